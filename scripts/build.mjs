@@ -1,0 +1,29 @@
+// Generates the protobuf code, then compiles src/ to dist/.
+import { execFileSync } from "node:child_process";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
+
+const PROTO_DIR = "proto/millrace/v1";
+const run = (script, ...args) =>
+  execFileSync(process.execPath, [`node_modules/${script}`, ...args], { stdio: "inherit" });
+
+function generate(name, protos) {
+  const target = `src/generated/${name}`;
+  const inputs = ["scripts/build.mjs", ...readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`)];
+  const builtMs = existsSync(`${target}.d.ts`) ? statSync(`${target}.d.ts`).mtimeMs : 0;
+  if (inputs.some((input) => statSync(input).mtimeMs > builtMs)) {
+    const lean = ["--no-verify", "--no-convert", "--no-delimited", "--no-create", "--no-typeurl", "--no-service"];
+    const output = ["-t", "static-module", "-w", "esm", "-r", name, "-o", `${target}.js`];
+    run("protobufjs-cli/bin/pbjs", ...output, ...lean, "--force-number", "-p", "proto", ...protos);
+    run("protobufjs-cli/bin/pbts", "-o", `${target}.d.ts`, `${target}.js`);
+  }
+  for (const extension of ["js", "d.ts"]) copyFileSync(`${target}.${extension}`, `dist/generated/${name}.${extension}`);
+}
+
+for (const dir of ["src/generated", "dist/generated"]) mkdirSync(dir, { recursive: true });
+generate("stored", [`${PROTO_DIR}/stored.proto`]);
+try {
+  run("typescript/bin/tsc");
+} catch {
+  process.exitCode = 1; // The compiler has printed why.
+}
+if (existsSync("dist/cli/main.js")) chmodSync("dist/cli/main.js", 0o755);

@@ -1,0 +1,82 @@
+import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
+import type { KeyedRecord, TimeDomain, Timer } from "./record.js";
+
+/** The further outputs of a computation that has none. */
+export type NoOutputs = Record<never, never>;
+
+export interface ProduceOptions {
+  /** By default the record's timestamp, or the time of the event-time timer. */
+  readonly timestamp?: number;
+}
+
+/**
+ * What a handler can see and do, for one key. All of its effects are committed together or not at all.
+ * It is valid only until the handler returns.
+ */
+export interface Context<Out, State, Outputs = NoOutputs> {
+  readonly key: string;
+  /** Every event-time timer up to this time has fired. For a record that waited its turn, the time it was due. */
+  readonly watermark: number;
+  /** The wall clock, for setting wall timers. Results that depend on it differ from run to run. */
+  readonly now: number;
+  readonly state: ValueState<State>;
+  map<K extends string | number, V>(name: string, expiry?: Expiry): MapState<K, V>;
+  list<T>(name: string, expiry?: Expiry): ListState<T>;
+  /** Sends a copy of `value` downstream, under this key. */
+  produce(value: Out, options?: ProduceOptions): void;
+  produceTo<Name extends keyof Outputs & string>(output: Name, value: Outputs[Name], options?: ProduceOptions): void;
+  /**
+   * Replaces this key's timer of the same tag, in either domain. An event-time timer fires once the watermark
+   * has reached both `time` and the time that its cause was due.
+   */
+  setTimer(tag: string, time: number, options?: { readonly domain?: TimeDomain }): void;
+  clearTimer(tag: string): void;
+}
+
+/**
+ * Folds a key's records into one partial result before they cross to another shard. The engine uses it only for
+ * records that are due at their timestamps, and only when it likes: `absorb` must have the same effect as
+ * `processRecord` on each record folded, in any order.
+ */
+export interface Combiner<In, Partial, Ctx> {
+  fold(partial: Partial | undefined, record: KeyedRecord<In>): Partial;
+  absorb(ctx: Ctx, partial: Partial): void;
+}
+
+/**
+ * User code, run for one key at a time. Handlers are synchronous. `ttl` applies to `ctx.state`.
+ *
+ * @example
+ * const total = computation<Order, number, number>({
+ *   processRecord(ctx, record) {
+ *     const sum = (ctx.state.get() ?? 0) + record.value.cents;
+ *     ctx.state.set(sum);
+ *     ctx.produce(sum);
+ *   },
+ * });
+ */
+export interface Computation<In, Out, State = unknown, Outputs = NoOutputs> extends Expiry {
+  /**
+   * With `true`, each record waits until the watermark has passed `record.due`, so records and timers come in
+   * event-time order, the same in every run; timers go before records of the same instant. Without it, records
+   * come as they arrive. A function is called as each record arrives, and says whether that record waits.
+   */
+  readonly ordered?: boolean | ((ctx: Context<Out, State, Outputs>, record: KeyedRecord<In>) => boolean);
+  /** `"discard"` skips the timers that are left when the input ends: for timers that only tidy up. */
+  readonly timersAtEnd?: "fire" | "discard";
+  readonly combiner?: Combiner<In, unknown, Context<Out, State, Outputs>>;
+  processRecord(ctx: Context<Out, State, Outputs>, record: KeyedRecord<In>): void;
+  processTimer?(ctx: Context<Out, State, Outputs>, timer: Timer): void;
+}
+
+/** A record or timer whose handler threw. Its changes to state and timers, and its output, were undone. */
+export interface DeadLetter<In> {
+  readonly stage: string;
+  readonly key: string;
+  readonly timestamp: number;
+  /** The record's value as it arrived; absent for a timer. */
+  readonly value?: In;
+  readonly timer?: Timer;
+  readonly error: string;
+  readonly stack?: string;
+}

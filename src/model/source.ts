@@ -1,0 +1,84 @@
+import type { Settings } from "./settings.js";
+
+/**
+ * Where records come from: a description that does no I/O until it is opened. Make one with `fileSource`.
+ * The members are the engine's side of it, and may change between releases.
+ */
+export interface Source<T> {
+  readonly settings: Settings;
+  /** False when more may come, in this run or a later one. */
+  readonly finite: boolean;
+  readonly timing: SourceTiming;
+  /** Called once on each shard that reads it. Should fail here if it can, since nothing has been stored yet. */
+  open(context: SourceContext): Promise<SourceReader<T>>;
+}
+
+export interface SourceTiming {
+  /** False when records carry no time; the engine then stamps them with the wall clock. */
+  readonly eventTime: boolean;
+  /** How far a partition's watermark trails its highest timestamp. Undefined holds it until the partition ends. */
+  readonly maxDelayMs: number | undefined;
+  /** Where `maxDelayMs` applies, a record further than this ahead of the wall clock is a bad record. */
+  readonly maxAheadMs: number;
+  /** How long a partition is empty before it stops holding the watermark back. Undefined is for ever. */
+  readonly idleMs: number | undefined;
+}
+
+export interface SourceContext {
+  /** The committed `position` of every partition that this shard has read from. */
+  readonly positions: ReadonlyMap<string, unknown>;
+  /** The source ended in an earlier run and its windows are closed: `open` must refuse any new input. */
+  readonly finished: boolean;
+  /** This is reader `index` of `count`. Each partition must be read by one of them, the same in every run. */
+  readonly share: { readonly index: number; readonly count: number };
+  /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */
+  wake(): void;
+  warn(message: string): void;
+}
+
+/** The engine polls within a turn, so that what is parsed is used at once. Waiting is done in the background. */
+export interface SourceReader<T> {
+  /** This reader's partitions, by stable names. The same array until the set changes. */
+  partitions(): readonly string[];
+  /** True when the whole source, over all readers, has one partition. */
+  readonly sole: boolean;
+  /** Stays true while partitions may still appear, so the run goes on although all that are known have ended. */
+  readonly live: boolean;
+  /** The next records of a partition: a few thousand at most. Throws if the partition cannot be read. */
+  poll(partition: string): SourceBatch<T> | SourceStatus;
+  /** The part of this reader's input that has been polled, from 0 to 1, where the size is known. */
+  fractionRead?(): number | undefined;
+  close(): Promise<void>;
+}
+
+/**
+ * Why there is no batch. `"loading"`: there is more, and `wake` will say when it is at hand. `"empty"`: all there
+ * is has been read, and `wake` will say when there is more. `"ended"`: there is no more in this run.
+ */
+export type SourceStatus = "loading" | "empty" | "ended";
+
+/** The values belong to the engine from here on. The methods are called only before the next poll. */
+export interface SourceBatch<T> {
+  readonly values: readonly T[];
+  /** One for each value, in whole milliseconds. Absent when the source has no event time. */
+  readonly timestamps?: ArrayLike<number>;
+  readonly rejects?: readonly BadRecord[];
+  /** A watermark that the partition itself declares. It takes effect after these records. */
+  readonly watermark?: number;
+  /** Roughly how much input this was, so that turns can be bounded in bytes. */
+  readonly sizeBytes: number;
+  /** Where to resume after this batch: any value that state can hold. It is committed with the batch's effects. */
+  readonly position: unknown;
+  /** Where a record stands in the input, for when the engine rejects it. */
+  locate(index: number): Omit<BadRecord, "reason">;
+  /** For a source that reads only the fields in use: the value of a record that is behind, and so may be late. */
+  whole?(index: number): T;
+}
+
+/** Input that could not be taken as a record. */
+export interface BadRecord {
+  readonly file: string;
+  readonly line: number;
+  readonly reason: string;
+  readonly text: string;
+}

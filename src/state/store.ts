@@ -1,0 +1,20 @@
+/** A row to write, or with no value, to delete. */
+export interface RowChange {
+  readonly key: Uint8Array;
+  readonly value: Uint8Array | undefined;
+}
+
+/**
+ * The engine's whole view of the disk: one shard's rows. It has no seek, because everything that the engine
+ * stores is reached by key. Rows that are written and soon deleted therefore never slow a read.
+ */
+export interface Store {
+  /** The row as of the last finished commit. Rows that the commit in flight changes must not be read. */
+  get(key: Uint8Array): Uint8Array | undefined;
+  /**
+   * Applies the changes all or nothing, and resolves once they are synced. One commit runs at a time, and the
+   * changes are not touched until it ends. After a failure, every later commit fails too.
+   */
+  commit(changes: readonly RowChange[]): Promise<void>;
+  close(): Promise<void>;
+}
