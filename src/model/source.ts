@@ -69,6 +69,8 @@ export interface SourceBatch<T> {
   readonly sizeBytes: number;
   /** Where to resume after this batch: any value that state can hold. It is committed with the batch's effects. */
   readonly position: unknown;
+  /** Called once the batch's effects are synced: the time to acknowledge it. */
+  readonly committed?: () => void;
   /** Where a record stands in the input, for when the engine rejects it. */
   locate(index: number): Omit<BadRecord, "reason">;
   /** For a source that reads only the fields in use: the value of a record that is behind, and so may be late. */

@@ -1,3 +1,5 @@
+import { MillraceError } from "../model/errors.js";
+
 /** A row to write, or with no value, to delete. */
 export interface RowChange {
   readonly key: Uint8Array;
@@ -17,4 +19,16 @@ export interface Store {
    */
   commit(changes: readonly RowChange[]): Promise<void>;
   close(): Promise<void>;
+}
+
+/** Reads a row that another row says exists. */
+export function readRequired(store: Store, key: Uint8Array, what: string): Uint8Array {
+  const row = store.get(key);
+  if (row === undefined) throw lostRow(what);
+  return row;
+}
+
+export function lostRow(what: string): MillraceError {
+  const remedy = "restore the folder from a backup, or delete it and run the job from the start";
+  return new MillraceError("RESTORE_STATE", `the state folder is damaged: ${what} is missing; ${remedy}`);
 }

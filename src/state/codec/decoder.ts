@@ -1,0 +1,124 @@
+import { Decimal } from "../../model/decimal.js";
+import { invariant } from "../../model/errors.js";
+import { binaryFrom, setField } from "./plain-data.js";
+import { estimateHeapBytes, Tag } from "./tags.js";
+
+/** Reads a run of values that an `Encoder` wrote. They share no memory with `bytes`. */
+export class Decoder {
+  readonly #buffer: Buffer;
+  readonly #shapes: string[][] = [];
+  #offset = 0;
+  #objects = 0;
+  /** Roughly what the last value read takes on the heap. */
+  heapBytes = 0;
+
+  constructor(bytes: Uint8Array) {
+    this.#buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  get done(): boolean {
+    return this.#offset >= this.#buffer.length;
+  }
+
+  read(): unknown {
+    const start = this.#offset;
+    this.#objects = 0;
+    const value = this.#value();
+    this.heapBytes = estimateHeapBytes(this.#offset - start, this.#objects);
+    return value;
+  }
+
+  #value(): unknown {
+    const tag = this.#buffer[this.#skip(1)]!;
+    if (tag < Tag.SHORT_TEXT) return tag;
+    if (tag < Tag.UNDEFINED) return this.#text("latin1", tag - Tag.SHORT_TEXT);
+    if (tag >= Tag.SHORT_ARRAY) return this.#array(tag - Tag.SHORT_ARRAY);
+    switch (tag) {
+      case Tag.UNDEFINED:
+        return undefined;
+      case Tag.NULL:
+        return null;
+      case Tag.FALSE:
+      case Tag.TRUE:
+        return tag === Tag.TRUE;
+      case Tag.INT32:
+        return this.#buffer.readInt32LE(this.#skip(4));
+      case Tag.FLOAT64:
+        return this.#buffer.readDoubleLE(this.#skip(8));
+      case Tag.UTF8:
+      case Tag.UTF16:
+        return this.#text(tag === Tag.UTF8 ? "utf8" : "utf16le", this.#count());
+      case Tag.ARRAY:
+        return this.#array(this.#count());
+      case Tag.BIGINT:
+        return BigInt(this.#value() as string);
+      default:
+        this.#objects++;
+        return this.#object(tag);
+    }
+  }
+
+  #object(tag: number): object {
+    switch (tag) {
+      case Tag.KNOWN_SHAPE:
+        return this.#fields(this.#shapes[this.#value() as number]!);
+      case Tag.NEW_SHAPE:
+        this.#shapes.push(this.#array(this.#count()) as string[]);
+        return this.#fields(this.#shapes.at(-1)!);
+      case Tag.NO_PROTOTYPE:
+        return Object.setPrototypeOf(this.#value(), null);
+      case Tag.DATE:
+        return new Date(this.#buffer.readDoubleLE(this.#skip(8)));
+      case Tag.DECIMAL:
+        return new Decimal(this.#value() as bigint, this.#value() as number);
+      case Tag.SET:
+        return new Set(this.#array(this.#count()));
+      case Tag.MAP: {
+        const map = new Map<unknown, unknown>();
+        for (let left = this.#count(); left > 0; left--) map.set(this.#value(), this.#value());
+        return map;
+      }
+      default: {
+        invariant(tag === Tag.BINARY, "an encoded value has a known tag");
+        const kind = this.#buffer[this.#skip(1)]!;
+        return binaryFrom(kind, this.#buffer.subarray(this.#skip(this.#count()), this.#offset));
+      }
+    }
+  }
+
+  #fields(names: readonly string[]): object {
+    const object: Record<string, unknown> = {};
+    for (const name of names) setField(object, name, this.#value());
+    return object;
+  }
+
+  #array(length: number): unknown[] {
+    this.#objects++;
+    const array = new Array<unknown>(length);
+    for (let i = 0; i < length; i++) array[i] = this.#value();
+    return array;
+  }
+
+  #text(encoding: BufferEncoding, sizeBytes: number): string {
+    return this.#buffer.toString(encoding, this.#skip(sizeBytes), this.#offset);
+  }
+
+  /** Whatever is counted takes at least a byte each, so a count is checked before anything is allocated for it. */
+  #count(): number {
+    const count = this.#buffer.readUInt32LE(this.#skip(4));
+    invariant(this.#offset + count <= this.#buffer.length, "an encoded value is whole");
+    return count;
+  }
+
+  /** Steps over some bytes, and returns where they start. */
+  #skip(sizeBytes: number): number {
+    const start = this.#offset;
+    this.#offset += sizeBytes;
+    invariant(this.#offset <= this.#buffer.length, "an encoded value is whole");
+    return start;
+  }
+}
+
+export function decodeValue(bytes: Uint8Array): unknown {
+  return new Decoder(bytes).read();
+}

@@ -1,0 +1,39 @@
+/**
+ * The keys of a shard's rows. Names and ids are UTF-8; numbers are big-endian.
+ *
+ *   slot:u16  table 00 id      a cell that belongs to a key; a range of slots is a range of rows
+ *   f0 00     table 00 id      a cell that belongs to the shard
+ *   f1                         the ShardHead
+ *   f2        number:u48       a JournalSegment
+ *   f3        number:u48 name  a Bundle or SinkBatch in the named outbox
+ *   ff ...                     left to the store
+ *
+ * An id with a lone surrogate has no UTF-8 form, and is written as ff and then its UTF-16 code units.
+ */
+export const HEAD_KEY: Uint8Array = Buffer.from([0xf1]);
+
+/** In place of a slot, for cells that belong to the shard. */
+export const NO_SLOT = 0xf000;
+
+export function cellKey(slot: number, table: string, id: string): Uint8Array {
+  const key = id.isWellFormed()
+    ? Buffer.from(`\0\0${table}\0${id}`)
+    : Buffer.concat([Buffer.from(`\0\0${table}\0`), Buffer.from([0xff]), Buffer.from(id, "utf16le")]);
+  key.writeUInt16BE(slot);
+  return key;
+}
+
+export function journalKey(number: number): Uint8Array {
+  return numberedKey(0xf2, number, "");
+}
+
+export function outboxKey(outbox: string, number: number): Uint8Array {
+  return numberedKey(0xf3, number, outbox);
+}
+
+function numberedKey(kind: number, number: number, name: string): Uint8Array {
+  const key = Buffer.from(`${"\0".repeat(7)}${name}`);
+  key[0] = kind;
+  key.writeUIntBE(number, 1, 6);
+  return key;
+}

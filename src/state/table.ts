@@ -1,0 +1,77 @@
+import { cellKey, NO_SLOT } from "./row-keys.js";
+import { slotOf } from "./slots.js";
+
+/** One cached value. Change `value` freely, and `touch` the cell in the same turn. */
+export class Cell<T> {
+  readonly table: Table<T>;
+  readonly id: string;
+  /** Undefined when there is none; that is cached too. */
+  value: T | undefined = undefined;
+
+  // The rest is the cache's book-keeping.
+  dirty = false;
+  recentlyUsed = true;
+  heapBytes = 0;
+  /** The journal segment with the latest committed value, or -1 when that is in the cell's row. */
+  segment = -1;
+  /** False only when the row is known not to exist. */
+  hasRow = false;
+  /** The commit that last wrote the row. Until that is synced, the row cannot be read back. */
+  filedIn = 0;
+
+  constructor(table: Table<T>, id: string) {
+    this.table = table;
+    this.id = id;
+  }
+}
+
+/** What a table needs of the cache that it is part of. */
+export interface CellKeeper {
+  load(cell: Cell<unknown>): void;
+  markDirty(cell: Cell<unknown>): void;
+  /** Set while changes may have to be undone. */
+  readonly undoLog: { remember(cell: Cell<unknown>): void } | undefined;
+}
+
+/** Named, durable cells, read and written synchronously. A cell must not be held from one turn to the next. */
+export class Table<T> {
+  readonly name: string;
+  readonly cells = new Map<string, Cell<T>>();
+  /** The key that a cell belongs to, and so moves with. Undefined when the cells belong to the shard. */
+  keyOf: ((id: string) => string) | undefined;
+  readonly #keeper: CellKeeper;
+
+  constructor(name: string, keeper: CellKeeper) {
+    this.name = name;
+    this.#keeper = keeper;
+  }
+
+  cell(id: string): Cell<T> {
+    let cell = this.cells.get(id);
+    if (cell === undefined) {
+      cell = new Cell(this, id);
+      this.#keeper.load(cell);
+    }
+    cell.recentlyUsed = true;
+    this.#keeper.undoLog?.remember(cell);
+    return cell;
+  }
+
+  touch(cell: Cell<T>): void {
+    if (!cell.dirty) this.#keeper.markDirty(cell);
+  }
+
+  get(id: string): T | undefined {
+    return this.cell(id).value;
+  }
+
+  set(id: string, value: T | undefined): void {
+    const cell = this.cell(id);
+    cell.value = value;
+    this.touch(cell);
+  }
+
+  rowKey(id: string): Uint8Array {
+    return cellKey(this.keyOf ? slotOf(this.keyOf(id)) : NO_SLOT, this.name, id);
+  }
+}

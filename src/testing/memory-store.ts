@@ -1,0 +1,23 @@
+import type { RowChange, Store } from "../state/store.js";
+
+function textOf(key: Uint8Array): string {
+  return Buffer.from(key.buffer, key.byteOffset, key.length).toString("latin1");
+}
+
+/** Rows in a `Map`. They outlive `close`, as a disk's would. */
+export class MemoryStore implements Store {
+  readonly rows = new Map<string, Uint8Array>();
+
+  get(key: Uint8Array): Uint8Array | undefined {
+    return this.rows.get(textOf(key));
+  }
+
+  async commit(changes: readonly RowChange[]): Promise<void> {
+    for (const { key, value } of changes) {
+      if (value === undefined) this.rows.delete(textOf(key));
+      else this.rows.set(textOf(key), new Uint8Array(value));
+    }
+  }
+
+  async close(): Promise<void> {}
+}

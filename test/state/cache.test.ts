@@ -1,0 +1,101 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { cellKey } from "../../src/state/row-keys.js";
+import { SLOT_COUNT, slotOf } from "../../src/state/slots.js";
+import { DurableCache } from "./durable-cache.js";
+
+const tableOf = (durable) => durable.cache.table("t", (id) => id);
+
+test("holds what was last committed, through evictions and crashes", () => {
+  const id = fc.constantFrom("", "a", "b", "日本", "\ud800", "\ud801", "\ufffd", "a\0b");
+  const step = fc.oneof(
+    { weight: 6, arbitrary: fc.tuple(id, fc.option(fc.jsonValue({ maxDepth: 1 }), { nil: undefined })) },
+    { weight: 3, arbitrary: fc.constant("commit") },
+    { weight: 1, arbitrary: fc.constant("crash") },
+  );
+  fc.assert(
+    fc.property(
+      fc.constantFrom(1, 1500, 4000, 1 << 20),
+      fc.array(step, { maxLength: 80, size: "max" }),
+      id,
+      (budget, steps, probe) => {
+        const durable = new DurableCache(budget);
+        let committed = new Map();
+        let current = new Map();
+        for (const step of steps) {
+          if (step === "commit") {
+            durable.commit();
+            committed = new Map(current);
+          } else if (step === "crash") {
+            durable.crash();
+            current = new Map(committed);
+          } else {
+            expect(tableOf(durable).get(step[0])).toEqual(current.get(step[0]));
+            tableOf(durable).set(...step);
+            current.set(...step);
+          }
+          expect(tableOf(durable).get(probe)).toEqual(current.get(probe));
+        }
+      },
+    ),
+    { seed: 3, numRuns: 300 },
+  );
+});
+
+test("stays within its budget however many keys there are", () => {
+  const durable = new DurableCache(100_000);
+  for (let key = 0; key < 20_000; key++) {
+    tableOf(durable).set(`key-${key}`, { total: key });
+    if (!durable.cache.turnFull) continue;
+    durable.commit();
+    expect(durable.cache.heapBytes).toBeLessThanOrEqual(100_000);
+  }
+  expect(tableOf(durable).cells.size).toBeLessThan(500);
+  expect(tableOf(durable).get("key-7")).toEqual({ total: 7 });
+});
+
+test("a commit of a thousand changed keys is one row", () => {
+  const durable = new DurableCache(1 << 24);
+  for (let key = 0; key < 1000; key++) tableOf(durable).set(`key-${key}`, key);
+  expect(durable.commit()).toHaveLength(1);
+});
+
+test("a row is not read back while the commit that writes it is in flight", () => {
+  const durable = new DurableCache(1);
+  tableOf(durable).set("a", 1);
+  durable.cache.seal(1, []);
+  durable.cache.evict();
+  expect(tableOf(durable).get("a")).toBe(1);
+});
+
+test("deleted state leaves no rows behind", () => {
+  const durable = new DurableCache(1);
+  tableOf(durable).set("a", 1);
+  durable.commit();
+  expect(durable.store.rows.size).toBe(1);
+  tableOf(durable).set("a", undefined);
+  durable.commit();
+  expect(durable.store.rows.size).toBe(0);
+});
+
+test("a lost journal segment is damage, not a shorter history", () => {
+  const durable = new DurableCache(1 << 20);
+  tableOf(durable).set("a", 1);
+  durable.commit();
+  durable.store.rows.clear();
+  expect(() => durable.crash()).toThrow(/damaged: journal segment 0 is missing/);
+});
+
+test("keys spread evenly over the slots, by a hash that does not change", () => {
+  const quarters = [0, 0, 0, 0];
+  for (let key = 0; key < 40_000; key++) quarters[Math.floor((4 * slotOf(`user-${key}`)) / SLOT_COUNT)]++;
+  for (const count of quarters) expect(Math.abs(count - 10_000)).toBeLessThan(400);
+  expect(["", "ada", "東京"].map(slotOf)).toMatchInlineSnapshot(`
+    [
+      427,
+      930,
+      3674,
+    ]
+  `);
+  expect(Buffer.from(cellKey(0x123, "t", "é")).toString("hex")).toBe("01237400c3a9");
+});
