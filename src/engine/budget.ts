@@ -1,0 +1,44 @@
+import type { StateCache } from "../state/cache.js";
+
+/** Between slices, acknowledgements and finished writes get their turn. */
+const SLICE_UNITS = 16_384;
+const BYTES_PER_UNIT = 256;
+
+/** How much more the turn may take on. A unit is one timer, one record, or 256 bytes of input if that is more. */
+export class Budget {
+  /** The wall time that the current slice sees. */
+  now = 0;
+  /** Units since the last commit. */
+  spent = 0;
+  readonly #turnUnits: number;
+  readonly #cache: StateCache;
+  #sliceEnd = 0;
+
+  constructor(turnUnits: number, cache: StateCache) {
+    this.#turnUnits = turnUnits;
+    this.#cache = cache;
+  }
+
+  get turnFull(): boolean {
+    return this.spent >= this.#turnUnits || (this.spent > 0 && this.#cache.turnFull);
+  }
+
+  get exhausted(): boolean {
+    return this.spent >= this.#sliceEnd || this.turnFull;
+  }
+
+  startSlice(now: number): void {
+    this.now = now;
+    this.#sliceEnd = this.spent + SLICE_UNITS;
+  }
+
+  spendOnInput(records: number, sizeBytes: number): void {
+    this.spent += Math.max(1, records, Math.floor(sizeBytes / BYTES_PER_UNIT));
+  }
+
+  /** Runs `work` with a turn's worth of units of its own, whatever has been spent. */
+  withExtra(work: (hasUnits: () => boolean) => void): void {
+    const end = this.spent + this.#turnUnits;
+    work(() => this.spent < end);
+  }
+}

@@ -1,0 +1,141 @@
+import { MillraceError } from "../model/errors.js";
+import { hasMoved, type Progress } from "../watermark/progress.js";
+import { BundleWriter } from "./bundle.js";
+import { outboxHead } from "./head.js";
+import type { Host } from "./host.js";
+import type { Ack, Delivery, Link } from "./network.js";
+import { Outbox } from "./outbox.js";
+import type { Turn } from "./turn.js";
+
+const FIRST_RETRY_MS = 10;
+const LONGEST_RETRY_MS = 250;
+/** A bundle is one row and one message, so a turn's output is cut into pieces of about this size. */
+const BUNDLE_BYTES = 1 << 20;
+
+export interface ChannelPlan {
+  readonly channel: string;
+  readonly receiver: string;
+  /** The sending stage's output, to be sent in line. Undefined when the reader has no use for it. */
+  readonly progress: Progress | undefined;
+  readonly withOrigins: boolean;
+}
+
+/** The sending end of a channel: stores bundles, then sends and resends them until they are acknowledged. */
+export class ChannelSender {
+  readonly outbox: Outbox;
+  readonly #host: Host;
+  readonly #plan: ChannelPlan;
+  #writer: BundleWriter;
+  #finished: Uint8Array[] = [];
+  #finishedBytes = 0;
+  /** The progress in the last bundle that was stored. */
+  #announced: Progress;
+  #link: Link<Delivery> | undefined;
+  #cancelRetry: (() => void) | undefined;
+  #retryMs = FIRST_RETRY_MS;
+  /** Undefined until the receiver has said where it stands. */
+  #nextToSend: number | undefined;
+  #sentBytes = 0;
+  #creditBytes = 0;
+  #receiverEpoch = 0;
+
+  constructor(host: Host, plan: ChannelPlan, announced: Progress) {
+    this.#host = host;
+    this.#plan = plan;
+    this.#announced = { ...announced };
+    this.#writer = new BundleWriter(plan.withOrigins);
+    this.outbox = new Outbox(host.store, outboxHead(host.head, plan.channel), host.limits.outboxBytes);
+  }
+
+  get full(): boolean {
+    return this.outbox.isFull(this.#finishedBytes + this.#writer.sizeBytes);
+  }
+
+  /** The bundle that the next record goes into. */
+  get bundle(): BundleWriter {
+    // The turn's progress holds only after all of its records, so it goes in the last piece alone.
+    if (this.#writer.sizeBytes >= BUNDLE_BYTES) this.#finishBundle();
+    return this.#writer;
+  }
+
+  seal(turn: Turn): void {
+    const { progress } = this.#plan;
+    const moved = progress !== undefined && hasMoved(progress, this.#announced);
+    if (moved) this.#announced = { ...progress };
+    if (moved || this.#writer.sizeBytes > 0) this.#finishBundle();
+    for (const bundle of this.#finished) this.outbox.add(bundle, turn, () => this.#send());
+    this.#finished = [];
+    this.#finishedBytes = 0;
+  }
+
+  /** Precondition: the shard's epoch is committed. */
+  connect(): void {
+    const { channel, receiver } = this.#plan;
+    const hello = { ...this.#host.identity, channel, first: this.outbox.acknowledged, next: this.outbox.committed };
+    this.#nextToSend = undefined;
+    this.#link = this.#host.network.connect(receiver, hello, {
+      receive: (ack) => this.#guard(() => this.#onAck(ack)),
+      closed: (refusal) => this.#guard(() => this.#onClosed(refusal)),
+    });
+  }
+
+  close(): void {
+    this.#cancelRetry?.();
+    this.#link?.close();
+    this.#link = undefined;
+  }
+
+  #finishBundle(): void {
+    const bundle = this.#writer.finish(this.#announced);
+    this.#finished.push(bundle);
+    this.#finishedBytes += bundle.length;
+    this.#writer = new BundleWriter(this.#plan.withOrigins);
+  }
+
+  #onAck(ack: Ack): void {
+    if (ack.epoch < this.#receiverEpoch) {
+      this.close();
+      this.#onClosed();
+      return;
+    }
+    this.#receiverEpoch = ack.epoch;
+    this.#retryMs = FIRST_RETRY_MS;
+    this.#creditBytes = ack.creditBytes;
+    const readBytes = this.outbox.unacknowledgedReadBytes;
+    this.outbox.acknowledge(ack.next);
+    this.#sentBytes -= readBytes - this.outbox.unacknowledgedReadBytes;
+    if (this.#nextToSend === undefined || this.#nextToSend <= this.outbox.acknowledged) {
+      this.#nextToSend = this.outbox.acknowledged;
+      this.#sentBytes = 0;
+    }
+    this.#send();
+    this.#host.wake();
+  }
+
+  #onClosed(refusal?: string): void {
+    this.#link = undefined;
+    if (refusal !== undefined) {
+      throw new MillraceError("USE_OTHER_STATE", `shard ${this.#plan.receiver} refused ${this.#host.name}: ${refusal}`);
+    }
+    const { clock } = this.#host;
+    this.#cancelRetry = clock.after(this.#retryMs * (0.5 + clock.random() / 2), () => this.connect());
+    this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS);
+  }
+
+  #send(): void {
+    if (this.#link === undefined || this.#nextToSend === undefined) return;
+    while (this.#nextToSend < this.outbox.committed && this.#sentBytes < this.#creditBytes) {
+      const bundle = this.outbox.read(this.#nextToSend);
+      this.#sentBytes += bundle.length;
+      this.#link.send({ sequence: this.#nextToSend++, bundle });
+    }
+  }
+
+  #guard(react: () => void): void {
+    try {
+      react();
+    } catch (error) {
+      this.#host.fail(error);
+    }
+  }
+}

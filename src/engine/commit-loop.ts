@@ -1,0 +1,135 @@
+import type { Store } from "../state/store.js";
+import type { Clock } from "./clock.js";
+import { Shard, type ShardPlan } from "./shard.js";
+import type { Turn } from "./turn.js";
+
+/** Under load, a turn that has not filled up is committed after this long. */
+const LONGEST_TURN_MS = 250;
+/** How long acknowledged output may stay stored while there is no other reason to commit. */
+const TIDY_DELAY_MS = 200;
+
+export interface LoopEvents {
+  warn(message: string): void;
+  /** The loop has nothing left to do for now: see `settled`. */
+  onSettled(): void;
+}
+
+/**
+ * Drives one shard: take input, store, and only then send and acknowledge. One commit is in flight at a time, and
+ * the next turn gathers work meanwhile, so turns are small when the shard is idle and large under load.
+ */
+export class CommitLoop {
+  readonly shard: Shard;
+  /** Everything taken is committed, and everything committed is acknowledged. */
+  settled = false;
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #events: LoopEvents;
+  #inFlight: Promise<void> | undefined;
+  #failure: { readonly error: unknown } | undefined;
+  #stopping = false;
+  #woken = false;
+  #resume: (() => void) | undefined;
+
+  constructor(plan: ShardPlan, events: LoopEvents) {
+    this.#store = plan.store;
+    this.#clock = plan.clock;
+    this.#events = events;
+    this.shard = new Shard(plan, { wake: () => this.wake(), fail: (error) => this.fail(error), warn: events.warn });
+  }
+
+  /** Resolves after `stop`. After a failure it rejects, and nothing of the turn that was open is kept. */
+  async run(): Promise<void> {
+    try {
+      await this.#takeTurns();
+      await this.#finish();
+    } finally {
+      await this.#inFlight;
+    }
+  }
+
+  wake(): void {
+    this.settled = false;
+    this.#woken = true;
+    this.#resume?.();
+  }
+
+  stop(): void {
+    this.#stopping = true;
+    this.wake();
+  }
+
+  fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.wake();
+  }
+
+  async #takeTurns(): Promise<void> {
+    const { shard } = this;
+    let committedAt = this.#clock.now();
+    while (!this.#stopping) {
+      this.#throwIfFailed();
+      this.#woken = false;
+      const hasMore = shard.work();
+      const sinceCommitMs = Math.abs(this.#clock.now() - committedAt);
+      if (!this.#inFlight && (!hasMore || shard.turnFull || sinceCommitMs >= LONGEST_TURN_MS)) {
+        if (this.#startCommit(sinceCommitMs >= TIDY_DELAY_MS)) committedAt = this.#clock.now();
+      }
+      if (hasMore && !shard.turnFull) this.#woken = true;
+      await this.#rest();
+    }
+  }
+
+  #startCommit(tidy: boolean): boolean {
+    const turn = this.shard.endTurn(tidy);
+    if (turn) this.#inFlight = this.#commit(turn);
+    return turn !== undefined;
+  }
+
+  async #commit(turn: Turn): Promise<void> {
+    try {
+      await this.#store.commit(turn.changes);
+      for (const sendOrAcknowledge of turn.afterCommit) sendOrAcknowledge();
+    } catch (error) {
+      this.fail(error);
+    }
+    this.#inFlight = undefined;
+    this.wake();
+  }
+
+  /** Lets I/O run, and then waits until there is a reason to go on. */
+  async #rest(): Promise<void> {
+    const { shard } = this;
+    if (!this.#woken) {
+      const tidyMs = shard.untidy ? TIDY_DELAY_MS : Number.POSITIVE_INFINITY;
+      const delayMs = this.#inFlight
+        ? Number.POSITIVE_INFINITY
+        : Math.min(tidyMs, shard.nextWakeTime - this.#clock.now());
+      // The wall clock may jump, so it is looked at again at least every second.
+      const cancel = Number.isFinite(delayMs) && this.#clock.after(Math.min(delayMs, 1000), () => this.wake());
+      await new Promise<void>((resolve) => {
+        this.#resume = resolve;
+        this.settled = !this.#inFlight && shard.drained && delayMs > 0;
+        if (this.settled) this.#events.onSettled();
+      });
+      if (cancel) cancel();
+    }
+    await new Promise<void>((resolve) => this.#clock.soon(resolve));
+  }
+
+  /** Commits the open turn, lets the sinks write it, and commits that they have. */
+  async #finish(): Promise<void> {
+    for (let round = 0; round < 2; round++) {
+      await this.#inFlight;
+      this.#throwIfFailed();
+      this.#startCommit(true);
+      await this.#inFlight;
+      await this.shard.flushSinks();
+    }
+    this.#throwIfFailed();
+  }
+
+  #throwIfFailed(): void {
+    if (this.#failure) throw this.#failure.error;
+  }
+}

@@ -1,0 +1,130 @@
+import type { Flow, Stage, Step } from "../model/topology.js";
+import { copyValue } from "../state/codec/plain-data.js";
+import { handlerError, refusePromise, show } from "./handler-error.js";
+import { childBranch, type Emit } from "./stamp.js";
+
+type StepFlow = Extract<Flow, { apply: unknown }>;
+
+/**
+ * Turns the stateless flows of a topology inside out: from each stage's output, one function that pushes a record
+ * through the steps to every stage that reads it.
+ *
+ * Invariant: no two stages ever share a mutable value, just as if each hop were encoded. A value is copied where
+ * it forks, and at the hop if user code made it and so may still hold it.
+ */
+export class Flows {
+  readonly #next = new Map<Flow, (Flow | Stage)[]>();
+
+  constructor(stages: readonly Stage[]) {
+    for (const stage of stages) if (stage.kind !== "source") this.#link(stage.input, stage);
+  }
+
+  /** The names of a stage's outputs that something reads. */
+  outputsRead(stage: string): Set<string> {
+    return new Set(this.#outputs(stage).map((flow) => flow.output));
+  }
+
+  /** Precondition: the output is read. `hopTo` gives the way into each reader. */
+  compile(stage: string, output: string, hopTo: (reader: Stage) => Emit): Emit {
+    const where = `a step after ${JSON.stringify(stage)}`;
+    const fork = (flows: readonly Flow[], shared: boolean): Emit => {
+      const targets = flows.flatMap((flow) => this.#next.get(flow)!);
+      if (targets.length === 1) return follow(targets[0]!, shared);
+      return forkTo(
+        where,
+        targets.map((target, index) => follow(target, shared && index === targets.length - 1)),
+      );
+    };
+    const follow = (target: Flow | Stage, shared: boolean): Emit => {
+      if ("name" in target) return shared ? copyTo(where, hopTo(target)) : hopTo(target);
+      if (!("apply" in target)) return fork([target], shared);
+      const makesValues = target.kind === "map" || target.kind === "flatMap";
+      return stepTo(`a ${target.kind} after ${JSON.stringify(stage)}`, target, fork([target], shared || makesValues));
+    };
+    return fork(
+      this.#outputs(stage).filter((flow) => flow.output === output),
+      false,
+    );
+  }
+
+  #outputs(stage: string): Extract<Flow, { kind: "output" }>[] {
+    return [...this.#next.keys()].filter((flow) => flow.kind === "output").filter((flow) => flow.stage === stage);
+  }
+
+  #link(flow: Flow, next: Flow | Stage): void {
+    const known = this.#next.get(flow);
+    this.#next.set(flow, [...(known ?? []), next]);
+    if (known || flow.kind === "output") return;
+    for (const input of flow.kind === "union" ? flow.inputs : [flow.input]) this.#link(input, flow);
+  }
+}
+
+/** Only `step` is guarded, so an error from further downstream keeps its own address. */
+function attempt<Result>(where: string, step: Step<Result>, key: string, value: unknown): Result {
+  try {
+    const result = step(value, key);
+    if (typeof result === "object") refusePromise(result);
+    return result;
+  } catch (error) {
+    throw handlerError(where, key, `record ${show(value)}`, error);
+  }
+}
+
+const copyStep: Step<unknown> = (value) => copyValue(value);
+
+function copyTo(where: string, next: Emit): Emit {
+  return (key, value, stamp) => next(key, attempt(where, copyStep, key, value), stamp);
+}
+
+function forkTo(where: string, branches: readonly Emit[]): Emit {
+  const last = branches.length - 1;
+  return (key, value, stamp) => {
+    const parent = stamp.branch;
+    for (let index = 0; index <= last; index++) {
+      stamp.branch = childBranch(parent, index);
+      branches[index]!(key, index === last ? value : attempt(where, copyStep, key, value), stamp);
+    }
+    stamp.branch = parent;
+  };
+}
+
+function stepTo(where: string, flow: StepFlow, next: Emit): Emit {
+  switch (flow.kind) {
+    case "map":
+      return (key, value, stamp) => next(key, attempt(where, flow.apply, key, value), stamp);
+    case "filter":
+      return (key, value, stamp) => {
+        if (attempt(where, flow.apply, key, value)) next(key, value, stamp);
+      };
+    case "keyBy": {
+      const keyOf: Step<string> = (value, key) => asKey(flow.apply(value, key));
+      return (key, value, stamp) => next(attempt(where, keyOf, key, value), value, stamp);
+    }
+    case "flatMap": {
+      const itemsOf: Step<unknown[]> = (value, key) => asItems(flow.apply(value, key));
+      return (key, value, stamp) => {
+        const parent = stamp.branch;
+        const items = attempt(where, itemsOf, key, value);
+        for (let index = 0; index < items.length; index++) {
+          stamp.branch = childBranch(parent, index);
+          next(key, items[index], stamp);
+        }
+        stamp.branch = parent;
+      };
+    }
+  }
+}
+
+function asKey(key: unknown): string {
+  if (typeof key === "string") return key;
+  if (typeof key === "bigint" || (typeof key === "number" && !Number.isNaN(key))) return String(key);
+  refusePromise(key);
+  throw new TypeError(
+    `a key must be a string or a number, not ${show(key)}; filter such records out, or give a default`,
+  );
+}
+
+function asItems(items: Iterable<unknown>): unknown[] {
+  refusePromise(items);
+  return Array.isArray(items) ? items : [...items];
+}

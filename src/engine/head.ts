@@ -1,0 +1,92 @@
+import { millrace } from "../generated/stored.js";
+import type { Span } from "../state/journal.js";
+import { HEAD_KEY } from "../state/row-keys.js";
+import type { RowChange, Store } from "../state/store.js";
+import { NOT_STARTED, type Progress, progressFrom } from "../watermark/progress.js";
+
+/** The `ShardHead` of stored.proto, with plain numbers and nothing optional. The fields are explained there. */
+export interface Head {
+  readonly commit: number;
+  readonly epoch: number;
+  readonly journal: Span;
+  readonly stages: readonly StageHead[];
+  readonly outboxes: readonly OutboxHead[];
+  readonly inboxes: readonly InboxHead[];
+}
+
+export interface StageHead {
+  readonly name: string;
+  readonly clock: number;
+  readonly output: Progress;
+  readonly received: number;
+  readonly produced: Readonly<Record<string, number>>;
+  readonly droppedTimers: number;
+}
+
+export interface OutboxHead {
+  readonly name: string;
+  readonly batches: Span;
+  readonly sizeBytes: number;
+}
+
+export interface InboxHead {
+  readonly channel: string;
+  readonly nextSequence: number;
+  readonly progress: Progress;
+  readonly senderJob: string;
+  readonly senderEpoch: number;
+}
+
+const { ShardHead } = millrace.v1;
+
+export function headRow(head: Head): RowChange {
+  return { key: HEAD_KEY, value: ShardHead.encode(head as millrace.v1.IShardHead).finish() };
+}
+
+/** A store that has never been committed to has an empty head. 64-bit fields decode as objects, hence `Number`. */
+export function readHead(store: Store): Head {
+  const head = ShardHead.decode(store.get(HEAD_KEY) ?? new Uint8Array());
+  return {
+    commit: Number(head.commit),
+    epoch: Number(head.epoch),
+    journal: spanFrom(head.journal),
+    stages: head.stages.map((stage) => ({
+      name: stage.name!,
+      clock: stage.clock!,
+      output: progressFrom(stage.output),
+      received: Number(stage.received),
+      produced: Object.fromEntries(Object.entries(stage.produced!).map(([name, count]) => [name, Number(count)])),
+      droppedTimers: Number(stage.droppedTimers),
+    })),
+    outboxes: head.outboxes.map((outbox) => ({
+      name: outbox.name!,
+      batches: spanFrom(outbox.batches),
+      sizeBytes: Number(outbox.sizeBytes),
+    })),
+    inboxes: head.inboxes.map((inbox) => ({
+      channel: inbox.channel!,
+      nextSequence: Number(inbox.nextSequence),
+      progress: progressFrom(inbox.progress),
+      senderJob: inbox.senderJob!,
+      senderEpoch: Number(inbox.senderEpoch),
+    })),
+  };
+}
+
+function spanFrom(span: millrace.v1.ISpan | null | undefined): Span {
+  return { first: Number(span?.first ?? 0), next: Number(span?.next ?? 0) };
+}
+
+export function stageHead(head: Head, name: string): StageHead {
+  const fresh = { name, clock: NOT_STARTED, output: progressFrom(), received: 0, produced: {}, droppedTimers: 0 };
+  return head.stages.find((stage) => stage.name === name) ?? fresh;
+}
+
+export function outboxHead(head: Head, name: string): OutboxHead {
+  return head.outboxes.find((outbox) => outbox.name === name) ?? { name, batches: spanFrom(null), sizeBytes: 0 };
+}
+
+export function inboxHead(head: Head, channel: string): InboxHead {
+  const fresh = { channel, nextSequence: 0, progress: progressFrom(), senderJob: "", senderEpoch: 0 };
+  return head.inboxes.find((inbox) => inbox.channel === channel) ?? fresh;
+}

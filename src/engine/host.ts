@@ -1,0 +1,46 @@
+import type { StateCache } from "../state/cache.js";
+import type { Store } from "../state/store.js";
+import type { Budget } from "./budget.js";
+import type { Clock } from "./clock.js";
+import type { Head } from "./head.js";
+import type { Identity, Network } from "./network.js";
+
+export interface Limits {
+  /** The most records and timers in one commit. */
+  readonly turnUnits: number;
+  readonly cacheBytes: number;
+  /** How much unacknowledged output one reader may have before the stages upstream of it wait. */
+  readonly outboxBytes: number;
+  /** How much of one channel a receiver holds in memory. */
+  readonly creditBytes: number;
+}
+
+export const DEFAULT_LIMITS: Limits = {
+  turnUnits: 262_144,
+  cacheBytes: 64 << 20,
+  outboxBytes: 32 << 20,
+  creditBytes: 8 << 20,
+};
+
+/** Whoever runs a shard. */
+export interface Driver {
+  /** There may be work to do. */
+  wake(): void;
+  /** Something failed in the background, and the shard must stop. */
+  fail(error: unknown): void;
+  warn(message: string): void;
+}
+
+/** What the parts of one shard share. */
+export interface Host extends Driver {
+  readonly name: string;
+  readonly identity: Identity;
+  readonly store: Store;
+  readonly network: Network;
+  readonly clock: Clock;
+  readonly limits: Limits;
+  /** As it was when the shard was opened. */
+  readonly head: Head;
+  readonly cache: StateCache;
+  readonly budget: Budget;
+}

@@ -1,0 +1,202 @@
+import type { Topology } from "../model/topology.js";
+import { StateCache } from "../state/cache.js";
+import type { Store } from "../state/store.js";
+import { ENDED, hasMoved } from "../watermark/progress.js";
+import { Budget } from "./budget.js";
+import { DEAF_PEER } from "./channel-receiver.js";
+import type { Clock } from "./clock.js";
+import { ComputationStage } from "./computation-stage.js";
+import { type Head, headRow, readHead, stageHead } from "./head.js";
+import type { Driver, Host, Limits } from "./host.js";
+import type { Layout } from "./layout.js";
+import type { Acceptor, Identity, Network } from "./network.js";
+import type { Outbox } from "./outbox.js";
+import { SinkStage } from "./sink-stage.js";
+import { SourceStage } from "./source-stage.js";
+import type { Turn } from "./turn.js";
+import { type RunningStage, Wiring } from "./wiring.js";
+
+/** How often a watermark that follows the wall clock is moved on. */
+const TICK_MS = 100;
+
+export interface ShardPlan {
+  readonly name: string;
+  readonly topology: Topology;
+  readonly layout: Layout;
+  readonly identity: Omit<Identity, "epoch">;
+  readonly limits: Limits;
+  readonly store: Store;
+  readonly network: Network;
+  readonly clock: Clock;
+}
+
+/** One range of a node's keys. It takes input and yields turns; storing them is the commit loop's job. */
+export class Shard {
+  /** As of the last commit that is synced: all that may be shown to anyone. */
+  committed: Head;
+  /** While set, nothing more is read from sources. */
+  sourcesPaused = false;
+  readonly #host: Host;
+  readonly #layout: Layout;
+  readonly #wiring: Wiring;
+  readonly #sources: SourceStage[];
+  readonly #computations: ComputationStage[];
+  readonly #sinks: SinkStage[];
+  readonly #outboxes: Outbox[];
+  #sealed: Head;
+  #stopListening: (() => void) | undefined;
+
+  constructor(plan: ShardPlan, driver: Driver) {
+    const head = readHead(plan.store);
+    const cache = new StateCache(plan.store, head.journal, plan.limits.cacheBytes);
+    const budget = new Budget(plan.limits.turnUnits, cache);
+    this.committed = this.#sealed = head;
+    this.#layout = plan.layout;
+    this.#host = { ...plan, ...driver, identity: { ...plan.identity, epoch: head.epoch + 1 }, head, cache, budget };
+    this.#wiring = new Wiring(this.#host, plan.topology, plan.layout);
+    const { stages, senders } = this.#wiring;
+    this.#sources = stages.filter((stage) => stage instanceof SourceStage);
+    this.#computations = stages.filter((stage) => stage instanceof ComputationStage);
+    this.#sinks = stages.filter((stage) => stage instanceof SinkStage);
+    this.#outboxes = [...senders, ...this.#sinks].map(({ outbox }) => outbox);
+  }
+
+  async openSources(): Promise<void> {
+    for (const source of this.#sources) {
+      const shards = this.#layout.get(source.name)!;
+      await source.open({ index: shards.indexOf(this.#host.name), count: shards.length });
+    }
+  }
+
+  /** Comes after every shard's sources are open, so that a mistake in the input leaves old output alone. */
+  async openSinks(newJob: boolean): Promise<void> {
+    for (const sink of this.#sinks) await sink.open(newJob);
+  }
+
+  /** Adds one slice of whatever is waiting to the turn. Returns true if there may be more. */
+  work(): boolean {
+    const { budget, clock } = this.#host;
+    budget.startSlice(clock.now());
+    // What is already inside goes first, so that a backlog of timers holds new input back.
+    this.#advance();
+    for (const { receiver, stage } of this.#wiring.inlets) {
+      while (receiver.hasWaiting && !budget.exhausted && !this.#isBlocked(stage)) {
+        receiver.take(stage);
+        this.#advance();
+      }
+    }
+    if (!this.sourcesPaused && this.#sources.length > 0) {
+      for (const source of this.#sources) if (!budget.exhausted && !this.#isBlocked(source)) source.work();
+      this.#sources.push(this.#sources.shift()!);
+    }
+    return budget.exhausted;
+  }
+
+  get turnFull(): boolean {
+    return this.#host.budget.turnFull;
+  }
+
+  /** The wall time by which a turn should be ended even if no input has come. */
+  get nextWakeTime(): number {
+    const running = this.#computations.filter((stage) => !this.#isBlocked(stage));
+    const ticks = !this.sourcesPaused && this.#sources.some((source) => source.followsClock);
+    return Math.min(ticks ? this.#host.budget.now + TICK_MS : ENDED, ...running.map((stage) => stage.nextWallTime));
+  }
+
+  /** True when acknowledged output is still stored. Deleting it is not worth a commit of its own at once. */
+  get untidy(): boolean {
+    return this.#outboxes.some((outbox) => outbox.untidy);
+  }
+
+  get drained(): boolean {
+    const { inlets } = this.#wiring;
+    return this.#outboxes.every((outbox) => outbox.drained) && inlets.every(({ receiver }) => !receiver.hasWaiting);
+  }
+
+  get sourcesExhausted(): boolean {
+    return this.#sources.every((source) => source.exhausted);
+  }
+
+  get fractionsRead(): (number | undefined)[] {
+    return this.#sources.map((source) => source.fractionRead);
+  }
+
+  /** Ends the turn. Undefined when there is nothing to commit. */
+  endTurn(tidy: boolean): Turn | undefined {
+    const { budget, cache, identity } = this.#host;
+    budget.withExtra((hasUnits) => {
+      for (const stage of this.#computations) if (!this.#isBlocked(stage)) stage.fireWallTimers(hasUnits);
+    });
+    const isFirst = this.#sealed.epoch < identity.epoch;
+    if (!isFirst && budget.spent === 0 && !cache.hasChanges && !this.#hasMoved() && !(tidy && this.untidy)) {
+      return undefined;
+    }
+
+    const turn: Turn = { changes: [], afterCommit: [] };
+    const commit = this.#sealed.commit + 1;
+    turn.afterCommit.push(() => {
+      this.committed = head;
+      cache.synced(commit);
+      if (isFirst) this.#goOnline();
+    });
+    for (const sender of this.#wiring.senders) sender.seal(turn);
+    const head: Head = {
+      commit,
+      epoch: identity.epoch,
+      stages: this.#wiring.stages.map((stage) => stage.seal(turn)),
+      inboxes: this.#wiring.inlets.map(({ receiver }) => receiver.seal(turn)),
+      outboxes: this.#outboxes.map((outbox) => outbox.seal(turn)),
+      // Last, since sealing a stage writes to the cache.
+      journal: cache.seal(commit, turn.changes),
+    };
+    turn.changes.push(headRow(head));
+    this.#sealed = head;
+    budget.spent = 0;
+    cache.evict();
+    return turn;
+  }
+
+  async flushSinks(): Promise<void> {
+    await Promise.all(this.#sinks.map((sink) => sink.flush()));
+  }
+
+  goOffline(): void {
+    this.#stopListening?.();
+    for (const sender of this.#wiring.senders) sender.close();
+    for (const { receiver } of this.#wiring.inlets) receiver.close();
+  }
+
+  async close(): Promise<void> {
+    this.goOffline();
+    await Promise.all([...this.#sources, ...this.#sinks].map((stage) => stage.close()));
+  }
+
+  #advance(): void {
+    for (const stage of this.#computations) if (!this.#isBlocked(stage)) stage.advance();
+  }
+
+  #isBlocked(stage: RunningStage): boolean {
+    for (const outlet of this.#wiring.outletsOf.get(stage)!) if (outlet.full) return true;
+    return false;
+  }
+
+  #hasMoved(): boolean {
+    const stages = [...this.#sources, ...this.#computations];
+    return stages.some(({ name, outputs }) => hasMoved(outputs.progress, stageHead(this.#sealed, name).output));
+  }
+
+  /** Waits for the first commit, so that no epoch is ever shown twice. */
+  #goOnline(): void {
+    const { inlets, senders } = this.#wiring;
+    if (inlets.length > 0) this.#stopListening = this.#host.network.listen(this.#host.name, this.#accept);
+    for (const sender of senders) sender.connect();
+    void this.flushSinks();
+  }
+
+  readonly #accept: Acceptor = (hello, link) => {
+    const inlet = this.#wiring.inlets.find(({ receiver }) => receiver.channel === hello.channel);
+    if (inlet && hello.graph === this.#host.identity.graph) return inlet.receiver.accept(hello, link);
+    link.close("their pipelines differ in stages, settings or placement; run the same pipeline on every node");
+    return DEAF_PEER;
+  };
+}

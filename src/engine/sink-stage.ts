@@ -1,0 +1,126 @@
+import { millrace } from "../generated/stored.js";
+import { invariant } from "../model/errors.js";
+import type { SealedBatch, SinkWriter, StoredSinkPositions } from "../model/sink.js";
+import type { SinkStage as SinkPlan } from "../model/topology.js";
+import { decodeValue } from "../state/codec/decoder.js";
+import { encodeValue } from "../state/codec/encoder.js";
+import { copyValue } from "../state/codec/plain-data.js";
+import type { Table } from "../state/table.js";
+import type { BundleTarget } from "./bundle.js";
+import { handlerError, show } from "./handler-error.js";
+import { outboxHead, type StageHead, stageHead } from "./head.js";
+import type { Host } from "./host.js";
+import { Outbox } from "./outbox.js";
+import type { Emit } from "./stamp.js";
+import type { Turn } from "./turn.js";
+
+const { SinkBatch } = millrace.v1;
+
+const POSITIONS = "positions";
+const MAX_WRITE_BYTES = 8 << 20;
+
+/** A sink on the shard that owns it: commit the output, write it, and only then forget it. */
+export class SinkStage implements BundleTarget {
+  readonly name: string;
+  readonly outbox: Outbox;
+  readonly #host: Host;
+  readonly #plan: SinkPlan;
+  readonly #head: StageHead;
+  readonly #table: Table<StoredSinkPositions>;
+  #writer: SinkWriter<unknown> | undefined;
+  #received: number;
+  /** The writer's position after the last batch that the outbox counts as acknowledged. */
+  #written: unknown;
+  #writing: Promise<void> | undefined;
+  #stopped = false;
+
+  constructor(host: Host, plan: SinkPlan) {
+    this.name = plan.name;
+    this.#host = host;
+    this.#plan = plan;
+    this.#head = stageHead(host.head, plan.name);
+    this.#received = this.#head.received;
+    this.#table = host.cache.table(`${plan.name}/sink`);
+    this.outbox = new Outbox(host.store, outboxHead(host.head, plan.name), host.limits.outboxBytes);
+  }
+
+  async open(newJob: boolean): Promise<void> {
+    const stored = copyValue(this.#table.get(POSITIONS));
+    this.#writer = await this.#plan.sink.open({ newJob, stored });
+    this.#written = stored ? stored.written : copyValue(this.#writer.position);
+    if (!stored) this.#storePositions();
+  }
+
+  get full(): boolean {
+    return this.outbox.isFull(this.#writer!.openBytes);
+  }
+
+  readonly receive: Emit = (key, value) => {
+    this.#received++;
+    try {
+      this.#writer!.add(value);
+    } catch (error) {
+      throw handlerError(`sink ${JSON.stringify(this.name)}`, key, `record ${show(value)}`, error);
+    }
+  };
+
+  absorb(): never {
+    invariant(false, "nothing is combined on the way to a sink");
+  }
+
+  countCombined(): void {}
+
+  seal(turn: Turn): StageHead {
+    const payload = this.#writer!.seal();
+    if (payload) {
+      const batch = SinkBatch.encode({ payload, position: encodeValue(this.#writer!.position) }).finish();
+      this.outbox.add(batch, turn, () => void this.flush());
+    }
+    if (payload || this.outbox.untidy) this.#storePositions();
+    return { ...this.#head, received: this.#received };
+  }
+
+  /** Writes what is committed. Resolves when that is done, or has failed and the host has been told. */
+  flush(): Promise<void> {
+    if (!this.#writing && this.#hasUnwritten) this.#writing = this.#writeAll();
+    return this.#writing ?? Promise.resolve();
+  }
+
+  async close(): Promise<void> {
+    await this.#writing;
+    this.#stopped = true;
+    await this.#writer?.close();
+  }
+
+  get #hasUnwritten(): boolean {
+    return !this.#stopped && this.outbox.acknowledged < this.outbox.committed;
+  }
+
+  async #writeAll(): Promise<void> {
+    do {
+      await this.#writeSome().catch((error: unknown) => {
+        this.#stopped = true;
+        this.#host.fail(error);
+      });
+    } while (this.#hasUnwritten);
+    this.#writing = undefined;
+  }
+
+  async #writeSome(): Promise<void> {
+    const { outbox } = this;
+    const batches: SealedBatch[] = [];
+    let next = outbox.acknowledged;
+    while (next < outbox.committed && outbox.unacknowledgedReadBytes < MAX_WRITE_BYTES) {
+      const { payload, position } = SinkBatch.decode(outbox.read(next++));
+      batches.push({ payload, position: decodeValue(position) });
+    }
+    await this.#writer!.write(batches);
+    this.#written = batches.at(-1)!.position;
+    outbox.acknowledge(next);
+    this.#host.wake();
+  }
+
+  #storePositions(): void {
+    this.#table.set(POSITIONS, copyValue({ written: this.#written, committed: this.#writer!.position }));
+  }
+}

@@ -1,0 +1,191 @@
+import { MillraceError } from "../model/errors.js";
+import type { BadRecord, SourceBatch, SourceContext, SourceReader } from "../model/source.js";
+import { REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
+import { copyValue } from "../state/codec/plain-data.js";
+import { ENDED } from "../watermark/progress.js";
+import { SourceWatermark } from "../watermark/source-watermark.js";
+import { type StageHead, stageHead } from "./head.js";
+import type { Host } from "./host.js";
+import { type Partition, Partitions } from "./partitions.js";
+import { StageOutputs } from "./stage-outputs.js";
+import { Stamp } from "./stamp.js";
+import type { Turn } from "./turn.js";
+
+/** One shard's part of a source: polls its partitions, stamps their records, and keeps their positions. */
+export class SourceStage {
+  readonly name: string;
+  readonly outputs: StageOutputs;
+  /** Called whenever the watermark has moved, record by record. */
+  onProgress: () => void = () => {};
+  /** There is no more to read in this run. */
+  exhausted = false;
+  readonly #host: Host;
+  readonly #plan: SourcePlan;
+  readonly #head: StageHead;
+  readonly #all: Partitions;
+  readonly #watermark: SourceWatermark;
+  readonly #stamp = new Stamp();
+  #reader: SourceReader<unknown> | undefined;
+  #names: readonly string[] = [];
+  #current: Partition[] = [];
+  #received: number;
+  #acknowledgements: (() => void)[] = [];
+
+  constructor(host: Host, plan: SourcePlan) {
+    this.name = plan.name;
+    this.#host = host;
+    this.#plan = plan;
+    this.#head = stageHead(host.head, plan.name);
+    this.#received = this.#head.received;
+    this.outputs = new StageOutputs(this.#head);
+    this.#all = new Partitions(host.cache, plan.name);
+    this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing);
+  }
+
+  async open(share: SourceContext["share"]): Promise<void> {
+    const { wake, warn } = this.#host;
+    this.exhausted = this.outputs.progress.watermark === ENDED;
+    const positions = this.#all.positions();
+    this.#reader = await this.#plan.source.open({ positions, finished: this.exhausted, share, wake, warn });
+  }
+
+  /** True while the watermark can move with the wall clock alone. */
+  get followsClock(): boolean {
+    const { finite, timing } = this.#plan.source;
+    return !this.exhausted && (timing.idleMs !== undefined || (!timing.eventTime && !finite));
+  }
+
+  get fractionRead(): number | undefined {
+    return this.exhausted ? 1 : this.#reader?.fractionRead?.();
+  }
+
+  /** Takes batches until there is none at hand, or the budget is spent. */
+  work(): void {
+    if (this.exhausted) return;
+    const reader = this.#reader!;
+    const { budget } = this.#host;
+    const { finite } = this.#plan.source;
+    this.#refreshPartitions();
+    const unread = new Set(this.#current.filter(({ status }) => status !== "ended"));
+    let ended = this.#current.length - unread.size;
+    while (unread.size > 0 && !budget.exhausted) {
+      const partition = this.#nextToRead(unread);
+      const polled = reader.poll(partition.name);
+      if (typeof polled === "object") {
+        this.#take(partition, polled);
+        continue;
+      }
+      if (polled === "loading") {
+        // Reading the others meanwhile would only pile up state that waits for this one.
+        partition.status = "active";
+        break;
+      }
+      unread.delete(partition);
+      if (polled === "ended") ended++;
+      if (polled === "ended" && finite) partition.status = "ended";
+      else this.#noteEmpty(partition);
+    }
+    const complete = !reader.live && reader.partitions() === this.#names;
+    this.exhausted = complete && ended === this.#current.length;
+    this.#watermark.review(this.#current, !finite || !complete, budget.now);
+    if (reader.partitions() !== this.#names) this.#host.wake();
+    this.onProgress();
+  }
+
+  seal(turn: Turn): StageHead {
+    turn.afterCommit.push(...this.#acknowledgements);
+    this.#acknowledgements = [];
+    return { ...this.#head, ...this.outputs.snapshot(), received: this.#received };
+  }
+
+  async close(): Promise<void> {
+    await this.#reader?.close();
+  }
+
+  #refreshPartitions(): void {
+    const names = this.#reader!.partitions();
+    if (names !== this.#names) this.#current = names.map((name) => this.#all.named(name));
+    this.#names = names;
+    this.outputs.progress.sole = this.#reader!.sole && names.length === 1;
+  }
+
+  /** The one that holds the watermark back, so that windows close as early as they can. Ties go to the first. */
+  #nextToRead(unread: ReadonlySet<Partition>): Partition {
+    let next: Partition | undefined;
+    for (const partition of unread) if (!next || partition.watermark < next.watermark) next = partition;
+    return next!;
+  }
+
+  #noteEmpty(partition: Partition): void {
+    partition.status = "empty";
+    if (partition.emptySince !== undefined) return;
+    partition.emptySince = this.#host.budget.now;
+    if (this.#plan.source.timing.idleMs !== undefined) this.#all.save(partition);
+  }
+
+  #take(partition: Partition, batch: SourceBatch<unknown>): void {
+    const { budget } = this.#host;
+    const rejects = batch.rejects ?? [];
+    this.#watermark.focus(partition, this.#current, budget.now);
+    this.#stamp.partition = partition.origin;
+    this.#emitRecords(partition, batch);
+    for (const bad of rejects) this.#reject(partition, bad);
+    if (batch.watermark !== undefined && this.#watermark.declare(partition, batch.watermark)) this.onProgress();
+    partition.position = copyValue(batch.position);
+    this.#all.save(partition);
+    if (batch.committed) this.#acknowledgements.push(batch.committed);
+    this.#received += batch.values.length + rejects.length;
+    budget.spendOnInput(batch.values.length + rejects.length, batch.sizeBytes);
+  }
+
+  #emitRecords(partition: Partition, batch: SourceBatch<unknown>): void {
+    const { values, timestamps } = batch;
+    const { now } = this.#host.budget;
+    const { maxDelayMs, maxAheadMs } = this.#plan.source.timing;
+    const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
+    const arrivalTime = Math.max(now, this.outputs.progress.watermark);
+    const { main } = this.outputs;
+    const stamp = this.#stamp;
+    for (let index = 0; index < values.length; index++) {
+      const timestamp = timestamps ? timestamps[index]! : arrivalTime;
+      const position = partition.count++;
+      if (timestamp > latestAllowed) {
+        this.#reject(partition, { ...batch.locate(index), reason: tooFarAhead(timestamp) });
+        continue;
+      }
+      stamp.timestamp = timestamp;
+      stamp.due = this.#watermark.dueOf(partition, timestamp);
+      stamp.position = position;
+      main.count++;
+      try {
+        main.emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
+      } catch (error) {
+        throw withLocation(error, batch.locate(index));
+      }
+      if (this.#watermark.observe(partition, timestamp, now)) this.onProgress();
+    }
+  }
+
+  #reject(partition: Partition, { file, line, reason, text }: BadRecord): void {
+    const output = this.outputs.named(REJECTS_OUTPUT);
+    if (!output.emit) {
+      const remedy = "--rejects FILE, or writing the source's .rejects stream, sets such records aside";
+      throw new MillraceError("FIX_INPUT", `${file}:${line}: ${reason} (${remedy})`);
+    }
+    // A bad record has no time of its own, so it takes one that is not behind.
+    const stamp = this.#stamp;
+    stamp.timestamp = stamp.due = this.#watermark.dueOf(partition, Math.max(0, this.outputs.progress.highest));
+    stamp.position = line;
+    output.count++;
+    output.emit("", { file, line, reason, text }, stamp);
+  }
+}
+
+function tooFarAhead(timestamp: number): string {
+  return `the time ${new Date(timestamp).toISOString()} is further ahead of the clock than --max-ahead (maxAhead) allows`;
+}
+
+function withLocation(error: unknown, { file, line }: Omit<BadRecord, "reason">): unknown {
+  if (!MillraceError.is(error) || error.code !== "FIX_HANDLER") return error;
+  return new MillraceError(error.code, `${file}:${line}: ${error.message}`, { cause: error.cause });
+}

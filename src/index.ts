@@ -1,0 +1,15 @@
+export { type FileSinkOptions, fileSink } from "./connectors/file-sink/index.js";
+export { type FileSourceOptions, fileSource } from "./connectors/file-source/index.js";
+export type { Combiner, Computation, Context, DeadLetter } from "./model/computation.js";
+export { Decimal, type Numeric } from "./model/decimal.js";
+export type { Duration } from "./model/duration.js";
+export { type ErrorCode, MillraceError } from "./model/errors.js";
+export type { Expiry, ListState, MapState, ValueState } from "./model/keyed-state.js";
+export type { KeyedRecord, TimeDomain, Timer } from "./model/record.js";
+export type { Sink } from "./model/sink.js";
+export type { BadRecord, Source } from "./model/source.js";
+export * from "./operators/index.js";
+export * from "./pipeline/index.js";
+export { type Pipeline, pipeline } from "./runtime/app.js";
+export type { JobReport, StageReport } from "./runtime/report.js";
+export type { RunOptions } from "./runtime/run-options.js";

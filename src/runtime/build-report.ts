@@ -1,0 +1,45 @@
+import type { Topology } from "../model/topology.js";
+import { NOT_STARTED } from "../watermark/progress.js";
+import type { JobReport, StageReport } from "./report.js";
+import type { ShardStatus } from "./shard-group.js";
+
+/** Adds up the shards of a job. */
+export function buildReport(
+  topology: Topology,
+  shards: readonly ShardStatus[],
+  status: JobReport["status"],
+): JobReport {
+  const stages = topology.stages.map(({ name, kind }): [string, StageReport] => {
+    const heads = shards.flatMap((shard) => shard.stages).filter((head) => head.name === name);
+    const produced = new Map<string, number>();
+    for (const [output, count] of heads.flatMap((head) => Object.entries(head.produced))) {
+      produced.set(output, (produced.get(output) ?? 0) + count);
+    }
+    const active = heads.filter(({ output }) => !output.idle);
+    const watermarks = (active.length > 0 ? active : heads).map(({ output }) => output.watermark);
+    const report = {
+      kind,
+      received: total(heads.map((head) => head.received)),
+      produced: Object.fromEntries(produced),
+      droppedTimers: total(heads.map((head) => head.droppedTimers)),
+      watermark: watermarks.length > 0 ? Math.min(...watermarks) : NOT_STARTED,
+    };
+    return [name, report];
+  });
+  const fractions = shards.flatMap((shard) => shard.fractionsRead);
+  const known = fractions.length > 0 && fractions.every((fraction) => fraction !== undefined);
+  return {
+    status,
+    stages: Object.fromEntries(stages),
+    fractionRead: known ? total(fractions) / fractions.length : undefined,
+  };
+}
+
+function total(numbers: readonly number[]): number {
+  return numbers.reduce((sum, number) => sum + number, 0);
+}
+
+/** What a job has come to once its sources have no more for this run. */
+export function endStatus(topology: Topology): "finished" | "paused" {
+  return topology.stages.every((stage) => stage.kind !== "source" || stage.source.finite) ? "finished" : "paused";
+}

@@ -1,0 +1,81 @@
+import { CommitLoop } from "../engine/commit-loop.js";
+import type { StageHead } from "../engine/head.js";
+import type { ShardPlan } from "../engine/shard.js";
+
+/** A shard as of its last commit. */
+export interface ShardStatus {
+  readonly name: string;
+  readonly commit: number;
+  /** It has nothing left to do, unless more input comes. */
+  readonly settled: boolean;
+  readonly sourcesExhausted: boolean;
+  readonly stages: readonly StageHead[];
+  readonly fractionsRead: readonly (number | undefined)[];
+}
+
+/** The shards of one process, started and stopped together. If one fails, all stop. */
+export class ShardGroup {
+  readonly #loops: Map<string, CommitLoop>;
+  #onSettled: (() => void) | undefined;
+  #running: Promise<unknown> | undefined;
+
+  constructor(plans: readonly ShardPlan[], warn: (message: string) => void) {
+    const events = { warn, onSettled: (): void => this.#onSettled?.() };
+    this.#loops = new Map(plans.map((plan) => [plan.name, new CommitLoop(plan, events)]));
+  }
+
+  async openSources(): Promise<void> {
+    for (const { shard } of this.#loops.values()) await shard.openSources();
+  }
+
+  async openSinks(newJob: boolean): Promise<void> {
+    for (const { shard } of this.#loops.values()) await shard.openSinks(newJob);
+  }
+
+  /** Resolves once `stop` has taken effect, and rejects as soon as a shard fails. */
+  run(): Promise<unknown> {
+    const runs = Array.from(this.#loops.values(), (loop) => loop.run());
+    this.#running = Promise.allSettled(runs);
+    return Promise.all(runs);
+  }
+
+  status(): ShardStatus[] {
+    return Array.from(this.#loops, ([name, { shard, settled }]) => {
+      const { commit, stages } = shard.committed;
+      return {
+        name,
+        commit,
+        settled,
+        sourcesExhausted: shard.sourcesExhausted,
+        stages,
+        fractionsRead: shard.fractionsRead,
+      };
+    });
+  }
+
+  /** Calls back whenever a shard comes to rest. */
+  watch(onSettled: () => void): void {
+    this.#onSettled = onSettled;
+  }
+
+  wake(): void {
+    for (const loop of this.#loops.values()) loop.wake();
+  }
+
+  pauseSources(): void {
+    for (const { shard } of this.#loops.values()) shard.sourcesPaused = true;
+    this.wake();
+  }
+
+  /** Commits what has been taken, and writes what is committed. */
+  stop(): void {
+    for (const loop of this.#loops.values()) loop.stop();
+  }
+
+  /** Whatever is still running is abandoned, as in a crash. The stores stay open. */
+  async close(): Promise<void> {
+    for (const loop of this.#loops.values()) loop.fail(new Error("the shard was closed"));
+    await this.#running;
+    await Promise.all(Array.from(this.#loops.values(), ({ shard }) => shard.close()));
+  }
+}

@@ -1,0 +1,3 @@
+export { type TestJob, type TestJobOptions, type TestRecord, testJob } from "./test-job.js";
+export { type TestSink, testSink } from "./test-sink.js";
+export { type TestSource, type TestSourceOptions, testSource } from "./test-source.js";
