@@ -1,0 +1,122 @@
+import { statSync } from "node:fs";
+import { LineBuffer } from "../../formats/output/line-buffer.js";
+import type { RowFormat } from "../../formats/output/row-format.js";
+import { invariant, MillraceError } from "../../model/errors.js";
+import type { SealedBatch, SinkContext, SinkWriter } from "../../model/sink.js";
+import { type Destination, outputFailure } from "./destination.js";
+import { OutputFile } from "./output-file.js";
+import { advance, emptyPosition, type FilePosition } from "./position.js";
+import { isStream, openStream } from "./stream-destination.js";
+
+/** Makes the format, given the columns of the header that earlier runs committed. */
+export type FormatFactory<T> = (storedColumns: readonly string[] | undefined) => RowFormat<T>;
+
+export async function openFileWriter<T>(
+  path: string,
+  makeFormat: FormatFactory<T>,
+  { newJob, stored }: SinkContext,
+): Promise<SinkWriter<T>> {
+  const name = path === "-" ? "stdout" : path;
+  let destination: Destination | undefined;
+  try {
+    const inFile = !isStream(path);
+    if (stored !== undefined) {
+      const [written, committed] = [stored.written, stored.committed] as [FilePosition, FilePosition];
+      const format = makeFormat(committed.columns ?? undefined);
+      if (written.inFile !== inFile && committed.offset > 0) throw otherKindOfOutput(name, written);
+      destination = await (inFile ? OutputFile.resume(path, written, committed.offset) : openStream(path));
+      return new FileWriter(name, format, destination, { ...committed, inFile }, written.offset);
+    }
+    // The preamble is written ahead of any commit, so a run that was killed just then may have left it behind.
+    const format = makeFormat(undefined);
+    const preamble = Buffer.from(format.preamble);
+    destination = await (inFile ? startFile(path, newJob, preamble.length) : openStream(path));
+    if (preamble.length > 0) await destination.append(preamble);
+    const position = advance(emptyPosition(inFile), preamble, format.columns);
+    return new FileWriter(name, format, destination, position, position.offset);
+  } catch (error) {
+    await destination?.close();
+    throw outputFailure(name, error);
+  }
+}
+
+function startFile(path: string, newJob: boolean, preambleBytes: number): Promise<OutputFile> {
+  if (newJob) return OutputFile.replace(path);
+  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > preambleBytes) {
+    const problem = `${path} exists, and a resumed job overwrites no file that it did not write`;
+    throw new MillraceError("FIX_OUTPUT", `${problem}. Move the file away, or name another`);
+  }
+  return OutputFile.resume(path, emptyPosition(true), preambleBytes);
+}
+
+function otherKindOfOutput(name: string, written: FilePosition): MillraceError {
+  const problem = `this job has been writing to ${written.inFile ? "a file" : "stdout or a pipe"}`;
+  const wayOut = "Keep to the same output, or start over with a new state folder";
+  return new MillraceError("FIX_OUTPUT", `${problem}, so ${name} would get only part of its results. ${wayOut}`);
+}
+
+class FileWriter<T> implements SinkWriter<T> {
+  position: FilePosition;
+  readonly #name: string;
+  readonly #format: RowFormat<T>;
+  readonly #destination: Destination;
+  readonly #open = new LineBuffer();
+  /** writtenBytes <= position.offset */
+  #writtenBytes: number;
+
+  constructor(
+    name: string,
+    format: RowFormat<T>,
+    destination: Destination,
+    position: FilePosition,
+    writtenBytes: number,
+  ) {
+    this.position = position;
+    this.#name = name;
+    this.#format = format;
+    this.#destination = destination;
+    this.#writtenBytes = writtenBytes;
+  }
+
+  get openBytes(): number {
+    return this.#open.length;
+  }
+
+  add(value: T): void {
+    const start = this.#open.length;
+    try {
+      this.#format.write(value, this.#open);
+    } catch (error) {
+      this.#open.rewind(start);
+      if (!MillraceError.is(error)) throw error;
+      throw new MillraceError(error.code, `${this.#name}: ${error.message}`);
+    }
+  }
+
+  seal(): Uint8Array | undefined {
+    if (this.#open.length === 0) return undefined;
+    const payload = this.#open.take();
+    this.position = advance(this.position, payload, this.#format.columns);
+    return payload;
+  }
+
+  async write(batches: readonly SealedBatch[]): Promise<void> {
+    if (batches.length === 0) return;
+    let end = this.#writtenBytes;
+    for (const { payload, position } of batches) {
+      end += payload.length;
+      invariant((position as FilePosition).offset === end, "a sink's batches come in order, each once");
+    }
+    const lines = batches.length === 1 ? batches[0]!.payload : Buffer.concat(batches.map(({ payload }) => payload));
+    try {
+      await this.#destination.append(lines);
+    } catch (error) {
+      throw outputFailure(this.#name, error);
+    }
+    this.#writtenBytes = end;
+  }
+
+  close(): Promise<void> {
+    return this.#destination.close();
+  }
+}

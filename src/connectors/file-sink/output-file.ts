@@ -1,0 +1,115 @@
+import { constants, existsSync, fstatSync } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
+import { dirname } from "node:path";
+import { MillraceError } from "../../model/errors.js";
+import { makeFolder, syncFolder } from "../../state/level/durable-files.js";
+import { type Destination, notAsLeft } from "./destination.js";
+import { type FilePosition, matches, readRange } from "./position.js";
+
+/** The files that sinks of this process have open, by device and inode, so that no alias hides a clash. */
+const openFiles = new Set<string>();
+
+/**
+ * A regular file that gets each line once. Lines that a crash left in it are appended again by the engine: they
+ * are compared with what is there, and only the rest is written, which also completes a torn line.
+ */
+export class OutputFile implements Destination {
+  readonly #path: string;
+  readonly #file: FileHandle;
+  readonly #identity: string;
+  /** Where the next lines belong. offset <= sizeBytes, and what lies between has yet to be compared. */
+  #offset = 0;
+  #sizeBytes: number;
+  #closed = false;
+
+  /** Starts the file afresh, as `>` does. */
+  static replace(path: string): Promise<OutputFile> {
+    return OutputFile.#open(path, (output) => output.#empty());
+  }
+
+  /** Goes on from `written` in a file that holds that much, and at most `committedBytes`. */
+  static async resume(path: string, written: FilePosition, committedBytes: number): Promise<OutputFile> {
+    if (written.offset > 0 && !existsSync(path))
+      throw notAsLeft(path, `it is missing, with ${written.offset} bytes of results`);
+    return OutputFile.#open(path, (output) => output.#seek(written, committedBytes));
+  }
+
+  static async #open(path: string, prepare: (output: OutputFile) => Promise<void>): Promise<OutputFile> {
+    await makeFolder(dirname(path));
+    const file = await open(path, constants.O_RDWR | constants.O_CREAT);
+    let output: OutputFile | undefined;
+    try {
+      output = new OutputFile(path, file);
+      await prepare(output);
+      if (output.#offset === 0) await syncFolder(dirname(path));
+      return output;
+    } catch (error) {
+      await (output ?? file).close();
+      throw error;
+    }
+  }
+
+  private constructor(path: string, file: FileHandle) {
+    const { dev, ino, size } = fstatSync(file.fd, { bigint: true });
+    this.#path = path;
+    this.#file = file;
+    this.#identity = `${dev}:${ino}`;
+    this.#sizeBytes = Number(size);
+    if (openFiles.has(this.#identity)) {
+      throw new MillraceError("FIX_USAGE", `two outputs are written to ${path}; give each a file of its own`);
+    }
+    openFiles.add(this.#identity);
+  }
+
+  async append(lines: Uint8Array): Promise<void> {
+    const { size, nlink } = fstatSync(this.#file.fd);
+    if (nlink === 0) throw notAsLeft(this.#path, "it was deleted or replaced while the job ran");
+    if (size !== this.#sizeBytes) throw notAsLeft(this.#path, "something else changed it while the job ran");
+    const start = this.#offset;
+    const end = start + lines.length;
+    let done = start < size ? await this.#alreadyThere(lines) : 0;
+    try {
+      while (done < lines.length) {
+        done += (await this.#file.write(lines, done, lines.length - done, start + done)).bytesWritten;
+      }
+      await this.#file.datasync();
+    } catch (error) {
+      // Leave no torn line. Should this fail too, the next run completes the line.
+      if (end >= size) await this.#file.truncate(start).catch(() => {});
+      throw error;
+    }
+    this.#offset = end;
+    this.#sizeBytes = Math.max(size, end);
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    openFiles.delete(this.#identity);
+    await this.#file.close();
+  }
+
+  async #empty(): Promise<void> {
+    if (this.#sizeBytes === 0) return;
+    await this.#file.truncate(0);
+    await this.#file.datasync();
+    this.#sizeBytes = 0;
+  }
+
+  async #seek(written: FilePosition, committedBytes: number): Promise<void> {
+    const has = `it has ${this.#sizeBytes} bytes`;
+    if (this.#sizeBytes < written.offset) throw notAsLeft(this.#path, `${has}, but the job wrote ${written.offset}`);
+    if (this.#sizeBytes > committedBytes)
+      throw notAsLeft(this.#path, `${has}, but the job made only ${committedBytes}`);
+    if (!(await matches(this.#file, written))) throw notAsLeft(this.#path, "its content differs");
+    this.#offset = written.offset;
+  }
+
+  /** How many of these bytes the file has. Zeros stand for bytes that a power cut kept from the disk. */
+  async #alreadyThere(lines: Uint8Array): Promise<number> {
+    const found = await readRange(this.#file, this.#offset, Math.min(this.#sizeBytes, this.#offset + lines.length));
+    if (found.equals(lines.subarray(0, found.length))) return found.length;
+    if (found.every((byte, index) => byte === 0 || byte === lines[index])) return 0;
+    throw notAsLeft(this.#path, "its last lines differ");
+  }
+}

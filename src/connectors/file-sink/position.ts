@@ -1,0 +1,55 @@
+import type { FileHandle } from "node:fs/promises";
+import { crc32c } from "../../state/level/checksum.js";
+
+/** The fingerprint covers only so much of a file, so that resuming costs the same however long the file is. */
+const HEAD_BYTES = 8 * 2 ** 20;
+const TAIL_BYTES = 4096;
+
+/** How far the output has come, and a fingerprint by which its file is known again under any name. */
+export interface FilePosition {
+  readonly offset: number;
+  /** CRC-32C of the first `min(offset, HEAD_BYTES)` bytes. */
+  readonly headCrc: number;
+  /** CRC-32C of the last `tailBytes` before `offset`. */
+  readonly tailCrc: number;
+  readonly tailBytes: number;
+  /** False for stdout, a pipe or a device, where what was written cannot be looked at again. */
+  readonly inFile: boolean;
+  /** The CSV header's, once there is one. */
+  readonly columns: readonly string[] | null;
+}
+
+export function emptyPosition(inFile: boolean): FilePosition {
+  return { offset: 0, headCrc: 0, tailCrc: 0, tailBytes: 0, inFile, columns: null };
+}
+
+export function advance(from: FilePosition, bytes: Uint8Array, columns: readonly string[] | undefined): FilePosition {
+  const tail = bytes.subarray(-TAIL_BYTES);
+  return {
+    offset: from.offset + bytes.length,
+    headCrc: crc32c(bytes.subarray(0, Math.max(0, HEAD_BYTES - from.offset)), from.headCrc),
+    tailCrc: crc32c(tail),
+    tailBytes: tail.length,
+    inFile: from.inFile,
+    columns: columns ?? null,
+  };
+}
+
+/** Whether the file's first `position.offset` bytes have the position's fingerprint. */
+export async function matches(file: FileHandle, position: FilePosition): Promise<boolean> {
+  const head = await readRange(file, 0, Math.min(position.offset, HEAD_BYTES));
+  const tail = await readRange(file, position.offset - position.tailBytes, position.offset);
+  return crc32c(head) === position.headCrc && crc32c(tail) === position.tailCrc;
+}
+
+/** Shorter than asked only where the file ends. */
+export async function readRange(file: FileHandle, start: number, end: number): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafe(end - start);
+  let filled = 0;
+  while (filled < bytes.length) {
+    const { bytesRead } = await file.read(bytes, filled, bytes.length - filled, start + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return bytes.subarray(0, filled);
+}

@@ -1,0 +1,146 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, statSync } from "node:fs";
+import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { invariant, MillraceError } from "../model/errors.js";
+import type { Topology } from "../model/topology.js";
+import { makeFolder } from "../state/level/durable-files.js";
+import { damagedState, stateFailure } from "../state/level/failures.js";
+import { takeLock } from "../state/level/folder-lock.js";
+import { createLevelStore, removeUnusedLevelStore } from "../state/level/level-store.js";
+import {
+  describeJob,
+  isShardName,
+  MANIFEST_FILE,
+  type Manifest,
+  readManifest,
+  requireSameJob,
+  writeManifest,
+} from "./manifest.js";
+
+// A state folder, in the order in which it is made. Each step is durable before the next, so whatever a crash
+// leaves is recognised as ours, and every store is listed in the manifest.
+//
+//   millrace.lock/    held by the running job
+//   millrace.json     the manifest
+//   shards/NAME/      one store for each shard
+
+const LOCK_FOLDER = "millrace.lock";
+const SHARDS_FOLDER = "shards";
+/** What a fresh volume or a folder made by hand may hold, and still count as empty. */
+const CLUTTER = new Set(["lost+found", ".DS_Store", "Thumbs.db", ".gitkeep", ".gitignore"]);
+
+/** A job's place on disk, which no other run can open until `close`. */
+export interface StateFolder {
+  readonly jobId: string;
+  /** True when no earlier run got as far as `begin`. The stores are then empty. */
+  readonly isNew: boolean;
+  /** The folder of a shard's store. */
+  shardPath(name: string): string;
+  /** Binds the folder to this job and its settings, added sinks included. Must end before the run's first commit. */
+  begin(): Promise<void>;
+  /** Frees the folder, and deletes it if it is temporary. Close the stores first. */
+  close(): Promise<void>;
+}
+
+/**
+ * Opens a job's state, or makes it with an empty store for each shard. Without a path it is temporary.
+ * A folder that is locked, foreign, damaged, newer or made with other settings is refused.
+ */
+export async function openStateFolder(
+  path: string | undefined,
+  topology: Topology,
+  shards: readonly string[],
+): Promise<StateFolder> {
+  invariant(shards.every(isShardName), "shard names are file names");
+  if (path === "")
+    throw new MillraceError("FIX_USAGE", "the state folder's path is empty; name a folder, or leave it out");
+  const job = describeJob(randomUUID(), topology, shards);
+  try {
+    return await (path === undefined ? openTemporary(job) : openLasting(resolve(path), job));
+  } catch (error) {
+    throw stateFailure(path === undefined ? tmpdir() : resolve(path), error);
+  }
+}
+
+/** No other run will ever look at it, so it needs neither lock nor manifest. */
+async function openTemporary(job: Manifest): Promise<StateFolder> {
+  const folder = await mkdtemp(join(tmpdir(), "millrace-"));
+  const close = (): Promise<void> => rm(folder, { recursive: true, force: true });
+  try {
+    await createStores(folder, job);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return { jobId: job.jobId, isNew: true, shardPath: (name) => shardPath(folder, name), begin: async () => {}, close };
+}
+
+async function openLasting(folder: string, job: Manifest): Promise<StateFolder> {
+  // Looked at before the lock, so that nothing is written into a folder that is not ours, and again under it.
+  await findManifest(folder);
+  await makeFolder(folder);
+  const lock = await takeLock(join(folder, LOCK_FOLDER));
+  try {
+    const found = await findManifest(folder);
+    let stored = found?.begun ? requireResumable(folder, found, job) : await startAfresh(folder, found, job);
+    return {
+      jobId: stored.jobId,
+      isNew: !stored.begun,
+      shardPath: (name) => shardPath(folder, name),
+      async begin() {
+        if (stored.begun && stored.stages.length === job.stages.length) return;
+        const begun = { ...job, jobId: stored.jobId, begun: true };
+        await writeManifest(folder, begun).catch((error: unknown) => Promise.reject(stateFailure(folder, error)));
+        stored = begun;
+      },
+      close: () => lock.release(),
+    };
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
+}
+
+/** Undefined when the folder is free for a new job. */
+async function findManifest(folder: string): Promise<Manifest | undefined> {
+  const found = statSync(folder, { throwIfNoEntry: false });
+  if (found === undefined) return undefined;
+  if (!found.isDirectory()) throw foreign(folder, "it is a file");
+  const names = (await readdir(folder)).filter((name) => !CLUTTER.has(name));
+  const hasManifest = names.includes(MANIFEST_FILE);
+  const manifest = hasManifest ? await readManifest(folder) : undefined;
+  if (manifest !== undefined || names.length === 0) return manifest;
+  if (!names.includes(LOCK_FOLDER)) throw foreign(folder, `it holds other files, such as ${names.sort()[0]}`);
+  if (hasManifest) throw damagedState(folder, `${MANIFEST_FILE} is garbled`);
+  if (names.includes(SHARDS_FOLDER)) throw damagedState(folder, `${MANIFEST_FILE} is missing`);
+  return undefined;
+}
+
+function foreign(folder: string, reason: string): MillraceError {
+  const message = `${folder} is not a Millrace state folder: ${reason}. Name a new or empty folder for the state`;
+  return new MillraceError("USE_OTHER_STATE", message);
+}
+
+function requireResumable(folder: string, stored: Manifest, job: Manifest): Manifest {
+  requireSameJob(folder, stored, job);
+  const missing = stored.shards.find((name) => !existsSync(shardPath(folder, name)));
+  if (missing !== undefined) throw damagedState(folder, `${join(SHARDS_FOLDER, missing)} is missing`);
+  return stored;
+}
+
+async function startAfresh(folder: string, abandoned: Manifest | undefined, job: Manifest): Promise<Manifest> {
+  for (const name of abandoned?.shards ?? []) await removeUnusedLevelStore(shardPath(folder, name));
+  await writeManifest(folder, job);
+  await createStores(folder, job);
+  return job;
+}
+
+async function createStores(folder: string, job: Manifest): Promise<void> {
+  for (const name of job.shards) await createLevelStore(shardPath(folder, name));
+}
+
+function shardPath(folder: string, name: string): string {
+  return join(folder, SHARDS_FOLDER, name);
+}

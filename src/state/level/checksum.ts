@@ -1,0 +1,15 @@
+import { createRequire } from "node:module";
+import type { buf } from "crc-32";
+
+/** CRC-32C, as a signed integer. Pass the result for the bytes before as `seed` to continue it. */
+export const crc32c: (bytes: Uint8Array, seed?: number) => number = (
+  createRequire(import.meta.url)("crc-32/crc32c.js") as { buf: typeof buf }
+).buf;
+
+export const CHECKSUM_BYTES = 4;
+
+/** The checksum as LevelDB stores it in logs and tables: rotated and offset, so that CRCs of CRCs stay strong. */
+export function maskedCrc32c(bytes: Uint8Array): number {
+  const crc = crc32c(bytes);
+  return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
+}

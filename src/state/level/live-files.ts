@@ -1,0 +1,50 @@
+import { readdirSync } from "node:fs";
+import { VarintReader } from "./varint-reader.js";
+
+// Each entry of LevelDB's MANIFEST is an edit to the set of files in use: a row of fields, each led by its tag.
+const COMPARATOR = 1; //      name
+const OLDEST_LOG = 2; //      number
+const COMPACT_POINTER = 5; // level, key
+const DELETED_TABLE = 6; //   level, number
+const NEW_TABLE = 7; //       level, number, size, smallest key, largest key
+
+/** The files that hold the database. Any other log or table is the leftover of a crash, which opening deletes. */
+export interface LiveFiles {
+  readonly oldestLog: number;
+  /** Newest first. */
+  readonly tables: readonly { readonly number: number; readonly sizeBytes: number }[];
+}
+
+export function liveFiles(edits: readonly (readonly Buffer[])[]): LiveFiles {
+  const sizes = new Map<number, number>();
+  let oldestLog = 0;
+  for (const edit of edits) {
+    const fields = new VarintReader(Buffer.concat(edit));
+    while (!fields.done) {
+      const tag = fields.varint();
+      const first = fields.varint();
+      if (tag === COMPARATOR) fields.skip(first);
+      else if (tag === OLDEST_LOG) oldestLog = first;
+      else if (tag === COMPACT_POINTER) fields.skipString();
+      // Deletions come first in an edit, so a table that only changes level stays.
+      else if (tag === DELETED_TABLE) sizes.delete(fields.varint());
+      else if (tag === NEW_TABLE) {
+        sizes.set(fields.varint(), fields.varint());
+        fields.skipString();
+        fields.skipString();
+      }
+    }
+  }
+  const tables = Array.from(sizes, ([number, sizeBytes]) => ({ number, sizeBytes }));
+  return { oldestLog, tables: tables.sort((a, b) => b.number - a.number) };
+}
+
+export function numberedFile(number: number, extension: "log" | "ldb"): string {
+  return `${String(number).padStart(6, "0")}.${extension}`;
+}
+
+/** The numbers of the write-ahead logs in a folder, oldest first. */
+export function logNumbers(folder: string): number[] {
+  const logs = readdirSync(folder).filter((name) => /^\d+\.log$/.test(name));
+  return logs.map((name) => Number.parseInt(name, 10)).sort((a, b) => a - b);
+}

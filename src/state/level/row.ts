@@ -1,0 +1,37 @@
+import { CHECKSUM_BYTES, crc32c } from "./checksum.js";
+
+// LevelDB reads its tables without checking them, so each stored value carries a checksum of its own:
+//
+//   value | CRC-32C of key and value (4 bytes, little-endian)
+
+const SMALL_ROW_BYTES = 256;
+
+/** Adds checksums in one reused buffer, so that a commit of many rows allocates nothing for each. */
+export class RowSealer {
+  #scratch = Buffer.allocUnsafeSlow(SMALL_ROW_BYTES);
+  readonly #smallRows: Buffer[] = [];
+
+  /** The stored form of a row. It is valid until the next call. */
+  seal(key: Uint8Array, value: Uint8Array): Buffer {
+    const stored = this.#room(value.length + CHECKSUM_BYTES);
+    stored.set(value);
+    stored.writeInt32LE(crc32c(value, crc32c(key)), value.length);
+    return stored;
+  }
+
+  #room(sizeBytes: number): Buffer {
+    if (sizeBytes <= SMALL_ROW_BYTES) {
+      this.#smallRows[sizeBytes] ??= Buffer.allocUnsafeSlow(sizeBytes);
+      return this.#smallRows[sizeBytes];
+    }
+    if (sizeBytes > this.#scratch.length) this.#scratch = Buffer.allocUnsafeSlow(Math.ceil(sizeBytes * 1.25));
+    return this.#scratch.subarray(0, sizeBytes);
+  }
+}
+
+/** The value in a stored row, or undefined if its checksum does not match. */
+export function unsealRow(key: Uint8Array, stored: Buffer): Buffer | undefined {
+  if (stored.length < CHECKSUM_BYTES) return undefined;
+  const value = stored.subarray(0, stored.length - CHECKSUM_BYTES);
+  return stored.readInt32LE(value.length) === crc32c(value, crc32c(key)) ? value : undefined;
+}

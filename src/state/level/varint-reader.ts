@@ -1,0 +1,30 @@
+/** Walks the varints and length-prefixed strings of LevelDB's files. Reading past the end throws a RangeError. */
+export class VarintReader {
+  readonly #bytes: Buffer;
+  #offset = 0;
+
+  constructor(bytes: Buffer) {
+    this.#bytes = bytes;
+  }
+
+  get done(): boolean {
+    return this.#offset >= this.#bytes.length;
+  }
+
+  varint(): number {
+    let value = 0;
+    for (let weight = 1; ; weight *= 128) {
+      const byte = this.#bytes.readUInt8(this.#offset++);
+      value += (byte & 0x7f) * weight;
+      if (byte < 0x80) return value;
+    }
+  }
+
+  skip(sizeBytes: number): void {
+    this.#offset += sizeBytes;
+  }
+
+  skipString(): void {
+    this.skip(this.varint());
+  }
+}
