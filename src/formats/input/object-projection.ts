@@ -1,0 +1,68 @@
+import { messageOf } from "../../model/errors.js";
+import { isTime } from "../../model/record.js";
+import { findColumn, RowObjects } from "./columns.js";
+import { Fault, missingField } from "./fault.js";
+import { isJsonObject, parseJson, pathsIn, valueAt } from "./json/parse-json.js";
+import type { Cell, Projection, RecordReader, SliceContext } from "./record-reader.js";
+
+/** A field's dotted path, or a function that gives a `Date`, epoch milliseconds, or text to be read as a field's. */
+export type TimeOf<T> = string | ((value: T) => Date | number | string);
+
+/** Gives each record whole. */
+export function objectProjection<T>(time: TimeOf<T> | undefined): Projection<T> {
+  return { paths: typeof time === "string" ? [time] : [], reader: (context) => new ObjectReader(time, context) };
+}
+
+class ObjectReader<T> implements RecordReader<T> {
+  timestamp = Number.NaN;
+  private readonly objects: RowObjects;
+  private readonly timeColumn: number | Fault;
+
+  constructor(
+    private readonly time: TimeOf<T> | undefined,
+    private readonly context: SliceContext,
+  ) {
+    this.objects = new RowObjects(context.columns);
+    this.timeColumn = typeof time === "string" ? findColumn(context.columns, time) : -1;
+  }
+
+  json(text: string): T {
+    const value = parseJson(text);
+    if (typeof this.time === "string") {
+      if (!isJsonObject(value)) throw new Fault("the record is not a JSON object");
+      const time = valueAt(value, this.time);
+      if (time === undefined) throw missingField(this.time, pathsIn(value));
+      this.timestamp = this.readField(time);
+    } else if (this.time) this.timestamp = this.ask(this.time, value as T);
+    return value as T;
+  }
+
+  row(cells: readonly Cell[]): T {
+    const value = this.objects.of(cells) as T;
+    if (typeof this.time === "string") {
+      if (this.timeColumn instanceof Fault) throw this.timeColumn;
+      if (this.timeColumn < 0) throw missingField(this.time, this.context.columns);
+      this.timestamp = this.readField(cells[this.timeColumn]);
+    } else if (this.time) this.timestamp = this.ask(this.time, value);
+    return value;
+  }
+
+  private readField(time: unknown): number {
+    if (Number.isSafeInteger(time)) return this.context.time.readInteger(time as number);
+    if (typeof time === "object" && time !== null) throw new Fault("the time is an object or an array");
+    return this.context.time.read(String(time ?? ""));
+  }
+
+  private ask(timeOf: (value: T) => unknown, value: T): number {
+    let time: unknown;
+    try {
+      time = timeOf(value);
+    } catch (error) {
+      throw new Fault(`the time function threw: ${messageOf(error)}`);
+    }
+    if (typeof time === "string") return this.context.time.read(time);
+    const timestamp = time instanceof Date || typeof time === "number" ? Math.floor(Number(time)) : Number.NaN;
+    if (!isTime(timestamp)) throw new Fault(`the time function gave ${String(time)}, which is not a time`);
+    return timestamp;
+  }
+}

@@ -1,0 +1,39 @@
+import type { Conventions } from "./conventions.js";
+import type { TimeReader } from "./time/time-reader.js";
+
+/** A cell of a CSV row or of an access log's line. Only logs have numbers and nulls. */
+export type Cell = string | number | null;
+
+/** What a source makes of its records: whole objects, or only the fields in use. */
+export interface Projection<T> {
+  /** The fields that the user has named. */
+  readonly paths: readonly string[];
+  reader(context: SliceContext): RecordReader<T>;
+  /** A value together with its record, given as one line of JSON. */
+  whole?(value: T, json: string): T;
+}
+
+export interface SliceContext {
+  /** The names of the cells in a row. Empty for JSON. */
+  readonly columns: readonly string[];
+  readonly delimiter: string | undefined;
+  readonly conventions: Conventions;
+  readonly time: TimeReader;
+}
+
+/** Reads the records of one slice of input. `json` and `row` throw a `Fault` for a bad record. */
+export interface RecordReader<T> {
+  /** Of the record last read, where the source has event time. */
+  readonly timestamp: number;
+  /** The fast path beside `json`, for the record at `start` in valid UTF-8. Undefined leaves it to `json`. */
+  readonly scanner?: JsonScanner<T>;
+  json(text: string): T;
+  row(cells: readonly Cell[]): T;
+}
+
+export interface JsonScanner<T> {
+  /** Returns the index after the record that begins at `start`, or -1 to leave it to the plain path. */
+  scan(bytes: Buffer, start: number): number;
+  /** The value of the record just scanned, or undefined to leave it to the plain path. */
+  take(bytes: Buffer): T | undefined;
+}
