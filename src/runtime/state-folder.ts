@@ -8,7 +8,7 @@ import type { Topology } from "../model/topology.js";
 import { makeFolder } from "../state/level/durable-files.js";
 import { damagedState, stateFailure } from "../state/level/failures.js";
 import { takeLock } from "../state/level/folder-lock.js";
-import { createLevelStore, removeUnusedLevelStore } from "../state/level/level-store.js";
+import { createLevelStore, removeLevelStore, witnessedCommit } from "../state/level/level-store.js";
 import {
   describeJob,
   isShardName,
@@ -112,10 +112,16 @@ async function findManifest(folder: string): Promise<Manifest | undefined> {
   const hasManifest = names.includes(MANIFEST_FILE);
   const manifest = hasManifest ? await readManifest(folder) : undefined;
   if (manifest !== undefined || names.length === 0) return manifest;
-  if (!names.includes(LOCK_FOLDER)) throw foreign(folder, `it holds other files, such as ${names.sort()[0]}`);
+  const isOurs = names.includes(LOCK_FOLDER) || (await hasCommits(folder));
+  if (!isOurs) throw foreign(folder, `it holds other files, such as ${names.sort()[0]}`);
   if (hasManifest) throw damagedState(folder, `${MANIFEST_FILE} is garbled`);
   if (names.includes(SHARDS_FOLDER)) throw damagedState(folder, `${MANIFEST_FILE} is missing`);
   return undefined;
+}
+
+async function hasCommits(folder: string): Promise<boolean> {
+  const shards = await readdir(join(folder, SHARDS_FOLDER)).catch(() => []);
+  return shards.some((name) => (witnessedCommit(shardPath(folder, name)) ?? 0) > 0);
 }
 
 function foreign(folder: string, reason: string): MillraceError {
@@ -131,7 +137,8 @@ function requireResumable(folder: string, stored: Manifest, job: Manifest): Mani
 }
 
 async function startAfresh(folder: string, abandoned: Manifest | undefined, job: Manifest): Promise<Manifest> {
-  for (const name of abandoned?.shards ?? []) await removeUnusedLevelStore(shardPath(folder, name));
+  if (await hasCommits(folder)) throw damagedState(folder, `it holds commits, but ${MANIFEST_FILE} says it has none`);
+  for (const name of abandoned?.shards ?? []) await removeLevelStore(shardPath(folder, name));
   await writeManifest(folder, job);
   await createStores(folder, job);
   return job;

@@ -39,7 +39,7 @@ export class Witness {
       const value = unsealRow(COMMIT_NUMBER_KEY, readFileSync(join(folder, WITNESS_FILE)));
       return value?.length === COMMIT_NUMBER_BYTES ? decodeCommitNumber(value) : undefined;
     } catch (error) {
-      if (codeOf(error) === "ENOENT") return undefined;
+      if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
       throw error;
     }
   }

@@ -28,10 +28,14 @@ export async function createLevelStore(folder: string): Promise<void> {
   }
 }
 
-/** Deletes a store, whole or half made, that has never had a commit. Files that are not its own stay. */
-export async function removeUnusedLevelStore(folder: string): Promise<void> {
+/** The last commit known to have ended, found without opening the store. Undefined where there is no whole store. */
+export function witnessedCommit(folder: string): number | undefined {
+  return Witness.read(folder);
+}
+
+/** Deletes a store that is not open, whole or half made. Files that are not its own stay. */
+export async function removeLevelStore(folder: string): Promise<void> {
   if (!existsSync(folder)) return;
-  if (Witness.read(folder)) throw damagedState(folder, "it holds commits of a job that is on record as not begun");
   await removeDatabaseFiles(folder);
   for (const name of [WITNESS_FILE, WITNESS_FILE + DRAFT_SUFFIX, "LOCK"]) await rm(join(folder, name), { force: true });
   await rmdir(folder).catch((error: unknown) => {
