@@ -1,0 +1,152 @@
+import type { FieldSourceOptions } from "../connectors/file-source/index.js";
+import { durationMs } from "../model/duration.js";
+import { usageError } from "./exit.js";
+
+/** The names of the pipeline's stages. They are part of what a state folder stores. */
+export const STAGES = {
+  input: "input",
+  dedup: "dedup",
+  aggregate: "aggregate",
+  out: "out",
+  late: "late",
+  rejects: "rejects",
+} as const;
+/** The aggregates that take just a field, in the order of their columns. */
+const FIELD_AGGREGATES = ["sum", "min", "max", "mean", "distinct"] as const;
+
+type FieldAggregate = (typeof FIELD_AGGREGATES)[number];
+type DurationFlag = "session" | "idHorizon" | "maxDelay" | "allowedLateness" | "maxAhead" | "idle";
+type TextFlag = "time" | "window" | "slide" | "timeZone" | "id" | "records" | "timeFormat" | "inputZone";
+
+/** The flags of `millrace aggregate`, as typed. */
+export interface AggregateFlags
+  extends Readonly<Partial<Record<DurationFlag | TextFlag | "out" | "late" | "rejects" | "state", string>>>,
+    Readonly<Partial<Record<FieldAggregate | "key" | "quantile", readonly string[]>>>,
+    Pick<FieldSourceOptions, "format" | "decimalMark" | "follow" | "keepOpen"> {
+  readonly count?: boolean;
+}
+
+export type Column = { readonly name: string } & (
+  | { readonly kind: "count" }
+  | { readonly kind: FieldAggregate; readonly field: string }
+  | { readonly kind: "quantile"; readonly field: string; readonly q: number }
+);
+
+/** All that is needed to build the pipeline. It survives JSON, so another process can build the same one. */
+export interface AggregateJob {
+  readonly paths: readonly string[];
+  readonly input: FieldSourceOptions & { readonly time?: string };
+  readonly keys: readonly string[];
+  readonly id?: { readonly field: string; readonly horizonMs?: number };
+  readonly window?:
+    | { readonly size: string; readonly slide?: string; readonly timeZone?: string }
+    | { readonly gapMs: number };
+  readonly allowedLatenessMs: number;
+  readonly columns: readonly Column[];
+  readonly out: string;
+  readonly late?: string;
+  readonly rejects?: string;
+}
+
+type FlagName = keyof AggregateFlags;
+
+const EXCLUSIVE: readonly (readonly [FlagName, FlagName, advice: string])[] = [
+  ["window", "session", "choose windows of a fixed size, or sessions"],
+  ["follow", "keepOpen", "--follow waits for more input, --keep-open stops and leaves it to a later run"],
+];
+
+/** A flag, the flags of which it needs one, and what that one is for. */
+const NEEDS: readonly (readonly [FlagName, readonly FlagName[], purpose: string])[] = [
+  ["slide", ["window"], "to say how long each window is"],
+  ["allowedLateness", ["window", "session"], "since no record is too late for a total"],
+  ["idHorizon", ["id"], "to name the field that holds the id"],
+  ["keepOpen", ["state"], "to keep the open windows for the next run"],
+  ...(["window", "session", "timeZone", "timeFormat", "inputZone", "maxDelay", "maxAhead"] as const).map(
+    (name) => [name, ["time"], "to name the field that holds each record's time"] as const,
+  ),
+];
+
+/** Checks the flags against each other, and touches no file. */
+export function describeAggregate(paths: readonly string[], flags: AggregateFlags): AggregateJob {
+  checkCombination(flags);
+  const { time, timeFormat, format, records, decimalMark, follow, keepOpen, late, rejects } = flags;
+  return {
+    paths,
+    input: {
+      ...{ time, timeFormat, format, records, decimalMark, follow, keepOpen },
+      inputZone: flags.inputZone ?? flags.timeZone,
+      maxDelay: flagMs(flags, "maxDelay"),
+      maxAhead: flagMs(flags, "maxAhead"),
+      idle: flagMs(flags, "idle"),
+    },
+    keys: (flags.key ?? []).flatMap(keyFields),
+    id: flags.id === undefined ? undefined : { field: flags.id, horizonMs: positiveFlagMs(flags, "idHorizon") },
+    window: windowOf(flags),
+    allowedLatenessMs: flagMs(flags, "allowedLateness") ?? 0,
+    columns: columnsOf(flags),
+    out: flags.out ?? "-",
+    late,
+    rejects,
+  };
+}
+
+function checkCombination(flags: AggregateFlags): void {
+  const given = (name: FlagName): boolean => flags[name] !== undefined;
+  for (const [one, other, advice] of EXCLUSIVE) {
+    if (given(one) && given(other)) throw usageError(`${spell(one)} cannot be used with ${spell(other)}: ${advice}`);
+  }
+  for (const [name, needed, purpose] of NEEDS) {
+    if (given(name) && !needed.some(given)) {
+      throw usageError(`${spell(name)} needs ${needed.map(spell).join(" or ")}, ${purpose}`);
+    }
+  }
+}
+
+function spell(name: FlagName): string {
+  return `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+function flagMs(flags: AggregateFlags, name: DurationFlag): number | undefined {
+  const text = flags[name];
+  return text === undefined ? undefined : durationMs(text, spell(name));
+}
+
+function positiveFlagMs(flags: AggregateFlags, name: DurationFlag): number | undefined {
+  const ms = flagMs(flags, name);
+  if (ms === 0) throw usageError(`${spell(name)} must be longer than zero`);
+  return ms;
+}
+
+function windowOf(flags: AggregateFlags): AggregateJob["window"] {
+  if (flags.window !== undefined) return { size: flags.window, slide: flags.slide, timeZone: flags.timeZone };
+  const gapMs = positiveFlagMs(flags, "session");
+  return gapMs === undefined ? undefined : { gapMs };
+}
+
+/** A comma that is part of a field's name is written `\,`. */
+function keyFields(list: string): string[] {
+  const fields = list.split(/(?<!\\),/).map((field) => field.replaceAll("\\,", ",").trim());
+  if (fields.includes("")) throw usageError(`--key: "${list}" holds an empty name; write it like region,customer`);
+  return fields;
+}
+
+function columnsOf(flags: AggregateFlags): Column[] {
+  const named: Column[] = [
+    ...FIELD_AGGREGATES.flatMap((kind) =>
+      (flags[kind] ?? []).map((field) => ({ name: `${kind}_${field}`, kind, field })),
+    ),
+    ...(flags.quantile ?? []).map(quantileColumn),
+  ];
+  if (flags.count || named.length === 0) named.unshift({ name: "count", kind: "count" });
+  return [...new Map(named.map((column) => [column.name, column])).values()];
+}
+
+function quantileColumn(text: string): Column {
+  const [, field, fraction] = /^(.+):([01]|[01]?\.\d{1,9})$/s.exec(text) ?? [];
+  const q = Number(fraction);
+  if (field === undefined || q > 1) {
+    throw usageError(`--quantile: "${text}" is not a field and a fraction from 0 to 1; write it like ms:0.99`);
+  }
+  // Moving the point in the text avoids 0.07 * 100, which is 7.000000000000001.
+  return { name: `p${Number(`${fraction}e2`)}_${field}`, kind: "quantile", field, q };
+}

@@ -1,0 +1,57 @@
+import { DEAD_LETTERS_OUTPUT, MAIN_OUTPUT, REJECTS_OUTPUT } from "../model/topology.js";
+import type { JobReport, StageReport } from "../runtime/report.js";
+import { type AggregateJob, STAGES } from "./aggregate-job.js";
+
+const OUTPUT_WORDS: ReadonlyMap<string, string> = new Map([
+  [REJECTS_OUTPUT, "rejected"],
+  [DEAD_LETTERS_OUTPUT, "failed"],
+  ["duplicates", "duplicate"],
+  ["late", "late"],
+]);
+
+/** `counted(1200, "record")` is `"1,200 records"`. It avoids `Intl`, which is slow to start. */
+export function counted(count: number, noun?: string): string {
+  const digits = String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+  return noun === undefined ? digits : `${digits} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Accounts for every record that `millrace aggregate` has read, over all runs on its state. */
+export function summariseAggregate({ stages }: JobReport, job: AggregateJob): string[] {
+  const received = (stage: string): number => stages[stage]?.received ?? 0;
+  const produced = (stage: string, output: string): number => stages[stage]?.produced[output] ?? 0;
+  const read = received(STAGES.input);
+  const rejected = produced(STAGES.input, REJECTS_OUTPUT);
+  const duplicate = produced(STAGES.dedup, "duplicates");
+  const late = produced(STAGES.aggregate, "late");
+  // Records that are committed, but wait for the watermark before it is decided what they are.
+  const waiting = read - rejected - duplicate - received(STAGES.aggregate);
+  const fates = Object.entries({ counted: received(STAGES.aggregate) - late, duplicate, late, rejected, waiting })
+    .filter(([fate, count]) => fate !== "waiting" || count !== 0)
+    .map(([fate, count]) => `${counted(count)} ${fate}`);
+
+  const lines = [
+    `${counted(read, "record")}: ${fates.join(", ")}`,
+    `${counted(received(STAGES.out), "result")}${job.out === "-" ? "" : ` in ${job.out}`}`,
+  ];
+  if (late > 0 && job.late === undefined) {
+    lines.push("Late records are in no result: --late FILE keeps them, and a longer --max-delay waits for them.");
+  }
+  return lines;
+}
+
+/** One line for each stage of a pipeline. */
+export function summariseStages({ stages }: JobReport): string[] {
+  const width = Math.max(...Object.keys(stages).map((name) => name.length));
+  return Object.entries(stages).map(([name, stage]) => `${name.padEnd(width)}  ${stageCounts(stage).join(", ")}`);
+}
+
+function stageCounts({ kind, received, produced, droppedTimers }: StageReport): string[] {
+  const counts = [`${counted(received)} ${{ source: "read", computation: "in", sink: "written" }[kind]}`];
+  if (kind === "computation") counts.push(`${counted(produced[MAIN_OUTPUT] ?? 0)} out`);
+  for (const [output, count] of Object.entries(produced)) {
+    if (output === MAIN_OUTPUT || count === 0) continue;
+    counts.push(`${counted(count)} ${OUTPUT_WORDS.get(output) ?? `to ${output}`}`);
+  }
+  if (droppedTimers > 0) counts.push(`${counted(droppedTimers, "timer")} dropped at the end of the input`);
+  return counts;
+}
