@@ -1,5 +1,6 @@
 import type { FieldSourceOptions } from "../connectors/file-source/index.js";
 import { durationMs } from "../model/duration.js";
+import { timeZone } from "../model/time-zone.js";
 import { usageError } from "./exit.js";
 
 /** The names of the pipeline's stages. They are part of what a state folder stores. */
@@ -69,6 +70,8 @@ const NEEDS: readonly (readonly [FlagName, readonly FlagName[], purpose: string]
 /** Checks the flags against each other, and touches no file. */
 export function describeAggregate(paths: readonly string[], flags: AggregateFlags): AggregateJob {
   checkCombination(flags);
+  // Checked here, or as the default of --input-zone it would be refused under that flag's name.
+  if (flags.timeZone !== undefined) timeZone(flags.timeZone, "--time-zone");
   const { time, timeFormat, format, records, decimalMark, follow, keepOpen, late, rejects } = flags;
   return {
     paths,

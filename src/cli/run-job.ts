@@ -1,4 +1,7 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Topology } from "../model/topology.js";
+import { MANIFEST_FILE } from "../runtime/manifest.js";
 import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import { signalStatus } from "./exit.js";
@@ -27,17 +30,20 @@ export async function runJob(app: Runnable, flags: JobFlags, presentation: Prese
   const terminal = process.stderr.isTTY && process.env.TERM !== "dumb";
   const status = terminal ? new StatusLine(process.stderr, process.stdout) : undefined;
   const meter = new ProgressMeter(presentation.eventTime);
+  const resumed = flags.state !== undefined && existsSync(join(flags.state, MANIFEST_FILE));
   const signal = abortOnSignals();
   const report = await app
     .run({
       state: flags.state,
       signal,
       onProgress: status && ((progress) => status.show(meter.describe(progress, performance.now()))),
-      onWarning: (message) => process.stderr.write(`millrace: warning: ${message}\n`),
+      onWarning: (message) => process.stderr.write(`millrace: ${message}\n`),
     })
     .finally(() => status?.close());
 
-  const lines = [...presentation.summarise(report), ...whatNext(report, flags, presentation.live)];
+  const lines = presentation.summarise(report);
+  if (resumed) lines.push(`These counts include earlier runs on ${flags.state}.`);
+  lines.push(...whatNext(report, flags, presentation.live));
   process.stderr.write(`${lines.join("\n")}\n`);
   if (report.status === "stopped" && !presentation.live) process.exitCode = signalStatus(signal.reason);
 }

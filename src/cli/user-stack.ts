@@ -10,8 +10,8 @@ const FRAME = /^\s+at (?:.*? \()?(.+:\d+:\d+)\)?$/;
 export function userFrames(error: unknown): string[] {
   const stack = error instanceof Error ? (error.stack ?? "") : "";
   const frames = stack.split("\n").filter(isUserFrame);
-  // Packages alone are no sign of the user: Millrace calls packages too.
-  return frames.some(isOutsidePackages) ? frames : [];
+  // A package below the user's outermost frame was called by Millrace.
+  return frames.slice(0, frames.findLastIndex(isOutsidePackages) + 1);
 }
 
 /** `file:line:column` of the innermost frame that the user wrote. */

@@ -20,7 +20,7 @@ describe("--state", () => {
     const folder = folderWith({ "a.ndjson": eventsAt(1) });
     const command = "a.ndjson --time ts --window 10s --state s";
     await folder.expectRows(command, [window(0, 10, 1)]);
-    await folder.expectRows(command, []);
+    expect(await folder.expectRows(command, [])).toContain("include earlier runs on s");
     folder.append("a.ndjson", eventsAt(2));
     expect(await folder.failure(command)).toMatch(/--keep-open|--follow/);
   });
@@ -34,7 +34,7 @@ describe("--state", () => {
       ["--window 60s", "--window 20s", /window/],
       ["--window 60s", "--window 60s --slide 30s", /window/],
       ["--window 60s", "--session 60s", /window/],
-      ["--window 60s", "--window 60s --time-zone Asia/Kathmandu", /Kathmandu/],
+      ["--window 60s", "--window 60s --time-zone Europe/Berlin", /Berlin/],
       ["--window 60s", "--window 60s --allowed-lateness 1m", /lateness/i],
       ["--time ts", "--time at", /time/],
       ["--key a,b", "--key b,a", /key/],

@@ -92,8 +92,8 @@ describe("lateness", () => {
     await folder.expectRows("a.ndjson --time ts --session 10s --max-delay 0s --allowed-lateness 1m", [
       window(0, 10, 1),
       window(16, 26, 1),
-      window(0, 10, { retract: true }),
-      window(16, 26, { retract: true }),
+      window(0, 10, { count: 1, retract: true }),
+      window(16, 26, { count: 1, retract: true }),
       window(0, 26, 3),
       window(40, 50, 1),
     ]);
