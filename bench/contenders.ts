@@ -1,0 +1,71 @@
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Invocation } from "./measure.js";
+import type { Contender } from "./race.js";
+
+/** Each is a contender in every race against other programs. The first is the default, and what ratios refer to. */
+const LAYOUTS: readonly { readonly name: string; readonly flags: readonly string[] }[] = [
+  { name: "Millrace", flags: [] },
+];
+
+const FLINK_BACKENDS = { heap: "hashmap", RocksDB: "rocksdb" } as const;
+
+export const FLINK_ADVICE =
+  "Flink is skipped. To race it, install a JDK (17 or later) and set FLINK_JARS to the lib folder of Flink 2.2; " +
+  "see docs/performance.md.";
+
+const nearby = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+const resultFile = (work: string): string => join(work, "out", "results.ndjson");
+
+export function millraceAggregate(flags: string): Contender[] {
+  return millrace((input, out) => ["aggregate", input, ...flags.split(" "), "--out", out]);
+}
+
+export function millraceRun(pipeline: string): Contender[] {
+  return millrace(() => ["run", nearby(`pipelines/${pipeline}.ts`)]);
+}
+
+function millrace(words: (input: string, out: string) => string[]): Contender[] {
+  return LAYOUTS.map(({ name, flags }) => ({
+    name,
+    invocation(input, work): Invocation {
+      const args = [...words(input, resultFile(work)), "--state", join(work, "state"), ...flags];
+      return {
+        command: [process.execPath, nearby("../dist/cli/main.js"), ...args],
+        env: { BENCH_IN: input, BENCH_OUT: resultFile(work) },
+      };
+    },
+  }));
+}
+
+export function bareLoop(job: string): Contender {
+  return {
+    name: "bare loop",
+    invocation: (input, work) => ({ command: [process.execPath, nearby(`bare/${job}.mjs`), input, resultFile(work)] }),
+  };
+}
+
+export const emptyNode: Contender = {
+  name: "node -e 0",
+  invocation: () => ({ command: [process.execPath, "-e", "0"] }),
+};
+
+/** Flink on each of its state backends, or nothing when FLINK_JARS is not set. */
+export function flink(job: string, scratch: string): Contender[] {
+  if (!process.env.FLINK_JARS) return [];
+  const jars = join(process.env.FLINK_JARS, "*");
+  const classes = join(scratch, "flink-classes");
+  if (!existsSync(classes)) execFileSync("javac", ["-d", classes, "-cp", jars, nearby("flink/FlinkPeer.java")]);
+  const options = ["--add-opens", "java.base/java.util=ALL-UNNAMED", "-cp", classes + delimiter + jars];
+  return Object.entries(FLINK_BACKENDS).map(([label, backend]) => ({
+    name: `Flink, ${label}`,
+    invocation: (input, work) => ({ command: ["java", ...options, "FlinkPeer", job, backend, input, work] }),
+    reportedSeconds(stdout): number {
+      const netMs = /^net_ms (\d+)$/m.exec(stdout)?.[1];
+      if (netMs === undefined) throw new Error(`Flink did not report its job time:\n${stdout}`);
+      return Number(netMs) / 1000;
+    },
+  }));
+}

@@ -1,0 +1,92 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Answer, allLines, everyRecordCounted, finalTotals } from "./answers.js";
+import { bareLoop, emptyNode, flink, millraceAggregate, millraceRun } from "./contenders.js";
+import { writeDistinctKeys, writeEvents } from "./inputs.js";
+import type { Contender, Entry, Standing } from "./race.js";
+
+export interface Workload {
+  readonly about: string;
+  readonly defaultRecords: number;
+  /** Writes the input under `scratch`, and lists who runs on it. */
+  entries(records: number, scratch: string): Entry[];
+  /** What the figures say, with the standings in the order of the entries. */
+  findings(standings: readonly Standing[]): string[];
+}
+
+const TOTALS = "--time ts --key key --count --sum value --max-delay 2s";
+const WINDOW = `${TOTALS} --window 10s`;
+
+export const WORKLOADS: Readonly<Record<string, Workload>> = {
+  window: contest("count and sum per key in 10 s windows", millraceAggregate(WINDOW), "window", allLines),
+  library: contest("the same, as a pipeline with a user's functions", millraceRun("library"), "window", allLines),
+  session: contest("count and sum per 5 s session", millraceAggregate(`${TOTALS} --session 5s`), "session", allLines),
+  counter: contest("a total per key, produced for every record", millraceRun("counter"), "counter", finalTotals),
+  scaling: {
+    about: "window, on one input and on ten times as much",
+    defaultRecords: 2_000_000,
+    entries: (records, scratch) =>
+      [1, 10].map((factor) => {
+        const entry = alone(millraceAggregate(WINDOW), input(writeEvents, records * factor, scratch));
+        return { ...entry, contender: { ...entry.contender, name: `${entry.contender.name}, ${factor}x` } };
+      }),
+    findings: ([small, large]) => [
+      `Ten times the input takes ${ratio(large!.medianSeconds, small!.medianSeconds)} the time` +
+        ` and ${ratio(large!.peakRssBytes, small!.peakRssBytes)} the memory.`,
+    ],
+  },
+  keys: {
+    about: "every record is a new key, with state and a timer",
+    defaultRecords: 10_000_000,
+    entries: (records, scratch) => [alone(millraceRun("keys"), input(writeDistinctKeys, records, scratch))],
+    findings: () => [],
+  },
+  startup: {
+    about: "window, on a small input",
+    defaultRecords: 100,
+    entries(records, scratch): Entry[] {
+      const events = input(writeEvents, records, scratch);
+      return [alone(millraceAggregate(WINDOW), events), { contender: emptyNode, input: { ...events, records: 0 } }];
+    },
+    findings: ([ours, node]) => [
+      `The answer comes ${Math.round((ours!.medianSeconds - node!.medianSeconds) * 1000)} ms after node -e 0 ends.`,
+    ],
+  },
+};
+
+/** Millrace in each layout against the other programs' versions of `peerJob`. */
+function contest(about: string, ours: readonly Contender[], peerJob: string, answer: Answer): Workload {
+  return {
+    about,
+    defaultRecords: 5_000_000,
+    entries(records, scratch): Entry[] {
+      const events = input(writeEvents, records, scratch);
+      const contenders = [...ours, bareLoop(peerJob), ...flink(peerJob, scratch)];
+      return contenders.map((contender) => ({ contender, input: events, answer }));
+    },
+    findings: (standings) =>
+      standings.slice(0, ours.length).flatMap((layout, index) => {
+        const others = [...standings.slice(0, index), ...standings.slice(ours.length)];
+        return others.map(
+          (other) =>
+            `${layout.name} runs at ${ratio(other.medianSeconds, layout.medianSeconds)} the rate of: ${other.name}`,
+        );
+      }),
+  };
+}
+
+/** The default layout, with no other program to check its answer against. */
+function alone([contender]: readonly Contender[], events: Entry["input"]): Entry {
+  return { contender: contender!, input: events, answer: everyRecordCounted(events.records) };
+}
+
+/** Written once, for all the workloads that use it. */
+function input(write: (folder: string, records: number) => void, records: number, scratch: string): Entry["input"] {
+  const folder = join(scratch, `${write.name}-${records}`);
+  if (!existsSync(folder)) write(folder, records);
+  return { folder, records };
+}
+
+function ratio(value: number, base: number): string {
+  return base > 0 ? `${(value / base).toFixed(2)}x` : "an unknown multiple of";
+}
