@@ -15,7 +15,7 @@ import { HandlerCalls } from "./handler-calls.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
 import { StageOutputs } from "./stage-outputs.js";
-import { type Emit, Stamp } from "./stamp.js";
+import { type Emit, Stamp, timerBranch } from "./stamp.js";
 
 type Waiting = readonly [
   due: number,
@@ -97,7 +97,7 @@ export class ComputationStage implements BundleTarget {
 
   absorb(key: string, partial: unknown, due: number): void {
     invariant(due >= this.#input.watermark, "combined records are not behind");
-    this.#calls.run("partial", key, partial, this.#ownCause(key, due, due));
+    this.#calls.run("partial", key, partial, this.#causeAt(due, due, this.#ownOrigin, due, key));
   }
 
   countCombined(records: number): void {
@@ -162,12 +162,7 @@ export class ComputationStage implements BundleTarget {
 
   #releaseNext(): void {
     const [due, partition, position, branch, key, timestamp, value] = this.#waiting.pop();
-    const cause = this.#cause;
-    cause.timestamp = timestamp;
-    cause.due = due;
-    cause.partition = partition;
-    cause.position = position;
-    cause.branch = branch;
+    const cause = this.#causeAt(timestamp, due, partition, position, branch);
     this.#budget.spent++;
     this.#calls.run("record", key, this.#recordOf(key, value, cause), cause);
   }
@@ -187,8 +182,15 @@ export class ComputationStage implements BundleTarget {
       return;
     }
     const { tag, time } = timer;
-    const due = Math.max(timer.due, domain === "wall" ? this.outputs.progress.watermark : timer.due);
-    const cause = this.#ownCause(`${key}\0${tag}\0`, domain === "wall" ? due : time, due);
+    const due = domain === "wall" ? Math.max(timer.due, this.outputs.progress.watermark) : timer.due;
+    const [partition, position, branch] = timer.origin ?? [this.#ownOrigin, time, ""];
+    const cause = this.#causeAt(
+      domain === "wall" ? due : time,
+      due,
+      partition,
+      position,
+      timerBranch(branch, key, tag),
+    );
     this.#calls.run("timer", key, { tag, time, domain }, cause);
   }
 
@@ -198,12 +200,12 @@ export class ComputationStage implements BundleTarget {
     return timer.domain === "wall" || timer.time > this.#input.highest;
   }
 
-  #ownCause(branch: string, timestamp: number, due: number): Stamp {
+  #causeAt(timestamp: number, due: number, partition: string, position: number, branch: string): Stamp {
     const cause = this.#cause;
     cause.timestamp = timestamp;
     cause.due = due;
-    cause.partition = this.#ownOrigin;
-    cause.position = timestamp;
+    cause.partition = partition;
+    cause.position = position;
     cause.branch = branch;
     return cause;
   }

@@ -9,6 +9,7 @@ import type { Timers } from "../timers/timers.js";
 import { ExpiryTimers, isExpiryTag } from "./expiry.js";
 import { show } from "./handler-error.js";
 import type { Output, StageOutputs } from "./stage-outputs.js";
+import { Cause } from "./stamp.js";
 
 /** The `ctx` of one stage on one shard. It is pointed at each cause in turn, so a call allocates nothing. */
 export class HandlerContext implements Context<unknown, unknown, Record<string, unknown>> {
@@ -16,9 +17,7 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
   now = 0;
   readonly state: ValueState<unknown>;
 
-  causeTimestamp = 0;
-  causeDue = 0;
-  causeIsTimer = false;
+  readonly cause = new Cause();
   /**
    * Flat triples of output, value and timestamp. They go downstream only once the handler has returned, so that
    * they can be undone, and so that a handler cannot catch a later stage's error.
@@ -70,7 +69,7 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
   setTimer(tag: string, time: number, options?: { readonly domain?: TimeDomain }): void {
     const domain = options?.domain ?? "event";
     if (domain !== "event" && domain !== "wall") throw new TypeError(`${show(domain)} is not "event" or "wall"`);
-    this.#timers.set(checkedTag(tag), checkedTime(time, "a timer's time"), domain, this.causeDue, this.causeIsTimer);
+    this.#timers.set(checkedTag(tag), checkedTime(time, "a timer's time"), domain, this.cause);
   }
 
   clearTimer(tag: string): void {
@@ -79,7 +78,7 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
 
   #produce(output: Output, value: unknown, options: ProduceOptions | undefined): void {
     this.#scope.requireEntered();
-    const timestamp = checkedTime(options?.timestamp ?? this.causeTimestamp, "a timestamp");
+    const timestamp = checkedTime(options?.timestamp ?? this.cause.stamp.timestamp, "a timestamp");
     const copy = output.emit && copyValue(value);
     this.produced[this.producedLength++] = output;
     this.produced[this.producedLength++] = copy;

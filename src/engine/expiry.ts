@@ -2,7 +2,7 @@ import { durationMs } from "../model/duration.js";
 import type { Expiry } from "../model/keyed-state.js";
 import { MAX_TIME } from "../model/record.js";
 import type { ExpiryScheduler, ExpiryTarget } from "../state/collections.js";
-import type { Timers } from "../timers/timers.js";
+import type { TimerCause, Timers } from "../timers/timers.js";
 
 /** Sorts before any tag of the user's, so state that expires at an instant is gone for that instant's timers. */
 const PREFIX = "\0";
@@ -23,9 +23,9 @@ function tagOf([tree, key]: ExpiryTarget): string {
 /** Expires state with timers, so that it happens at an exact place among the key's records and frees the disk. */
 export class ExpiryTimers implements ExpiryScheduler {
   readonly #timers: Timers;
-  readonly #times: { readonly now: number; readonly causeDue: number };
+  readonly #times: { readonly now: number; readonly cause: TimerCause };
 
-  constructor(timers: Timers, times: { readonly now: number; readonly causeDue: number }) {
+  constructor(timers: Timers, times: { readonly now: number; readonly cause: TimerCause }) {
     this.#timers = timers;
     this.#times = times;
   }
@@ -40,9 +40,9 @@ export class ExpiryTimers implements ExpiryScheduler {
       this.#timers.clear(tagOf(target));
       return;
     }
-    const { now, causeDue } = this.#times;
+    const { now, cause } = this.#times;
     const domain = expiry.ttlDomain ?? "event";
-    const time = (domain === "wall" ? now : causeDue) + durationMs(expiry.ttl, "ttl");
-    this.#timers.set(tagOf(target), Math.min(time, MAX_TIME), domain, causeDue, false);
+    const time = (domain === "wall" ? now : cause.due) + durationMs(expiry.ttl, "ttl");
+    this.#timers.set(tagOf(target), Math.min(time, MAX_TIME), domain, cause);
   }
 }

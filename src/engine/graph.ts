@@ -9,14 +9,21 @@ function stagesFeeding(flow: Flow): string[] {
 /** Questions about a topology's shape. Every list is in the topology's order. */
 export class Graph {
   readonly stages: readonly Stage[];
+  readonly #feeders = new Map<Stage, readonly Stage[]>();
 
   constructor(topology: Topology) {
     this.stages = topology.stages;
+    for (const stage of this.stages) {
+      const names = stage.kind === "source" ? [] : stagesFeeding(stage.input);
+      this.#feeders.set(
+        stage,
+        this.stages.filter(({ name }) => names.includes(name)),
+      );
+    }
   }
 
-  feedersOf(stage: Stage): Stage[] {
-    const names = stage.kind === "source" ? [] : stagesFeeding(stage.input);
-    return this.stages.filter(({ name }) => names.includes(name));
+  feedersOf(stage: Stage): readonly Stage[] {
+    return this.#feeders.get(stage)!;
   }
 
   readersOf(stage: Stage): Stage[] {

@@ -41,9 +41,8 @@ export class HandlerCalls {
   /** Returns what the function did, or undefined if it threw and its input became a dead letter. */
   run(call: Call, key: string, input: unknown, cause: Stamp): unknown {
     const ctx = this.#ctx;
-    ctx.causeTimestamp = cause.timestamp;
-    ctx.causeDue = cause.due;
-    ctx.causeIsTimer = call === "timer";
+    ctx.cause.stamp = cause;
+    ctx.cause.isTimer = call === "timer";
     const result = this.#deadLetters.emit ? this.#callOrUndo(call, key, input) : this.#callOrStop(call, key, input);
     if (ctx.producedLength > 0) this.#emitProduced(key, cause);
     return result;
@@ -82,7 +81,7 @@ export class HandlerCalls {
     } catch (error) {
       if (!isUsersError(error)) throw error;
       const stack = error instanceof Error ? error.stack : undefined;
-      const place = { stage: this.#stage, key, timestamp: ctx.causeTimestamp };
+      const place = { stage: this.#stage, key, timestamp: ctx.cause.stamp.timestamp };
       const letter: DeadLetter<unknown> = { ...place, ...subject, error: messageOf(error), stack };
       ctx.producedLength = 0;
       this.#scope.enter(key);

@@ -1,3 +1,5 @@
+import type { Origin, TimerCause } from "../timers/timers.js";
+
 /**
  * A record's place in time. One stamp is reused for each of a stage's records in turn, so whoever is handed it
  * copies what it wants to keep.
@@ -14,10 +16,29 @@ export class Stamp {
   branch = "";
 }
 
+/** What a handler is being run for. */
+export class Cause implements TimerCause {
+  stamp = new Stamp();
+  isTimer = false;
+
+  get due(): number {
+    return this.stamp.due;
+  }
+
+  origin(): Origin {
+    return [this.stamp.partition, this.stamp.position, this.stamp.branch];
+  }
+}
+
 /** Takes one record. The value is the receiver's to keep or change. */
 export type Emit = (key: string, value: unknown, stamp: Stamp) => void;
 
 /** The branch of a record's `index`th child. Children sort in order, and before their parent's next sibling. */
 export function childBranch(parent: string, index: number): string {
   return parent + (index < 0x7f ? String.fromCharCode(index) : `\x7f${index.toString(36).padStart(8, "0")}`);
+}
+
+/** The branch of a timer. One that fires at its cause's instant sorts after what the cause produced. */
+export function timerBranch(parent: string, key: string, tag: string): string {
+  return `${parent}\x7f~${key}\0${tag}\0`;
 }

@@ -6,7 +6,7 @@ import { Cell, type CellKeeper, Table } from "./table.js";
 
 /** These two bound the time that a restart spends on reading the journal. */
 const MAX_JOURNAL_BYTES = 8 << 20;
-const MAX_JOURNAL_SEGMENTS = 4096;
+const MAX_JOURNAL_SEGMENTS = 256;
 /** A new cell's value is not measured until it is committed. */
 const NEW_CELL_GUESS_BYTES = 600;
 

@@ -4,14 +4,32 @@ import type { KeyScope } from "../state/key-scope.js";
 import { type TreeNode, treeDelete, treeGet, treeNearest, treeSet } from "../state/tree.js";
 import { compareText, DurableQueue, type QueueOrder } from "./durable-queue.js";
 
+export type Origin = readonly [partition: string, position: number, branch: string];
+
+/** The record or timer that is being run when a timer is set. */
+export interface TimerCause {
+  readonly due: number;
+  readonly isTimer: boolean;
+  origin(): Origin;
+}
+
 export interface DueTimer extends Timer {
   /** What the timer produces or schedules is due no earlier than this. */
   readonly due: number;
   readonly setByTimer: boolean;
+  /** Its cause's, for a timer whose time had already come. Such a timer can fire many times at one instant. */
+  readonly origin: Origin | undefined;
 }
 
 /** Kept in the key's state under its tag. It is the truth; the queue only says when to look. */
-type StoredTimer = [time: number, causeDue: number, isWall: boolean, setByTimer: boolean, queuedAt: number];
+type StoredTimer = [
+  time: number,
+  causeDue: number,
+  isWall: boolean,
+  setByTimer: boolean,
+  queuedAt: number,
+  origin?: Origin,
+];
 export type Wake = readonly [at: number, time: number, key: string, tag: string];
 
 const TREE = "t";
@@ -47,11 +65,12 @@ export class Timers {
   }
 
   /** Sets a timer of the scope's current key. */
-  set(tag: string, time: number, domain: TimeDomain, causeDue: number, setByTimer: boolean): void {
+  set(tag: string, time: number, domain: TimeDomain, cause: TimerCause): void {
     const root = this.#scope.treeToFill(TREE);
     const isWall = domain === "wall";
     const old = treeGet(this.#scope, root, tag) as StoredTimer | undefined;
-    const timer: StoredTimer = [time, causeDue, isWall, setByTimer, 0];
+    const timer: StoredTimer = [time, cause.due, isWall, cause.isTimer, 0];
+    if (!isWall && time <= cause.due + Number(cause.isTimer)) timer[5] = cause.origin();
     const at = firesAt(timer);
     const wakeServes =
       old?.[2] === isWall && (old[4] < at || (old[4] === at && old[0] === time && firesAt(old) === at));
@@ -83,7 +102,7 @@ export class Timers {
     const root = this.#scope.tree(TREE);
     const timer = root && (treeGet(this.#scope, root, tag) as StoredTimer | undefined);
     if (!root || !timer) return undefined;
-    const [time, causeDue, isWall, setByTimer, queuedAt] = timer;
+    const [time, causeDue, isWall, setByTimer, queuedAt, origin] = timer;
     if (isWall !== (domain === "wall") || queuedAt !== at) return undefined;
     if (firesAt(timer) > at) {
       timer[4] = firesAt(timer);
@@ -93,7 +112,7 @@ export class Timers {
     if (time !== wakeTime) return undefined;
     this.#remove(root, tag);
     // A timer at T stands between the records of T - 1 and those of T, so a window's result is not behind.
-    return { tag, time, domain, due: isWall ? causeDue : Math.max(time - 1, causeDue), setByTimer };
+    return { tag, time, domain, due: isWall ? causeDue : Math.max(time - 1, causeDue), setByTimer, origin };
   }
 
   flush(): void {
