@@ -47,7 +47,7 @@ function addGrouping(command: Command): void {
     .addOption(flag("--window <size>", "windows of a duration, or of 1w or 1mo"))
     .addOption(flag("--slide <duration>", "start a window this often, so that they overlap"))
     .addOption(flag("--session <gap>", "windows that end after this long with no record"))
-    .addOption(flag("--time-zone <zone>", "align windows to this zone's clock (default: UTC)"));
+    .addOption(flag("--time-zone <zone>", "align windows to this zone (default: UTC)"));
 }
 
 function addAggregates(command: Command): void {

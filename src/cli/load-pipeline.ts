@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -13,7 +13,7 @@ const MANIFEST = new URL("../../package.json", import.meta.url);
 
 /** Imports a TypeScript or JavaScript file, ESM or CommonJS, and returns the pipeline that it exports. */
 export async function loadPipeline(path: string): Promise<Runnable> {
-  const stats = statSync(path, { throwIfNoEntry: false });
+  const stats = existsSync(path) ? statSync(path) : undefined;
   if (!stats?.isFile()) {
     throw usageError(`${path}: ${stats ? "is not a file" : "no such file"}; name the file that exports the pipeline`);
   }

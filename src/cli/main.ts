@@ -11,7 +11,8 @@ Examples:
   millrace run pipeline.ts --state ./state
   millrace help aggregate
 
-Results go to stdout, messages to stderr. Exit status: 0 done, 1 failed, 2 wrong usage.`;
+Results go to stdout, messages to stderr.
+Exit status: 0 done, 1 failed, 2 wrong usage.`;
 
 function program(): Command {
   const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };

@@ -30,10 +30,14 @@ export async function refusePathConflicts(
     if (path === undefined || (path !== "-" && statOf(path)?.isCharacterDevice())) continue;
     const place = placeOf(path, 1);
     const other = written.find(({ id }) => id === place.id);
-    const shown = path === "-" ? "stdout" : path;
-    if (other) throw usageError(`${other.flag} and ${flag} would both write to ${shown}; give each its own file`);
+    if (other) {
+      throw usageError(
+        `${other.flag} and ${flag} would both write to ${path === "-" ? "stdout" : path}; give each its own file`,
+      );
+    }
+    const shown = path === "-" ? "the file that stdout goes to" : `${flag} ${path}`;
     if (statePath !== undefined && path !== "-" && isWithin(place.realPath, statePath)) {
-      throw usageError(`${flag} ${path} is in the --state folder, which is Millrace's alone; write it elsewhere`);
+      throw usageError(`${shown} is in the --state folder, which is Millrace's alone; write it elsewhere`);
     }
     written.push({ ...place, flag, shown });
   }
@@ -42,7 +46,7 @@ export async function refusePathConflicts(
     const reads = await readerOf(input);
     const output = written.find(reads);
     if (output) {
-      const problem = `${output.flag} (${output.shown}) would also be read as input, from ${input}`;
+      const problem = `${output.shown} would also be read as input, from ${input === "-" ? "stdin" : input}`;
       throw usageError(`${problem}; write it elsewhere, or name the input more narrowly`);
     }
     if (statePath !== undefined && STATE_FILES.some((name) => reads(placeOf(join(statePath, name), 0)))) {

@@ -18,8 +18,9 @@ export interface OutputStream {
  * for whatever else is printed, be it results, a warning or a handler's `console.log`.
  */
 export class StatusLine {
-  private readonly draw: (text: string) => void;
+  private readonly print: (text: string) => void;
   private readonly unwatch: (() => void)[] = [];
+  private text = "";
   private visible = false;
   private midLine = false;
   private closed = false;
@@ -28,18 +29,16 @@ export class StatusLine {
     private readonly terminal: OutputStream,
     results: OutputStream,
   ) {
-    this.draw = terminal.write.bind(terminal);
-    this.beforeWrite(terminal, (chunk) => this.stepAside(chunk));
-    if (results.isTTY) this.beforeWrite(results, (chunk) => this.stepAside(chunk));
+    this.print = terminal.write.bind(terminal);
+    this.aroundWrite(terminal, (chunk) => this.stepAside(chunk));
+    if (results.isTTY) this.aroundWrite(results, (chunk) => this.stepAside(chunk));
     // The program at the other end of a pipe may print to this terminal at moments that we cannot see.
-    else if (isPipe(results)) this.beforeWrite(results, () => this.close());
+    else if (isPipe(results)) this.aroundWrite(results, () => this.close());
   }
 
   show(text: string): void {
-    if (this.closed || this.midLine) return;
-    // A line that wrapped could not be erased.
-    this.draw(ERASE_LINE + text.slice(0, (this.terminal.columns || 80) - 1));
-    this.visible = true;
+    this.text = text;
+    this.draw();
   }
 
   close(): void {
@@ -53,16 +52,25 @@ export class StatusLine {
     if (chunk.length > 0) this.midLine = chunk.at(-1) !== (typeof chunk === "string" ? "\n" : NEWLINE);
   }
 
+  private draw(): void {
+    if (this.closed || this.midLine || this.text === "") return;
+    // A line that wrapped could not be erased.
+    this.print(ERASE_LINE + this.text.slice(0, (this.terminal.columns || 80) - 1));
+    this.visible = true;
+  }
+
   private erase(): void {
-    if (this.visible) this.draw(ERASE_LINE);
+    if (this.visible) this.print(ERASE_LINE);
     this.visible = false;
   }
 
-  private beforeWrite(stream: OutputStream, listener: (chunk: string | Uint8Array) => void): void {
+  private aroundWrite(stream: OutputStream, before: (chunk: string | Uint8Array) => void): void {
     const write: Write = stream.write;
     stream.write = (chunk, ...rest: unknown[]) => {
-      listener(chunk);
-      return write.call(stream, chunk, ...rest);
+      before(chunk);
+      const hasRoom = write.call(stream, chunk, ...rest);
+      this.draw();
+      return hasRoom;
     };
     this.unwatch.push(() => {
       stream.write = write;

@@ -58,8 +58,9 @@ describe("the status line", () => {
     const { status, stdout, screen } = terminal();
     stdout.write("res");
     status.show("10%");
+    expect(screen()).toEqual(["res"]);
     stdout.write("ult\n");
-    expect(screen()).toEqual(["result", ""]);
+    expect(screen()).toEqual(["result", "10%"]);
   });
 
   test("never wraps", () => {
