@@ -204,7 +204,9 @@ export class FileTracker<T> {
     if (old.length > 0) partition.cursors = partition.cursors.filter((cursor) => !old.includes(cursor));
   }
 
+  /** Where rotation may have left a partition's file. Nowhere, if the user has stopped naming its path. */
   private beside({ name, shown }: Partition<T>, round: Round): InputFile[] {
+    if (!round.byPath.has(name) && statInput(name, shown)) return [];
     if (!round.folders.has(dirname(name))) round.folders.set(dirname(name), filesBeside(name, shown));
     return round.folders.get(dirname(name))!;
   }

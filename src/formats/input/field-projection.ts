@@ -1,7 +1,7 @@
 import type { Numeric } from "../../model/decimal.js";
 import { findColumn } from "./columns.js";
 import { Fault, missingField, quoted } from "./fault.js";
-import { ABSENT, ESCAPED_STRING, FieldScanner, NULL, NUMBER } from "./json/field-scanner.js";
+import { ABSENT, ESCAPED_STRING, FieldScanner, INTEGER, NULL, NUMBER, STRING } from "./json/field-scanner.js";
 import { isJsonObject, JsonNumber, parseJsonAsWritten, pathsIn, valueAt } from "./json/parse-json.js";
 import { StringTable } from "./json/string-table.js";
 import { type DecimalMark, EXACT_DIGITS, exactNumber, NumberReader } from "./numbers.js";
@@ -24,7 +24,8 @@ interface Plan {
   /** Distinct. The time's comes first. */
   readonly paths: readonly string[];
   readonly scanner: FieldScanner;
-  readonly strings: StringTable;
+  /** By slot. */
+  readonly strings: readonly StringTable[];
 }
 
 /** A field, ready for one slice. */
@@ -33,6 +34,7 @@ interface Column {
   readonly required: boolean;
   /** Its path's index in the plan. */
   readonly slot: number;
+  readonly strings: StringTable;
   /** Undefined for text. */
   readonly numbers: NumberReader | undefined;
 }
@@ -46,7 +48,8 @@ export function fieldProjection(
   decimalMark: DecimalMark | undefined,
 ): Projection<FieldRow> {
   const paths = [...new Set([...(time === undefined ? [] : [time]), ...fields.map((field) => field.path)])];
-  const plan = { fields, time, decimalMark, paths, scanner: new FieldScanner(paths), strings: new StringTable() };
+  const strings = paths.map(() => new StringTable());
+  const plan = { fields, time, decimalMark, paths, scanner: new FieldScanner(paths), strings };
   return { paths, reader: (context) => new FieldReader(plan, context), whole: (row, json) => [...row, json] };
 }
 
@@ -68,6 +71,7 @@ class FieldReader implements RecordReader<FieldRow>, JsonScanner<FieldRow> {
       path,
       required: required === true,
       slot: plan.paths.indexOf(path),
+      strings: plan.strings[plan.paths.indexOf(path)]!,
       numbers: as === "number" ? new NumberReader(path, style, context.conventions) : undefined,
     }));
     this.cellIndexes = plan.paths.map((path) => findColumn(context.columns, path));
@@ -119,21 +123,23 @@ class FieldReader implements RecordReader<FieldRow>, JsonScanner<FieldRow> {
   }
 
   take(bytes: Buffer): FieldRow | undefined {
-    const { kinds, starts, ends } = this.plan.scanner;
+    const { kinds, starts, ends, integers, view } = this.plan.scanner;
     if (this.plan.time !== undefined) {
+      const { time } = this.context;
       if (kinds[0] === ABSENT) return undefined;
-      const count = kinds[0] === NUMBER ? shortInteger(bytes, starts[0]!, ends[0]!) : -1;
-      const time = this.context.time;
-      this.timestamp = count >= 0 ? time.readInteger(count) : time.read(this.scannedText(bytes, 0));
+      this.timestamp = kinds[0] === INTEGER ? time.readInteger(integers[0]!) : time.read(this.scannedText(bytes, 0));
     }
     const row = new Array<FieldRow[number]>(this.columns.length);
     for (let index = 0; index < row.length; index++) {
-      const { path, required, slot, numbers } = this.columns[index]!;
-      const kind = kinds[slot];
+      const { path, required, slot, numbers, strings } = this.columns[index]!;
+      const kind = kinds[slot]!;
       let cell: FieldRow[number];
       if (numbers === undefined) {
-        const unusual = kind === ABSENT || kind === NULL || kind === ESCAPED_STRING;
-        cell = unusual ? this.scannedText(bytes, slot) : this.plan.strings.textOf(bytes, starts[slot]!, ends[slot]!);
+        cell = kind < STRING ? this.scannedText(bytes, slot) : strings.textOf(bytes, view, starts[slot]!, ends[slot]!);
+      } else if (kind === INTEGER) {
+        // As a small integer, where it is one, so that the row does not have to box it.
+        const integer = integers[slot]!;
+        cell = integer < 0x40000000 ? integer | 0 : integer;
       } else if (kind === NUMBER) {
         const short = shortNumber(bytes, starts[slot]!, ends[slot]!);
         cell = Number.isNaN(short) ? exactNumber(this.scannedText(bytes, slot), path) : short;
@@ -177,15 +183,4 @@ function shortNumber(bytes: Buffer, start: number, end: number): number {
   }
   const magnitude = scale === 0 ? units : units / POWERS_OF_TEN[scale]!;
   return negative ? 0 - magnitude : magnitude;
-}
-
-/** The value of a JSON number that is all digits and a safe integer; otherwise -1. */
-function shortInteger(bytes: Buffer, start: number, end: number): number {
-  let value = 0;
-  for (let at = start; at < end; at++) {
-    const digit = bytes[at]! - 48;
-    if (digit < 0 || digit > 9) return -1;
-    value = value * 10 + digit;
-  }
-  return value <= Number.MAX_SAFE_INTEGER ? value : -1;
 }

@@ -38,12 +38,7 @@ export function findHeader(lines: readonly string[], paths: readonly string[]): 
     const below = rows.slice(rows.indexOf(row) + 1);
     const columns = row.cells.slice(0, row.cells.findLastIndex(Boolean) + 1);
     const fitting = below.filter((other) => other.cells.length === row.cells.length).length;
-    const score = [
-      row.hits,
-      Math.min(row.cells.length, 2),
-      Math.min(1, (fitting + 1) / (below.length + 1)),
-      columns.length,
-    ];
+    const score = [row.hits, Math.min(columns.length, 2), fitting, columns.length, -row.firstLine];
     if (best && !isGreater(score, best.score)) continue;
     const { firstLine, endLine, hits } = row;
     best = { header: { delimiter, columns, firstLine, endLine, hits, rowsBelow: below.length }, score };

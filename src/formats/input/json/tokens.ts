@@ -1,0 +1,71 @@
+/**
+ * The byte-level steps of the JSON fast path. Each takes the index of a token and returns the index after it, or
+ * `GIVE_UP`. No token runs over a line end. Every loop stops at the end of the bytes, where a read gives `undefined`
+ * and every comparison fails.
+ */
+export const GIVE_UP = -1;
+
+const QUOTE = 34;
+const BACKSLASH = 92;
+const MINUS = 45;
+const PLUS = 43;
+const POINT = 46;
+const ZERO = 48;
+const ESCAPE = /^(?:["\\/bfnrt]|u[\da-fA-F]{4})/;
+
+export function holdsAt(bytes: Buffer, at: number, word: Uint8Array): boolean {
+  for (let index = 0; index < word.length; index++) if (bytes[at + index] !== word[index]) return false;
+  return true;
+}
+
+export function skipBlanks(bytes: Buffer, at: number): number {
+  while (bytes[at] === 32) at++;
+  return at;
+}
+
+/** Stops at a quote, a backslash or a control character. `view` is of the same bytes. */
+export function skipPlainText(bytes: Buffer, view: DataView, at: number): number {
+  for (const last = bytes.length - 4; at <= last; at += 4) {
+    // Four bytes at once. Subtracting sets the top bit of the lowest byte that is zero, or below 0x20.
+    const word = view.getInt32(at, true);
+    const borrows = ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020);
+    const found = borrows & ~word & 0x80808080;
+    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+  }
+  while (bytes[at]! >= 32 && bytes[at] !== QUOTE && bytes[at] !== BACKSLASH) at++;
+  return at;
+}
+
+/** From a backslash in a string to after its closing quote. */
+export function skipEscapedText(bytes: Buffer, view: DataView, at: number): number {
+  while (bytes[at] === BACKSLASH) {
+    const next = bytes[at + 1];
+    const usual = next === QUOTE || next === BACKSLASH || next === 47 || next === 110;
+    if (!usual && !ESCAPE.test(bytes.toString("latin1", at + 1, at + 6))) return GIVE_UP;
+    at = skipPlainText(bytes, view, at + 2);
+  }
+  return bytes[at] === QUOTE ? at + 1 : GIVE_UP;
+}
+
+export function skipNumber(bytes: Buffer, at: number): number {
+  if (bytes[at] === MINUS) at++;
+  at = bytes[at] === ZERO ? at + 1 : skipDigits(bytes, at);
+  if (at !== GIVE_UP && bytes[at] === POINT) at = skipDigits(bytes, at + 1);
+  if (at === GIVE_UP || (bytes[at]! | 32) !== 101) return at;
+  return skipDigits(bytes, bytes[at + 1] === PLUS || bytes[at + 1] === MINUS ? at + 2 : at + 1);
+}
+
+/** There must be at least one. */
+function skipDigits(bytes: Buffer, start: number): number {
+  let at = start;
+  while (bytes[at]! >= ZERO && bytes[at]! <= ZERO + 9) at++;
+  return at === start ? GIVE_UP : at;
+}
+
+/** The number that four ASCII digits spell, the first in the lowest byte; -1 if any is not a digit. */
+export function fourDigits(word: number): number {
+  const digits = word ^ 0x30303030;
+  if (((digits | (digits + 0x06060606)) & 0xf0f0f0f0) !== 0) return -1;
+  const pairs = (Math.imul(digits, 10) + (digits >> 8)) & 0x00ff00ff;
+  return (pairs & 0xff) * 100 + (pairs >> 16);
+}

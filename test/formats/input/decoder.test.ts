@@ -1,0 +1,165 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Decoder, FILE_START } from "../../../src/formats/input/decoder.js";
+import { fieldProjection } from "../../../src/formats/input/field-projection.js";
+import { FieldScanner } from "../../../src/formats/input/json/field-scanner.js";
+import { StringTable } from "../../../src/formats/input/json/string-table.js";
+import { objectProjection } from "../../../src/formats/input/object-projection.js";
+import { timeZone } from "../../../src/model/time-zone.js";
+
+const time = { format: undefined, zone: timeZone("UTC", "zone") };
+const decoderOf = (projection, format, records) => new Decoder({ projection, time, format, records });
+
+/** Decodes `text` as if it had arrived in pieces that end at `cuts`. */
+function decode(decoder, text, cuts = []) {
+  const bytes = Buffer.from(text);
+  const all = { values: [], timestamps: [], rejects: [], lines: [] };
+  let [offset, progress] = [0, FILE_START];
+  for (const cut of [...cuts.map((each) => each % (bytes.length + 1)).sort((a, b) => a - b), undefined]) {
+    const decoded = decoder.decode("f", bytes.subarray(offset, cut), cut === undefined ? "end" : "pause", progress);
+    if (!decoded) continue;
+    const { slice } = decoded;
+    for (const part of ["values", "timestamps", "rejects"]) all[part].push(...slice[part]);
+    all.lines.push(...slice.values.map((_, index) => slice.placeOf(index).line));
+    [offset, progress] = [offset + decoded.consumedBytes, decoded.progress];
+  }
+  return all;
+}
+
+const digits = (most) => fc.stringMatching(new RegExp(`^[0-9]{1,${most}}$`));
+const number = fc.oneof(
+  fc.constantFrom(
+    "0",
+    "-0",
+    "-0.0",
+    "1767225600",
+    "1767225600123",
+    "1767225600.5",
+    "1767225600123456789",
+    "1E+2",
+    "1e999",
+  ),
+  fc
+    .tuple(fc.constantFrom("", "-"), fc.nat().map(String), digits(18))
+    .map(([sign, whole, part]) => `${sign}${whole}.${part}`),
+  digits(18),
+);
+const string = fc.oneof(
+  fc.constantFrom(
+    '""',
+    '"2026-01-01T00:00:00Z"',
+    '"1.50"',
+    '"東京"',
+    '"\\u00e9\\n\\/"',
+    '"\\ud800"',
+    '"\\x"',
+    '"\\u12"',
+  ),
+  fc.string().map((text) => JSON.stringify(text)),
+);
+const key = fc.constantFrom('"k"', '"n"', '"a"', '"b"', '"a.b"', '"x"', '"0"', '"\\u006b"', '"__proto__"');
+const { object } = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 3 },
+    number,
+    number,
+    string,
+    fc.constantFrom("true", "false", "null"),
+    tie("object"),
+    tie("array"),
+  ),
+  array: fc.array(tie("value"), { maxLength: 2 }).map((items) => `[${items.join(", ")}]`),
+  object: fc
+    .array(fc.tuple(key, fc.constantFrom(":", " : "), tie("value")), { maxLength: 4 })
+    .map((members) => `{${members.map((member) => member.join("")).join(",")}}`),
+}));
+const damaged = fc
+  .tuple(object, fc.nat(60), fc.constantFrom("", ...'{}[]",:.-e0 \t\r\\'))
+  .map(([text, at, char]) => text.slice(0, at) + char + text.slice(at + 1));
+
+/** Lines that differ from one record in a value or a byte, as those do that the scanner takes by their shape. */
+const alike = fc
+  .tuple(
+    object,
+    fc.array(fc.tuple(fc.nat(), fc.oneof(number, string, fc.constantFrom("null", "tru", "[]", "")), fc.boolean()), {
+      minLength: 20,
+      maxLength: 30,
+    }),
+  )
+  .map(([text, changes]) => {
+    const values = [...text.matchAll(/(?<=[:[] ?)(?:"[^"]*"|[\w.+-]+)/g)];
+    return changes.map(([pick, value, anywhere]) => {
+      const { index, 0: old } = (!anywhere && values[pick % values.length]) || {
+        index: pick % (2 * text.length),
+        0: " ",
+      };
+      return index < text.length ? text.slice(0, index) + value + text.slice(index + old.length) : text;
+    });
+  });
+const mixed = fc.array(fc.oneof(object, object, damaged), { minLength: 5 });
+
+test.each([
+  ["ndjson", undefined],
+  ["ndjson", "x"],
+  ["json", undefined],
+])("the scanner gives the values and errors of the plain path (%s, time %s)", (format, timePath) => {
+  const fields = [
+    { path: "k", as: "text" },
+    { path: "n", as: "number" },
+    { path: "n", as: "text" },
+    { path: "a.b", as: "text" },
+    { path: "b.0", as: "number" },
+  ];
+  const scanner = new FieldScanner(fields.map(({ path }) => path));
+  let scanned = 0;
+  for (const required of [false, true]) {
+    const fast = fieldProjection([{ ...fields[0], required }, ...fields.slice(1)], timePath, undefined);
+    const plain = { ...fast, reader: (context) => Object.assign(fast.reader(context), { scanner: undefined }) };
+    const property = fc.property(fc.oneof(mixed, alike), (lines) => {
+      scanned += lines.filter((line) => scanner.scan(Buffer.from(line), 0) > 0).length;
+      const text = format === "json" ? `[${lines.join(",\n")}]` : `${lines.join("\n")}\n`;
+      expect(decode(decoderOf(fast, format), text)).toEqual(decode(decoderOf(plain, format), text));
+    });
+    fc.assert(property, { seed: 1, numRuns: 250 });
+  }
+  expect(scanned).toBeGreaterThan(1000);
+});
+
+test("any JSON document is read as JSON.parse reads it, wherever it is cut", () => {
+  const value = fc.jsonValue({ maxDepth: 3, stringUnit: "grapheme" });
+  const property = fc.property(value, fc.array(value), fc.nat(2), fc.array(fc.nat()), (other, rows, indent, cuts) => {
+    const text = JSON.stringify({ other, in: { other, rows }, last: other }, null, indent);
+    fc.pre(!/\d{16}/.test(text.replace(/\.\d+/g, "")));
+    const decoder = decoderOf(objectProjection(undefined), undefined, "in.rows");
+    const whole = decode(decoder, text);
+    expect([whole.values, whole.rejects]).toEqual([JSON.parse(text).in.rows, []]);
+    expect(decode(decoder, text, cuts)).toEqual(whole);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test("any table comes back as it was written, wherever it is cut", () => {
+  const cell = fc.string({ unit: fc.constantFrom(...'ab ,;"\n\té東') });
+  const rows = fc.array(fc.tuple(cell, cell, fc.constant("1")), { minLength: 1 });
+  const dialect = fc.tuple(fc.constantFrom(",", ";", "\t"), fc.constantFrom("\n", "\r\n"));
+  const property = fc.property(rows, dialect, fc.array(fc.nat()), (table, [delimiter, newline], cuts) => {
+    const write = (text) =>
+      text.includes(delimiter) || /["\n]|^\s|\s$/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+    const text = [["x", "y", "z"], ...table].map((row) => row.map(write).join(delimiter) + newline).join("");
+    const decoder = decoderOf(objectProjection(undefined));
+    const whole = decode(decoder, text);
+    expect([whole.values.map(Object.values), whole.rejects]).toEqual([table, []]);
+    expect(decode(decoder, text, cuts)).toEqual(whole);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1500 });
+});
+
+test("the string table stays right when it overflows", () => {
+  const table = new StringTable();
+  const bytes = Buffer.alloc(64);
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const textOf = (text) => table.textOf(bytes, view, 0, bytes.write(text));
+  const texts = Array.from({ length: 200_000 }, (_, n) => `${"é".repeat(n % 7)}${n}`).flatMap((text) => [text, text]);
+  const wrong = texts.filter((text) => textOf(text) !== text);
+  expect(wrong).toEqual([]);
+});
