@@ -9,12 +9,13 @@ import { codeOf, DRAFT_SUFFIX, makeFolder, syncFolder } from "./durable-files.js
 import { damagedState, isLocked, stateFailure } from "./failures.js";
 import { inspectStore, requireCommit } from "./inspection.js";
 import { LogWatch } from "./log-watch.js";
+import { limitMappedTables } from "./mapping-ballast.js";
 import { RowSealer, unsealRow } from "./row.js";
 
 const MIB = 2 ** 20;
 
-/** LevelDB maps each open table into memory, so open tables times their size bounds what the process holds. */
-const TUNING = { maxOpenFiles: 74, maxFileSize: MIB, cacheSize: 8 * MIB, writeBufferSize: 8 * MIB };
+/** Memory: two write buffers, the cache, and each open table's index and filter, about 4% of its size. */
+const TUNING = { maxOpenFiles: 500, maxFileSize: 4 * MIB, cacheSize: 8 * MIB, writeBufferSize: 8 * MIB };
 
 /** Makes an empty store, durably. The folder must not hold one already. */
 export async function createLevelStore(folder: string): Promise<void> {
@@ -48,6 +49,7 @@ export async function openLevelStore(folder: string): Promise<Store> {
   let database: Database | undefined;
   try {
     const expectedCommit = await inspectAtRest(folder);
+    await limitMappedTables(folder);
     // With `createIfMissing`, LevelDB answers a lost CURRENT by starting afresh and deleting every table.
     database = await openDatabase(folder, { ...TUNING, createIfMissing: false });
     return new LevelStore(folder, database, expectedCommit);
@@ -140,7 +142,7 @@ class LevelStore implements Store {
       else batch._put(key, this.#sealer.seal(key, value));
     }
     await batch._write({ sync: true });
-    if (this.#log.movedOn()) await syncFolder(this.#folder);
+    if (this.#log.movedOn()) await Promise.all([syncFolder(this.#folder), limitMappedTables(this.#folder)]);
     this.#witness.record(commit);
     this.#lastCommit = commit;
   }

@@ -4,6 +4,8 @@ import { VarintReader } from "./varint-reader.js";
 // Each entry of LevelDB's MANIFEST is an edit to the set of files in use: a row of fields, each led by its tag.
 const COMPARATOR = 1; //      name
 const OLDEST_LOG = 2; //      number
+const NEXT_FILE = 3; //       number
+const LAST_SEQUENCE = 4; //   number
 const COMPACT_POINTER = 5; // level, key
 const DELETED_TABLE = 6; //   level, number
 const NEW_TABLE = 7; //       level, number, size, smallest key, largest key
@@ -37,6 +39,21 @@ export function liveFiles(edits: readonly (readonly Buffer[])[]): LiveFiles {
   }
   const tables = Array.from(sizes, ([number, sizeBytes]) => ({ number, sizeBytes }));
   return { oldestLog, tables: tables.sort((a, b) => b.number - a.number) };
+}
+
+/** An edit that lists table `n + 1` as holding just `keys[n]`, at the last level, where nothing is compacted. */
+export function manifestListing(keys: readonly Uint8Array[], tableBytes: number): Uint8Array {
+  const lastLevel = 6;
+  const putAtSequenceZero = [1, 0, 0, 0, 0, 0, 0, 0];
+  const tables = keys.flatMap((key, index) => {
+    const bound = [...varint(key.length + putAtSequenceZero.length), ...key, ...putAtSequenceZero];
+    return [NEW_TABLE, lastLevel, ...varint(index + 1), ...varint(tableBytes), ...bound, ...bound];
+  });
+  return Uint8Array.from([OLDEST_LOG, 0, NEXT_FILE, ...varint(keys.length + 1), LAST_SEQUENCE, 0].concat(tables));
+}
+
+function varint(value: number): number[] {
+  return value < 0x80 ? [value] : [0x80 | (value & 0x7f), ...varint(value >>> 7)];
 }
 
 export function numberedFile(number: number, extension: "log" | "ldb"): string {

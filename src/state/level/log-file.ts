@@ -42,6 +42,15 @@ export function readLog(file: Buffer): LogContents {
   return { entries, damagedAt: undefined };
 }
 
+/** A log of one entry, which must fit in a block. */
+export function logOf(entry: Uint8Array): Buffer {
+  const log = Buffer.concat([Buffer.alloc(HEADER_BYTES), entry]);
+  log.writeUInt16LE(entry.length, 4);
+  log[HEADER_BYTES - 1] = WHOLE;
+  log.writeUInt32LE(maskedCrc32c(log.subarray(HEADER_BYTES - 1)));
+  return log;
+}
+
 /** A bad fragment's length cannot be trusted, so every later offset is tried. */
 function entryStartsAfter(file: Buffer, badOffset: number): boolean {
   for (let offset = badOffset + 1; offset < file.length; offset++) {

@@ -25,6 +25,16 @@ export function isTableIntact(table: Buffer): boolean {
   }
 }
 
+/** A table with no rows, whose two indexes are the same empty block. */
+export function emptyTable(): Buffer {
+  const block = Buffer.from([0, 0, 0, 0, 1, 0, 0, 0, UNCOMPRESSED]);
+  const table = Buffer.concat([block, Buffer.alloc(4 + FOOTER_BYTES)]);
+  const footer = table.writeUInt32LE(maskedCrc32c(block), block.length);
+  table.set([0, block.length - 1, 0, block.length - 1], footer);
+  table.writeBigUInt64LE(MAGIC, table.length - 8);
+  return table;
+}
+
 function isIndexIntact(table: Buffer, handle: VarintReader): boolean {
   const block = checkedBlock(table, handle);
   if (block === undefined) return false;
