@@ -20,7 +20,12 @@ function generate(name, protos) {
 }
 
 for (const dir of ["src/generated", "dist/generated"]) mkdirSync(dir, { recursive: true });
-generate("stored", [`${PROTO_DIR}/stored.proto`]);
+const protos = readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`);
+const isStored = (proto) => proto.endsWith("/stored.proto");
+// Apart, so that a job which serves nothing loads only the few messages that it stores.
+generate("stored", protos.filter(isStored));
+const served = protos.filter((proto) => !isStored(proto));
+if (served.length > 0) generate("rpc", served);
 try {
   run("typescript/bin/tsc");
 } catch {

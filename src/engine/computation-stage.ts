@@ -1,8 +1,10 @@
 import { invariant } from "../model/errors.js";
 import type { KeyedRecord, TimeDomain } from "../model/record.js";
 import type { AnyComputation, ComputationStage as ComputationPlan } from "../model/topology.js";
+import { copyValue } from "../state/codec/plain-data.js";
 import { expire } from "../state/collections.js";
-import { KeyScope } from "../state/key-scope.js";
+import { type KeyRow, KeyScope } from "../state/key-scope.js";
+import type { Table } from "../state/table.js";
 import { compareText, DurableQueue, type QueueOrder } from "../timers/durable-queue.js";
 import { type DueTimer, Timers } from "../timers/timers.js";
 import { advanceOutput, type Hold } from "../watermark/holds.js";
@@ -137,6 +139,22 @@ export class ComputationStage implements BundleTarget {
   fireWallTimers(hasUnits: () => boolean): void {
     this.#ctx.now = this.#budget.now;
     while (this.nextWallTime <= this.#budget.now && hasUnits()) this.#fireNext("wall");
+  }
+
+  get keys(): Table<KeyRow> {
+    return this.#scope.keys;
+  }
+
+  /** A copy of what the computation shows of a key's state. */
+  view(key: string): unknown {
+    const ctx = this.#ctx;
+    this.#scope.enter(key);
+    try {
+      return copyValue(this.#computation.view ? this.#computation.view(ctx) : ctx.state.get());
+    } finally {
+      ctx.producedLength = 0;
+      this.#scope.leave();
+    }
   }
 
   seal(): StageHead {

@@ -1,3 +1,4 @@
+import { invariant } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import { StateCache } from "../state/cache.js";
 import type { Store } from "../state/store.js";
@@ -8,6 +9,7 @@ import type { Clock } from "./clock.js";
 import { ComputationStage } from "./computation-stage.js";
 import { type Head, headRow, readHead, stageHead } from "./head.js";
 import type { Driver, Host, Limits } from "./host.js";
+import { KeyReader } from "./key-reader.js";
 import type { Layout } from "./layout.js";
 import type { Acceptor, Identity, Network } from "./network.js";
 import type { Outbox } from "./outbox.js";
@@ -36,6 +38,7 @@ export class Shard {
   committed: Head;
   /** While set, nothing more is read from sources. */
   sourcesPaused = false;
+  readonly reader: KeyReader;
   readonly #host: Host;
   readonly #layout: Layout;
   readonly #wiring: Wiring;
@@ -53,6 +56,7 @@ export class Shard {
     this.committed = this.#sealed = head;
     this.#layout = plan.layout;
     this.#host = { ...plan, ...driver, identity: { ...plan.identity, epoch: head.epoch + 1 }, head, cache, budget };
+    this.reader = new KeyReader(this.#host);
     this.#wiring = new Wiring(this.#host, plan.topology, plan.layout);
     const { stages, senders } = this.#wiring;
     this.#sources = stages.filter((stage) => stage instanceof SourceStage);
@@ -128,9 +132,8 @@ export class Shard {
       for (const stage of this.#computations) if (!this.#isBlocked(stage)) stage.fireWallTimers(hasUnits);
     });
     const isFirst = this.#sealed.epoch < identity.epoch;
-    if (!isFirst && budget.spent === 0 && !cache.hasChanges && !this.#hasMoved() && !(tidy && this.untidy)) {
-      return undefined;
-    }
+    const hasChanged = budget.spent > 0 || cache.hasChanges || this.#hasMoved();
+    if (!isFirst && !hasChanged && !this.reader.hasAsked && !(tidy && this.untidy)) return undefined;
 
     const turn: Turn = { changes: [], afterCommit: [] };
     const commit = this.#sealed.commit + 1;
@@ -139,6 +142,7 @@ export class Shard {
       cache.synced(commit);
       if (isFirst) this.#goOnline();
     });
+    this.reader.seal(turn);
     for (const sender of this.#wiring.senders) sender.seal(turn);
     const head: Head = {
       commit,
@@ -156,6 +160,12 @@ export class Shard {
     return turn;
   }
 
+  computation(name: string): ComputationStage {
+    const stage = this.#computations.find((computation) => computation.name === name);
+    invariant(stage !== undefined, `shard ${this.#host.name} runs the computation ${name}`);
+    return stage;
+  }
+
   async flushSinks(): Promise<void> {
     await Promise.all(this.#sinks.map((sink) => sink.flush()));
   }
@@ -168,6 +178,7 @@ export class Shard {
 
   async close(): Promise<void> {
     this.goOffline();
+    this.reader.close();
     await Promise.all([...this.#sources, ...this.#sinks].map((stage) => stage.close()));
   }
 

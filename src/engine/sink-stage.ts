@@ -46,7 +46,11 @@ export class SinkStage implements BundleTarget {
 
   async open(newJob: boolean): Promise<void> {
     const stored = copyValue(this.#table.get(POSITIONS));
-    this.#writer = await this.#plan.sink.open({ newJob, stored });
+    this.#writer = await this.#plan.sink.open({
+      newJob,
+      stored,
+      state: this.#host.cache.shardState(`${this.name}/own`),
+    });
     this.#written = stored ? stored.written : copyValue(this.#writer.position);
     if (!stored) this.#storePositions();
   }

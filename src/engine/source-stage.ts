@@ -43,10 +43,11 @@ export class SourceStage {
   }
 
   async open(share: SourceContext["share"]): Promise<void> {
-    const { wake, warn } = this.#host;
+    const { wake, warn, cache } = this.#host;
+    const state = cache.shardState(`${this.name}/own`);
     this.exhausted = this.outputs.progress.watermark === ENDED;
     const positions = this.#all.positions();
-    this.#reader = await this.#plan.source.open({ positions, finished: this.exhausted, share, wake, warn });
+    this.#reader = await this.#plan.source.open({ positions, finished: this.exhausted, share, state, wake, warn });
   }
 
   /** True while the watermark can move with the wall clock alone. */

@@ -67,6 +67,8 @@ export interface Computation<In, Out, State = unknown, Outputs = NoOutputs> exte
   readonly combiner?: Combiner<In, unknown, Context<Out, State, Outputs>>;
   processRecord(ctx: Context<Out, State, Outputs>, record: KeyedRecord<In>): void;
   processTimer?(ctx: Context<Out, State, Outputs>, timer: Timer): void;
+  /** What `millrace get` and the `Query` service show for a key; by default `ctx.state.get()`. It must only read. */
+  view?(ctx: Context<Out, State, Outputs>): unknown;
 }
 
 /** A record or timer whose handler threw. Its changes to state and timers, and its output, were undone. */

@@ -1,4 +1,5 @@
 import type { Settings } from "./settings.js";
+import type { ShardState } from "./shard-state.js";
 
 /**
  * Where results go: a description that does no I/O until it is opened. Make one with `fileSink`.
@@ -18,6 +19,7 @@ export interface SinkContext {
   readonly newJob: boolean;
   /** Undefined when this sink has never been opened by the job. */
   readonly stored: StoredSinkPositions | undefined;
+  readonly state: ShardState;
 }
 
 /** The destination holds everything up to `written`, and perhaps any part of what follows, up to `committed`. */

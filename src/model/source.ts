@@ -1,4 +1,5 @@
 import type { Settings } from "./settings.js";
+import type { ShardState } from "./shard-state.js";
 
 /**
  * Where records come from: a description that does no I/O until it is opened. Make one with `fileSource`.
@@ -31,6 +32,7 @@ export interface SourceContext {
   readonly finished: boolean;
   /** This is reader `index` of `count`. Each partition must be read by one of them, the same in every run. */
   readonly share: { readonly index: number; readonly count: number };
+  readonly state: ShardState;
   /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */
   wake(): void;
   warn(message: string): void;

@@ -1,7 +1,7 @@
+import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
 import { NOT_STARTED } from "../watermark/progress.js";
 import type { JobReport, StageReport } from "./report.js";
-import type { ShardStatus } from "./shard-group.js";
 
 /** Adds up the shards of a job. */
 export function buildReport(

@@ -95,6 +95,7 @@ function beginningOnFirstCommit(folder: StateFolder, stores: readonly Store[]): 
   let begun = false;
   return stores.map((store) => ({
     get: (key) => store.get(key),
+    keys: (from, to, limit) => store.keys(from, to, limit),
     close: () => store.close(),
     async commit(changes): Promise<void> {
       if (!begun) {

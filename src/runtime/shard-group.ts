@@ -1,17 +1,7 @@
 import { CommitLoop } from "../engine/commit-loop.js";
-import type { StageHead } from "../engine/head.js";
+import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { ShardPlan } from "../engine/shard.js";
-
-/** A shard as of its last commit. */
-export interface ShardStatus {
-  readonly name: string;
-  readonly commit: number;
-  /** It has nothing left to do, unless more input comes. */
-  readonly settled: boolean;
-  readonly sourcesExhausted: boolean;
-  readonly stages: readonly StageHead[];
-  readonly fractionsRead: readonly (number | undefined)[];
-}
+import type { ShardStatus } from "../engine/shard-status.js";
 
 /** The shards of one process, started and stopped together. If one fails, all stop. */
 export class ShardGroup {
@@ -41,16 +31,28 @@ export class ShardGroup {
 
   status(): ShardStatus[] {
     return Array.from(this.#loops, ([name, { shard, settled }]) => {
-      const { commit, stages } = shard.committed;
+      const { commit, epoch, stages, outboxes } = shard.committed;
       return {
         name,
         commit,
+        epoch,
+        outboxes,
         settled,
         sourcesExhausted: shard.sourcesExhausted,
         stages,
         fractionsRead: shard.fractionsRead,
       };
     });
+  }
+
+  readKeys(name: string, stage: string, keys: readonly string[]): Promise<KeyView[]> {
+    const { shard } = this.#loops.get(name)!;
+    return shard.reader.read(shard.computation(stage), keys);
+  }
+
+  listKeys(name: string, stage: string, after: string | undefined, limit: number): Promise<KeyPage> {
+    const { shard } = this.#loops.get(name)!;
+    return shard.reader.list(shard.computation(stage), after, limit);
   }
 
   /** Calls back whenever a shard comes to rest. */

@@ -1,4 +1,5 @@
-import { Decoder } from "./codec/decoder.js";
+import type { ShardState } from "../model/shard-state.js";
+import { Decoder, decodeValue } from "./codec/decoder.js";
 import { copyValue } from "./codec/plain-data.js";
 import { CELL_OVERHEAD_BYTES, Journal, type Span } from "./journal.js";
 import type { RowChange, Store } from "./store.js";
@@ -53,6 +54,11 @@ export class StateCache implements CellKeeper {
     this.#tables.set(name, table);
     table.keyOf ??= keyOf;
     return table as Table<T>;
+  }
+
+  shardState(name: string): ShardState {
+    const table = this.table(name);
+    return { get: (id) => table.peek(id), set: (id, value) => table.set(id, value) };
   }
 
   get heapBytes(): number {
@@ -141,6 +147,11 @@ export class StateCache implements CellKeeper {
     this.#heapBytes += cell.heapBytes;
     this.#turnBytes += row === undefined ? NEW_CELL_GUESS_BYTES : cell.heapBytes;
     this.#admit(cell);
+  }
+
+  readRow(table: Table<unknown>, id: string): unknown {
+    const row = this.#store.get(table.rowKey(id));
+    return row && decodeValue(row);
   }
 
   markDirty(cell: Cell<unknown>): void {

@@ -5,7 +5,7 @@ import type { Cell, Table } from "./table.js";
 import { emptyTree, type Pages, type TreeKey, type TreeNode, treeGet, treeSet } from "./tree.js";
 
 /** A key's cell: `[value, last page number, name, root, name, root, ...]`. */
-type KeyRow = unknown[];
+export type KeyRow = unknown[];
 const VALUE = 0;
 const LAST_PAGE = 1;
 const FIRST_TREE = 2;
@@ -16,7 +16,7 @@ const FIRST_TREE = 2;
  */
 export class KeyScope implements Pages {
   key = "";
-  readonly #keys: Table<KeyRow>;
+  readonly keys: Table<KeyRow>;
   readonly #pages: Table<TreeNode>;
   #entered = false;
   #cell: Cell<KeyRow> | undefined;
@@ -26,7 +26,7 @@ export class KeyScope implements Pages {
   readonly #foreignEntries: unknown[] = [];
 
   constructor(cache: StateCache, stage: string) {
-    this.#keys = cache.table(`${stage}/keys`, (id) => id);
+    this.keys = cache.table(`${stage}/keys`, (id) => id);
     this.#pages = cache.table(`${stage}/pages`, (id) => id.slice(id.indexOf(":") + 1));
   }
 
@@ -117,7 +117,7 @@ export class KeyScope implements Pages {
   }
 
   touch(page: number): void {
-    if (page === 0) this.#keys.touch(this.#cell!);
+    if (page === 0) this.keys.touch(this.#cell!);
     else this.#pages.touch(this.#pages.cell(this.#pageId(page)));
   }
 
@@ -140,14 +140,14 @@ export class KeyScope implements Pages {
   #load(): Cell<KeyRow> {
     if (this.#cell === undefined) {
       this.requireEntered();
-      this.#cell = this.#keys.cell(this.key);
+      this.#cell = this.keys.cell(this.key);
     }
     return this.#cell;
   }
 
   #rowToChange(): KeyRow {
     const cell = this.#load();
-    this.#keys.touch(cell);
+    this.keys.touch(cell);
     cell.value ??= [undefined, 0];
     return cell.value;
   }

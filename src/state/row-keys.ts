@@ -23,6 +23,17 @@ export function cellKey(slot: number, table: string, id: string): Uint8Array {
   return key;
 }
 
+export function idOfCellKey(key: Uint8Array, table: string): string {
+  const id = Buffer.from(key.subarray(3 + Buffer.byteLength(table)));
+  return id[0] === 0xff ? id.toString("utf16le", 1) : id.toString();
+}
+
+/** The bounds of a table's rows in one slot. */
+export function slotRange(slot: number, table: string): [from: Uint8Array, to: Uint8Array] {
+  const from = cellKey(slot, table, "");
+  return [from, Buffer.concat([from.subarray(0, -1), Buffer.from([1])])];
+}
+
 export function journalKey(number: number): Uint8Array {
   return numberedKey(0xf2, number, "");
 }

@@ -7,8 +7,8 @@ export interface RowChange {
 }
 
 /**
- * The engine's whole view of the disk: one shard's rows. It has no seek, because everything that the engine
- * stores is reached by key. Rows that are written and soon deleted therefore never slow a read.
+ * The engine's whole view of the disk: one shard's rows. A turn reaches everything by key and never seeks, so
+ * rows that are written and soon deleted cannot slow it.
  */
 export interface Store {
   /** The row as of the last finished commit. Rows that the commit in flight changes must not be read. */
@@ -18,6 +18,8 @@ export interface Store {
    * changes are not touched until it ends. After a failure, every later commit fails too.
    */
   commit(changes: readonly RowChange[]): Promise<void>;
+  /** Up to `limit` keys with `from <= key < to`, ascending. Only for listing a stage's keys to a reader. */
+  keys(from: Uint8Array, to: Uint8Array, limit: number): Promise<Uint8Array[]>;
   close(): Promise<void>;
 }
 

@@ -29,6 +29,7 @@ export class Cell<T> {
 export interface CellKeeper {
   load(cell: Cell<unknown>): void;
   markDirty(cell: Cell<unknown>): void;
+  readRow(table: Table<unknown>, id: string): unknown;
   /** Set while changes may have to be undone. */
   readonly undoLog: { remember(cell: Cell<unknown>): void } | undefined;
 }
@@ -63,6 +64,12 @@ export class Table<T> {
 
   get(id: string): T | undefined {
     return this.cell(id).value;
+  }
+
+  /** Like `get`, but leaves the cache as it is, so it may be called between turns. */
+  peek(id: string): T | undefined {
+    const cell = this.cells.get(id);
+    return cell ? cell.value : (this.#keeper.readRow(this, id) as T | undefined);
   }
 
   set(id: string, value: T | undefined): void {

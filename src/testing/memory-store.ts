@@ -19,5 +19,11 @@ export class MemoryStore implements Store {
     }
   }
 
+  async keys(from: Uint8Array, to: Uint8Array, limit: number): Promise<Uint8Array[]> {
+    const [low, high] = [textOf(from), textOf(to)];
+    const inRange = [...this.rows.keys()].filter((key) => key >= low && key < high).sort();
+    return inRange.slice(0, limit).map((key) => Buffer.from(key, "latin1"));
+  }
+
   async close(): Promise<void> {}
 }

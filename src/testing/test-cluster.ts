@@ -1,9 +1,10 @@
 import type { Limits } from "../engine/host.js";
 import { type Layout, shardsOf } from "../engine/layout.js";
+import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
 import { describeGraph } from "../runtime/describe-graph.js";
 import { LocalNetwork } from "../runtime/local-network.js";
-import { ShardGroup, type ShardStatus } from "../runtime/shard-group.js";
+import { ShardGroup } from "../runtime/shard-group.js";
 import type { Store } from "../state/store.js";
 import type { ManualClock } from "./manual-clock.js";
 import { MemoryStore } from "./memory-store.js";
@@ -76,6 +77,7 @@ export class TestCluster {
     let commits = 0;
     return {
       get: (key) => store.get(key),
+      keys: (from, to, limit) => store.keys(from, to, limit),
       close: () => store.close(),
       commit: async (changes): Promise<void> => {
         await store.commit(changes);

@@ -144,9 +144,10 @@ test.each([
 });
 
 test("a context that is kept does not work", async () => {
-  let kept;
-  const { send } = await scripted({ processRecord: (ctx) => void (kept ??= ctx) });
+  const contexts = [];
+  const { send } = await scripted({ processRecord: (ctx) => void contexts.push(ctx) });
   await send({});
+  const [kept] = contexts;
   expect(() => kept.state.set(1)).toThrow(/after its handler returned/);
   expect(() => kept.produce(1)).toThrow(/after its handler returned/);
 });

@@ -1,0 +1,22 @@
+import type { KeyPage, KeyView } from "../engine/key-reader.js";
+import type { Layout } from "../engine/layout.js";
+import type { ShardStatus } from "../engine/shard-status.js";
+import type { Topology } from "../model/topology.js";
+
+/** Where a job's shards are, as one process knows it. */
+export interface Directory {
+  isLocal(shard: string): boolean;
+  /** The HOST:PORT of the process that hosts a shard. It may change when that restarts, and be unknown meanwhile. */
+  addressOf(shard: string): string | undefined;
+}
+
+/** What a process's gRPC services know of the job. The methods are for the shards that it hosts itself. */
+export interface ServedJob {
+  readonly topology: Topology;
+  readonly layout: Layout;
+  readonly directory: Directory;
+  status(): ShardStatus[];
+  /** `stage` is a computation. Rejects if the shard stops first. */
+  readKeys(shard: string, stage: string, keys: readonly string[]): Promise<KeyView[]>;
+  listKeys(shard: string, stage: string, after: string | undefined, limit: number): Promise<KeyPage>;
+}
