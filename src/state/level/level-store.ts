@@ -72,6 +72,10 @@ async function inspectAtRest(folder: string): Promise<number> {
   }
 }
 
+function isEngineKey(key: Uint8Array): boolean {
+  return key.length > 0 && key[0] !== 0xff;
+}
+
 class LevelStore implements Store {
   readonly #folder: string;
   readonly #database: Database;
@@ -124,6 +128,17 @@ class LevelStore implements Store {
     }
   }
 
+  /** The one seek. Passing deleted rows can take long, but it runs on another thread, and no turn waits for it. */
+  async keys(from: Uint8Array, to: Uint8Array, limit: number): Promise<Uint8Array[]> {
+    invariant(this.#closing === undefined, "a closed store is not read");
+    try {
+      const keys = await this.#database.keys({ gte: from, lt: to, limit }).all();
+      return keys.filter(isEngineKey);
+    } catch (error) {
+      throw stateFailure(this.#folder, error);
+    }
+  }
+
   close(): Promise<void> {
     this.#closing ??= Promise.allSettled([this.#inFlight]).then(() => {
       this.#witness.close();
@@ -137,7 +152,7 @@ class LevelStore implements Store {
     batch._clear();
     batch._put(COMMIT_NUMBER_KEY, this.#sealer.seal(COMMIT_NUMBER_KEY, encodeCommitNumber(commit)));
     for (const { key, value } of changes) {
-      invariant(key.length > 0 && key[0] !== 0xff, "a row's key starts with a byte below 0xFF");
+      invariant(isEngineKey(key), "a row's key starts with a byte below 0xFF");
       if (value === undefined) batch._del(key);
       else batch._put(key, this.#sealer.seal(key, value));
     }

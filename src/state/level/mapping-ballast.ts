@@ -1,4 +1,4 @@
-import { linkSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { linkSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Database, openDatabase } from "./database.js";
@@ -8,24 +8,28 @@ import { emptyTable } from "./table-file.js";
 
 // LevelDB maps the first 1,000 tables that a process opens into memory, where each page once read stays resident:
 // a job would grow with its state. Keeping few tables open bounds that, but then most reads have to open a table,
-// at ten times the cost. Past the 1,000, LevelDB reads with `pread`, and holds only indexes and filters. `level`
+// at several times the cost. Past the 1,000, LevelDB reads with `pread`, and holds only indexes and filters. `level`
 // has no setting for that limit, so it is used up instead, by a database of 1,000 empty tables.
 
 const MAPPING_LIMIT = 1000;
-/** A store this small stays mapped, and its job is spared the cost of the ballast. */
-const FEW_TABLES = 3;
+/** A store this small stays mapped, and its job is spared the ballast, which takes tens of milliseconds. */
+const SMALL_STORE_BYTES = 32 * 2 ** 20;
 
 /** Stays open for the life of the process. */
 let ballast: Promise<Database | undefined> | undefined;
 
-/** Once the store in `folder` has more than a few tables, keeps any further ones from being mapped. */
+/** Once the store in `folder` is no longer small, keeps any further tables from being mapped. */
 export async function limitMappedTables(folder: string): Promise<void> {
   if (ballast === undefined && process.platform !== "win32") {
-    const tables = readdirSync(folder).filter((name) => name.endsWith(".ldb"));
     // Without it, as with no temporary folder to write in, the store works the same and uses more memory.
-    if (tables.length > FEW_TABLES) ballast = openBallast().catch(() => undefined);
+    if (tableBytes(folder) > SMALL_STORE_BYTES) ballast = openBallast().catch(() => undefined);
   }
   await ballast;
+}
+
+function tableBytes(folder: string): number {
+  const tables = readdirSync(folder).filter((name) => name.endsWith(".ldb"));
+  return tables.reduce((sum, name) => sum + (statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0), 0);
 }
 
 async function openBallast(): Promise<Database> {

@@ -86,6 +86,17 @@ describe("the LevelDB store", () => {
     expect((await open(folder)).get(bytes("a"))).toBeUndefined();
   });
 
+  it("lists the keys of a range in order, without deleted ones or its own", async () => {
+    const { store } = await newStore();
+    await store.commit(["d", "b", "a", "c", "é"].map((key) => put(key, "")));
+    await store.commit([{ key: bytes("b"), value: undefined }]);
+    const list = async (from, to, limit) =>
+      (await store.keys(from, to, limit)).map((key) => Buffer.from(key).toString());
+    expect(await list(bytes("a"), bytes("d"), 9)).toEqual(["a", "c"]);
+    expect(await list(bytes("b"), bytes("z"), 1)).toEqual(["c"]);
+    expect(await list(bytes("d"), Uint8Array.of(0xff, 0xff), 9)).toEqual(["d", "é"]);
+  });
+
   it("is never created over another", async () => {
     await expect(createLevelStore(await storeInLog(1))).rejects.toMatchObject({ code: "REPORT_BUG" });
   });
@@ -125,7 +136,7 @@ describe("LevelDB's traps", () => {
     expect((await open(folder)).get(bytes("row 2"))).toEqual(noise(2, 50_000));
   });
 
-  it("deleted rows slow nothing, since nothing seeks", async () => {
+  it("deleted rows slow no restart, read or commit, since none of them seeks", async () => {
     const seek = vi.spyOn(Level.prototype as never, "_iterator");
     onTestFinished(() => seek.mockRestore());
     const { folder, store } = await newStore();
