@@ -49,7 +49,8 @@ function stageCounts({ kind, received, produced, droppedTimers }: StageReport): 
   const counts = [`${counted(received)} ${{ source: "read", computation: "in", sink: "written" }[kind]}`];
   if (kind === "computation") counts.push(`${counted(produced[MAIN_OUTPUT] ?? 0)} out`);
   for (const [output, count] of Object.entries(produced)) {
-    if (output === MAIN_OUTPUT || count === 0) continue;
+    const repeatsMain = output === "final" && count === produced[MAIN_OUTPUT];
+    if (output === MAIN_OUTPUT || repeatsMain || count === 0) continue;
     counts.push(`${counted(count)} ${OUTPUT_WORDS.get(output) ?? `to ${output}`}`);
   }
   if (droppedTimers > 0) counts.push(`${counted(droppedTimers, "timer")} dropped at the end of the input`);

@@ -109,7 +109,11 @@ test("the summary has a line per stage, with late records and dropped timers", a
 
 test("--state makes a second run a no-op", async () => {
   const cwd = tempFolder({ "p.ts": text(IMPORT, READ, COUNT, EXPORT), "a.ndjson": eventsAt(1) });
-  expect(await millrace("run p.ts --state s", { cwd })).toMatchObject({ status: 0, stdout: '{"count":1}\n' });
+  expect(await millrace("run p.ts --state s", { cwd })).toMatchObject({
+    status: 0,
+    stdout: '{"count":1}\n',
+    stderr: text("rows   1 read", "total  1 in, 1 out", "out    1 written"),
+  });
   expect(await millrace("run p.ts --state s", { cwd })).toMatchObject({ status: 0, stdout: "" });
 });
 

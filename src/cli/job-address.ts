@@ -1,0 +1,74 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type Command, Option } from "commander";
+import { MillraceError, messageOf } from "../model/errors.js";
+import type { Security } from "../rpc/security.js";
+import { usageError } from "./exit.js";
+import { flag } from "./flags.js";
+
+export interface SecurityFlags {
+  readonly token?: string;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tlsCa?: string;
+  readonly insecure?: boolean;
+}
+
+/** The flags of a command that talks to a running job. */
+export interface JobAddressFlags extends SecurityFlags {
+  readonly address?: string;
+  readonly state?: string;
+}
+
+export interface FoundJob {
+  readonly address: string;
+  readonly security: Security;
+}
+
+export function addSecurityFlags(command: Command): Command {
+  return addCredentialFlags(command).option("--insecure", "listen beyond loopback with no token or mutual TLS");
+}
+
+export function addJobAddressFlags(command: Command): Command {
+  command
+    .optionsGroup("Finding the job:")
+    .addOption(flag("--address <host:port>", "where any of its processes listens").conflicts("state"))
+    .addOption(flag("--state <dir>", "its state folder, if it runs on this machine"));
+  // A caller has no use for --insecure, but a script may give every command the same flags.
+  return addCredentialFlags(command).addOption(new Option("--insecure").hideHelp());
+}
+
+export function securityFrom({ token, tlsCert, tlsKey, tlsCa, insecure }: SecurityFlags): Security {
+  const hasTls = (tlsCert ?? tlsKey ?? tlsCa) !== undefined;
+  return {
+    token: token ?? (process.env.MILLRACE_TOKEN || undefined),
+    tls: hasTls ? { cert: tlsCert, key: tlsKey, ca: tlsCa } : undefined,
+    insecure,
+  };
+}
+
+export async function findJob(flags: JobAddressFlags): Promise<FoundJob> {
+  return { address: flags.address ?? (await addressIn(flags.state)), security: securityFrom(flags) };
+}
+
+function addCredentialFlags(command: Command): Command {
+  return command
+    .optionsGroup("Security:")
+    .addOption(flag("--token <token>", "the secret that every call carries (or set MILLRACE_TOKEN)"))
+    .addOption(flag("--tls-cert <file>", "this end's certificate, in PEM form"))
+    .addOption(flag("--tls-key <file>", "its private key"))
+    .addOption(flag("--tls-ca <file>", "the authority that signed the other end's certificate"));
+}
+
+async function addressIn(state: string | undefined): Promise<string> {
+  if (state === undefined) throw usageError("say which job, with --state DIR or --address HOST:PORT");
+  try {
+    return (await readFile(join(state, "address"), "utf8")).trim();
+  } catch (error) {
+    const message =
+      (error as NodeJS.ErrnoException).code === "ENOENT"
+        ? `no job is listening on the state folder ${state}; start it with --listen 127.0.0.1:0`
+        : `cannot read the job's address in ${state}: ${messageOf(error)}`;
+    throw new MillraceError("FIX_INPUT", message, { cause: error });
+  }
+}
