@@ -4,3 +4,6 @@ modules:
 lint:
   use:
     - STANDARD
+  except:
+    # The services are Ingest, Query and so on.
+    - SERVICE_SUFFIX

@@ -1,0 +1,101 @@
+import { rootCertificates } from "node:tls";
+import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
+import { parseAddress } from "./address.js";
+import type { Method } from "./method.js";
+import type { Security } from "./security.js";
+import { readTlsFiles } from "./tls-files.js";
+import { bearer, TOKEN_HEADER } from "./token.js";
+
+/** A peer is pinged this often, and given up when it has not answered for twice as long. */
+export const KEEPALIVE_MS = 3000;
+
+const CLIENT_OPTIONS: ChannelOptions = {
+  "grpc.enable_http_proxy": 0,
+  "grpc.enable_channelz": 0,
+  // Callers retry for themselves, and this would keep a copy of what they send.
+  "grpc.enable_retries": 0,
+  "grpc.service_config_disable_resolution": 1,
+  // A shared pool would hand a new client another's backoff, and keep sockets open after `close`.
+  "grpc.use_local_subchannel_pool": 1,
+  // Calls fail at once between two attempts to connect, so the pause bounds how long a restart goes unnoticed.
+  "grpc.initial_reconnect_backoff_ms": 20,
+  "grpc.max_reconnect_backoff_ms": 100,
+  "grpc.dns_min_time_between_resolutions_ms": 250,
+  // Ends those attempts once nobody calls the address any more.
+  "grpc.client_idle_timeout_ms": 10_000,
+  // Answers are cut to size where they can be, but one key's state or one result cannot.
+  "grpc.max_receive_message_length": 256 << 20,
+  "grpc-node.flow_control_window": 4 << 20,
+};
+
+/** One connection to each address that a process calls. An idle connection does not keep the process alive. */
+export class Connections {
+  readonly #clients = new Map<string, Client>();
+  readonly #credentials: ChannelCredentials;
+  readonly #authorization: string | undefined;
+  readonly #options: ChannelOptions;
+  #closed = false;
+
+  constructor({ token, tls }: Security = {}, keepaliveMs = KEEPALIVE_MS) {
+    this.#authorization = token === undefined ? undefined : bearer(token);
+    this.#credentials = tls ? tlsCredentials(tls) : credentials.createInsecure();
+    this.#options = { ...CLIENT_OPTIONS, ...keepaliveOptions(keepaliveMs) };
+  }
+
+  client(address: string): Client {
+    let client = this.#clients.get(address);
+    if (client === undefined) {
+      parseAddress(address);
+      // Without the scheme, a host that is called "unix" or "dns" would be taken for one.
+      client = new Client(`dns:${address}`, this.#credentials, this.#options);
+      if (this.#closed) client.close();
+      else this.#clients.set(address, client);
+    }
+    return client;
+  }
+
+  /** What every call must be made with. */
+  metadata(): Metadata {
+    const metadata = new Metadata();
+    if (this.#authorization !== undefined) metadata.set(TOKEN_HEADER, this.#authorization);
+    return metadata;
+  }
+
+  /** Makes a unary call. It rejects with grpc-js's `ServiceError`. */
+  call<Request, Response>(
+    address: string,
+    { path, requestSerialize, responseDeserialize }: Method<Request, unknown, never, Response>,
+    request: NoInfer<Request>,
+    timeoutMs: number,
+  ): Promise<Response> {
+    return new Promise((resolve, reject) => {
+      this.client(address).makeUnaryRequest(
+        path,
+        requestSerialize,
+        responseDeserialize,
+        request,
+        this.metadata(),
+        { deadline: Date.now() + timeoutMs },
+        (error, response) => (error ? reject(error) : resolve(response!)),
+      );
+    });
+  }
+
+  /** Calls that are under way go on; new ones throw. */
+  close(): void {
+    this.#closed = true;
+    for (const client of this.#clients.values()) client.close();
+    this.#clients.clear();
+  }
+}
+
+export function keepaliveOptions(keepaliveMs: number): ChannelOptions {
+  return { "grpc.keepalive_time_ms": keepaliveMs, "grpc.keepalive_timeout_ms": 2 * keepaliveMs };
+}
+
+function tlsCredentials(tls: NonNullable<Security["tls"]>): ChannelCredentials {
+  const { own, ca } = readTlsFiles(tls);
+  // With no authority named, processes that share one self-signed certificate still trust each other.
+  const trusted = ca ?? (own && Buffer.from([...rootCertificates, own.cert].join("\n")));
+  return credentials.createSsl(trusted, own?.key, own?.cert);
+}

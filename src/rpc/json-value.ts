@@ -1,0 +1,72 @@
+import { Fault } from "../formats/input/fault.js";
+import { isJsonObject, JsonNumber, parseJson, parseJsonAsWritten } from "../formats/input/json/parse-json.js";
+import { exactNumber } from "../formats/input/numbers.js";
+import { jsonText } from "../formats/output/json-text.js";
+import type { google } from "../generated/rpc.js";
+import { MillraceError } from "../model/errors.js";
+
+/** A `google.protobuf.Value`. */
+export type ProtoValue = google.protobuf.IValue;
+
+/** Only a number that is long, or has an exponent, can be more than a double holds. */
+const MAYBE_INEXACT = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+
+/** As a JSON sink writes it: bigints and Decimals with all of their digits, Dates as ISO times. */
+export function toJsonText(value: unknown): string {
+  return jsonText(value);
+}
+
+/** As a JSON source reads it: an integer past 2^53 is a bigint, and any other number a `number`. */
+export function fromJsonText(text: string): unknown {
+  return reading(() => parseJson(text));
+}
+
+/** For text that Millrace wrote. Like `fromJsonText`, but a fraction that no `number` holds is a `Decimal`. */
+export function fromExactJsonText(text: string): unknown {
+  return reading(() => (MAYBE_INEXACT.test(text) ? withExactNumbers(parseJsonAsWritten(text)) : parseJson(text)));
+}
+
+/** The value's JSON form. `Value` has only doubles, so a number that none holds becomes a string of its digits. */
+export function toProtoValue(value: unknown): ProtoValue {
+  return protoValueOf(fromExactJsonText(jsonText(value)));
+}
+
+/** A `Value` of no kind is null. */
+export function fromProtoValue(value: ProtoValue | null | undefined): unknown {
+  if (value?.structValue) {
+    const fields = Object.entries(value.structValue.fields ?? {});
+    return Object.fromEntries(fields.map(([name, field]) => [name, fromProtoValue(field)]));
+  }
+  if (value?.listValue) return (value.listValue.values ?? []).map(fromProtoValue);
+  return value?.stringValue ?? value?.numberValue ?? value?.boolValue ?? null;
+}
+
+function protoValueOf(json: unknown): ProtoValue {
+  if (json === null) return { nullValue: 0 };
+  if (typeof json === "number") return { numberValue: json };
+  if (typeof json === "boolean") return { boolValue: json };
+  if (Array.isArray(json)) return { listValue: { values: json.map(protoValueOf) } };
+  if (Object.getPrototypeOf(json) !== Object.prototype) return { stringValue: String(json) };
+  return { structValue: { fields: mapMembers(json as Record<string, unknown>, protoValueOf) } };
+}
+
+function withExactNumbers(json: unknown): unknown {
+  if (json instanceof JsonNumber) {
+    const isDouble = /[eE]/.test(json.text) && String(Number(json.text)) === json.text;
+    return isDouble ? Number(json.text) : exactNumber(json.text, "a number");
+  }
+  if (Array.isArray(json)) return json.map(withExactNumbers);
+  return isJsonObject(json) ? mapMembers(json, withExactNumbers) : json;
+}
+
+function mapMembers<T>(object: Record<string, unknown>, map: (member: unknown) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(object).map(([name, member]) => [name, map(member)]));
+}
+
+function reading(read: () => unknown): unknown {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof Fault ? new MillraceError("FIX_INPUT", error.reason) : error;
+  }
+}
