@@ -1,0 +1,65 @@
+import { MillraceError } from "../../model/errors.js";
+import type { Aggregate, Aggregates } from "./aggregate.js";
+
+/** One state for each column, in the columns' order. */
+export type Cells = unknown[];
+
+export type Row = Record<string, unknown>;
+
+const RESERVED_NAMES = ["key", "start", "end", "revision", "retract", "__proto__"];
+const METHODS = ["create", "add", "merge", "result"] as const;
+
+/** A stage's named aggregates, run side by side. */
+export class Columns<In> {
+  private readonly names: readonly string[];
+  private readonly aggregates: readonly Aggregate<In, unknown>[];
+
+  constructor(stage: string, named: Aggregates<In>) {
+    this.names = Object.keys(named ?? {});
+    this.aggregates = this.names.map((name) => checked(stage, name, named[name]));
+    if (this.names.length === 0) {
+      throw new MillraceError("FIX_USAGE", `stage "${stage}" has no aggregate; name one, like { count: count() }`);
+    }
+  }
+
+  /** Cells are stored by position, so the order is part of the settings. */
+  describe(): string {
+    return this.names.map((name, index) => `${name}: ${this.aggregates[index]!.kind ?? "custom"}`).join(", ");
+  }
+
+  create(): Cells {
+    const { aggregates } = this;
+    const cells: Cells = new Array(aggregates.length);
+    for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.create();
+    return cells;
+  }
+
+  add(cells: Cells, value: In): void {
+    const { aggregates } = this;
+    for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.add(cells[i], value);
+  }
+
+  merge(cells: Cells, other: Cells): void {
+    const { aggregates } = this;
+    for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.merge(cells[i], other[i]);
+  }
+
+  /** Appends the results to `row`, and returns it. */
+  fill(row: Row, cells: Cells): Row {
+    const { aggregates, names } = this;
+    for (let i = 0; i < aggregates.length; i++) row[names[i]!] = aggregates[i]!.result(cells[i]);
+    return row;
+  }
+}
+
+function checked<In>(stage: string, name: string, aggregate?: Aggregate<In, unknown>): Aggregate<In, unknown> {
+  const refusal = (problem: string): Error => new MillraceError("FIX_USAGE", `stage "${stage}": ${problem}`);
+  if (name === "") throw refusal("an aggregate's name is empty; give it one");
+  if (RESERVED_NAMES.includes(name)) {
+    throw refusal(`the name "${name}" is reserved, as are ${RESERVED_NAMES.join(", ")}; rename that aggregate`);
+  }
+  if (typeof aggregate === "function") throw refusal(`"${name}" is a function; call it, like { count: count() }`);
+  const missing = METHODS.filter((method) => typeof aggregate?.[method] !== "function");
+  if (aggregate && missing.length === 0) return aggregate;
+  throw refusal(`the aggregate "${name}" lacks ${missing.join(", ")}; it needs ${METHODS.join(", ")}`);
+}

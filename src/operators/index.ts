@@ -1,0 +1,6 @@
+export type { Aggregate } from "./aggregates/aggregate.js";
+export { distinct } from "./aggregates/distinct.js";
+export { max, min } from "./aggregates/extremes.js";
+export { quantile } from "./aggregates/quantile.js";
+export { count, exactSum, mean, sum } from "./aggregates/sums.js";
+export { calendar, session, sliding, tumbling, type Window, type WindowSize } from "./windows/window.js";

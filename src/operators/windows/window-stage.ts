@@ -1,0 +1,62 @@
+import type { Computation, Context } from "../../model/computation.js";
+import { MillraceError } from "../../model/errors.js";
+import { isTime } from "../../model/record.js";
+import type { Cells, Columns, Row } from "../aggregates/columns.js";
+
+export interface WindowOutputs<In> {
+  readonly late: In;
+  /** Written only when lateness is allowed. Otherwise the main output is final already. */
+  readonly final: Row;
+}
+
+export type WindowComputation<In> = Computation<In, Row, never, WindowOutputs<In>>;
+export type WindowContext<In> = Context<Row, never, WindowOutputs<In>>;
+
+/**
+ * What fixed and session windows share: when a window fires and closes, and what its result looks like.
+ *
+ * `lagMs` is how long after its timestamp an on-time record of the input may be due. It is zero but for the final
+ * results of a window that allowed lateness, which would all be late if this stage did not wait as long.
+ */
+export class WindowStage<In> {
+  constructor(
+    readonly columns: Columns<In>,
+    private readonly keyed: boolean,
+    readonly latenessMs: number,
+    readonly lagMs: number,
+  ) {}
+
+  /** When the window's first result is produced. */
+  firesAt(end: number): number {
+    return end + this.lagMs;
+  }
+
+  /** A record counts in the window only if it is due before this. */
+  closesAt(end: number): number {
+    return end + this.lagMs + this.latenessMs;
+  }
+
+  checkBounds(start: number, end: number): void {
+    if (isTime(start) && isTime(this.closesAt(end))) return;
+    const advice = "check the unit of its time: timestamps are milliseconds";
+    throw new MillraceError("FIX_INPUT", `the record's window is outside the range of dates; ${advice}`);
+  }
+
+  row(key: string, start: number, end: number, cells: Cells): Row {
+    const row = this.keyed
+      ? { key, start: new Date(start), end: new Date(end) }
+      : { start: new Date(start), end: new Date(end) };
+    return this.columns.fill(row, cells);
+  }
+
+  /** Revision 0 is a window's first result. */
+  produce(ctx: WindowContext<In>, start: number, end: number, cells: Cells, revision: number): void {
+    const row = this.row(ctx.key, start, end, cells);
+    if (revision > 0) row.revision = revision;
+    ctx.produce(row, { timestamp: end - 1 });
+  }
+
+  produceFinal(ctx: WindowContext<In>, start: number, end: number, cells: Cells): void {
+    ctx.produceTo("final", this.row(ctx.key, start, end, cells), { timestamp: end - 1 });
+  }
+}

@@ -1,0 +1,162 @@
+import { type Duration, durationMs } from "../../model/duration.js";
+import { MillraceError } from "../../model/errors.js";
+import { type TimeZone, timeZone } from "../../model/time-zone.js";
+import { type Axis, alignedClock, ELAPSED, fromMonday, inMonths, localClock } from "./axis.js";
+import { Grid } from "./grid.js";
+
+/**
+ * How records are grouped in event time. Make one with `tumbling`, `sliding`, `calendar` or `session`.
+ * The members are the operators' side of it, and may change between releases.
+ */
+export type Window =
+  | { readonly kind: "fixed"; readonly description: string; readonly grid: Grid }
+  | { readonly kind: "session"; readonly description: string; readonly gapMs: number };
+
+/** A duration, or a number of weeks (`"1w"`, from Monday) or calendar months (`"3mo"`, from January). */
+export type WindowSize = Duration | `${number}${"w" | "mo"}`;
+
+export interface ZoneOptions {
+  /** An IANA name like `"Europe/Berlin"`, whose clock the windows follow. The default is UTC. */
+  readonly timeZone?: string;
+}
+
+/** What errors call the parts of a window. */
+export interface WindowWords {
+  readonly size: string;
+  readonly slide: string;
+  readonly timeZone: string;
+}
+
+export const MAX_WINDOWS_PER_RECORD = 20_000;
+
+const HOUR_MS = 3_600_000;
+const WEEK_MS = 7 * 24 * HOUR_MS;
+const MAX_COUNT = { w: 5200, mo: 1200 };
+const UNITS = [
+  ["d", 24 * HOUR_MS],
+  ["h", HOUR_MS],
+  ["m", 60_000],
+  ["s", 1000],
+  ["ms", 1],
+] as const;
+const OPTION_WORDS: WindowWords = { size: "window size", slide: "window slide", timeZone: "timeZone" };
+
+/**
+ * Windows that follow one another with no gap or overlap, aligned to the epoch or to local time.
+ *
+ * @example
+ * clicks.window(tumbling("5m")).aggregate("per-five-minutes", { count: count() });
+ */
+export function tumbling(size: WindowSize, options?: ZoneOptions): Window {
+  return fixedWindow(size, size, options?.timeZone, OPTION_WORDS);
+}
+
+/**
+ * Windows of `size` that start every `slide`, which need not divide it. A record costs one update however many
+ * windows it is in; that may be up to 20,000.
+ *
+ * @example
+ * clicks.window(sliding("1h", "1m")).aggregate("last-hour", { count: count() });
+ */
+export function sliding(size: WindowSize, slide: WindowSize, options?: ZoneOptions): Window {
+  return fixedWindow(size, slide, options?.timeZone, OPTION_WORDS);
+}
+
+/**
+ * Days from midnight, weeks from Monday or months from the first. A local day may have 23 or 25 hours.
+ *
+ * @example
+ * usage.window(calendar("1mo", { timeZone: "Europe/Berlin" })).aggregate("invoices", { calls: count() });
+ */
+export function calendar(period: `${number}${"d" | "w" | "mo"}`, options?: ZoneOptions): Window {
+  if (!/^\d+(d|w|mo)$/.test(period)) {
+    const advice = "write it like 1d, 1w or 3mo, or use tumbling()";
+    throw new MillraceError("FIX_USAGE", `calendar: "${period}" is not whole days, weeks or months; ${advice}`);
+  }
+  return tumbling(period, options);
+}
+
+/**
+ * Bursts of activity. A session ends one `gap` after its last record; a record at exactly that end starts a new one.
+ *
+ * @example
+ * clicks.keyBy((click) => click.user).window(session("30m")).aggregate("visits", { pages: count() });
+ */
+export function session(gap: Duration): Window {
+  const gapMs = positiveMs(gap, "session gap");
+  return { kind: "session", description: `session ${spellMs(gapMs)}`, gapMs };
+}
+
+/** `length` is in months for the unit `"mo"`, and otherwise in milliseconds. */
+interface Span {
+  readonly unit: "ms" | "w" | "mo";
+  readonly length: number;
+}
+
+export function fixedWindow(
+  sizeText: string | number,
+  slideText: string | number,
+  zoneName: string | undefined,
+  words: WindowWords,
+): Window {
+  const size = parseSpan(sizeText, words.size);
+  const slide = parseSpan(slideText, words.slide);
+  const problem = slideProblem(size, slide);
+  if (problem) {
+    throw new MillraceError("FIX_USAGE", `${words.size} ${sizeText} with ${words.slide} ${slideText}: ${problem}`);
+  }
+  const zone = timeZone(zoneName ?? "UTC", words.timeZone);
+  const shape =
+    size.length === slide.length ? `tumbling ${spell(slide)}` : `sliding ${spell(size)} every ${spell(slide)}`;
+  return {
+    kind: "fixed",
+    description: zone.name === "UTC" ? shape : `${shape} in ${zone.name}`,
+    grid: new Grid(axisFor(size, slide, zone), size.length, slide.length),
+  };
+}
+
+function slideProblem(size: Span, slide: Span): string | undefined {
+  if ((size.unit === "mo") !== (slide.unit === "mo")) {
+    return "months differ in length, so give both in months, or both in days (like 30d)";
+  }
+  if (slide.length > size.length) return "records between windows would count nowhere; make the slide at most the size";
+  const windows = Math.ceil(size.length / slide.length);
+  if (windows <= MAX_WINDOWS_PER_RECORD) return undefined;
+  return `a record would be in ${windows} windows, and the limit is ${MAX_WINDOWS_PER_RECORD}; use a longer slide`;
+}
+
+function axisFor(size: Span, slide: Span, zone: TimeZone): Axis {
+  const clock = zone.name === "UTC" ? ELAPSED : localClock(zone);
+  if (slide.unit === "mo") return inMonths(clock);
+  if (slide.unit === "w") return fromMonday(clock);
+  // Windows of up to an hour run through a repeated hour a second time; longer ones stretch to hold it.
+  return clock !== ELAPSED && size.length <= HOUR_MS ? alignedClock(zone, slide.length) : clock;
+}
+
+function parseSpan(text: string | number, setting: string): Span {
+  const match = /^([\d.]+)(w|mo)$/.exec(String(text));
+  if (!match) return { unit: "ms", length: positiveMs(text, setting) };
+  const count = Number(match[1]);
+  const unit = match[2] === "w" ? "w" : "mo";
+  if (Number.isInteger(count) && count >= 1 && count <= MAX_COUNT[unit]) {
+    return { unit, length: unit === "w" ? count * WEEK_MS : count };
+  }
+  const range = `1${unit} to ${MAX_COUNT[unit]}${unit}`;
+  throw new MillraceError("FIX_USAGE", `${setting}: "${text}" must be a whole number from ${range}`);
+}
+
+function positiveMs(duration: string | number, setting: string): number {
+  const ms = durationMs(duration, setting);
+  if (ms === 0) throw new MillraceError("FIX_USAGE", `${setting}: must be at least 1ms`);
+  return ms;
+}
+
+function spell({ unit, length }: Span): string {
+  return unit === "ms" ? spellMs(length) : `${unit === "w" ? length / WEEK_MS : length}${unit}`;
+}
+
+/** One spelling for each length, so that stored settings take `60s` and `1m` as the same. */
+export function spellMs(ms: number): string {
+  const [unit, unitMs] = UNITS.find(([, unitMs]) => ms % unitMs === 0)!;
+  return ms === 0 ? "0s" : `${ms / unitMs}${unit}`;
+}

@@ -1,0 +1,165 @@
+import type { Computation } from "../model/computation.js";
+import { durationMs } from "../model/duration.js";
+import { MillraceError } from "../model/errors.js";
+import type { Settings } from "../model/settings.js";
+import type { Sink } from "../model/sink.js";
+import { type AnyComputation, DEAD_LETTERS_OUTPUT, type Flow, MAIN_OUTPUT, type Step } from "../model/topology.js";
+import { checkAccessor } from "../operators/accessor.js";
+import type { Aggregates } from "../operators/aggregates/aggregate.js";
+import { Columns } from "../operators/aggregates/columns.js";
+import { Dedup, keyWithId, keyWithoutId } from "../operators/dedup.js";
+import { RunningTotals } from "../operators/running-totals.js";
+import { FixedWindows } from "../operators/windows/fixed-windows.js";
+import { SessionWindows } from "../operators/windows/session-windows.js";
+import { spellMs, type Window } from "../operators/windows/window.js";
+import { WindowStage } from "../operators/windows/window-stage.js";
+import { computation } from "./computation.js";
+import { checkName, type StageList } from "./stage-list.js";
+import type { DedupOptions, NodeOptions, StageOptions, WindowOptions } from "./stream.js";
+import { checkCanAggregate, checkCanWindow, type Traits, unionOf } from "./traits.js";
+
+type Accessor = (value: unknown) => unknown;
+type StepKind = "map" | "filter" | "flatMap" | "keyBy";
+type WithOutputs<Name extends string> = FlowStream & Readonly<Record<Name, FlowStream>>;
+
+/** What is behind a `Stream`: a flow and its traits. Value types exist only in that interface, which documents it. */
+export class FlowStream {
+  constructor(
+    private readonly stages: StageList,
+    private readonly flow: Flow,
+    private readonly traits: Traits,
+  ) {}
+
+  get keyed(): boolean {
+    return this.traits.keyed;
+  }
+
+  map(transform: Accessor): FlowStream {
+    return this.step("map", valueOnly(transform, "map"));
+  }
+
+  filter(keep: Accessor): FlowStream {
+    return this.step("filter", valueOnly(keep, "filter"));
+  }
+
+  flatMap(expand: Accessor): FlowStream {
+    return this.step("flatMap", valueOnly(expand, "flatMap"));
+  }
+
+  keyBy(keyOf: Accessor): FlowStream {
+    return this.step("keyBy", valueOnly(keyOf, "keyBy"), { keyed: true });
+  }
+
+  union(...others: FlowStream[]): FlowStream {
+    if (others.some((other) => other?.stages !== this.stages)) {
+      throw new MillraceError("FIX_USAGE", "union takes streams of the same pipeline, like a.union(b, c)");
+    }
+    const all = [this, ...others];
+    const traits = unionOf(all.map((stream) => stream.traits));
+    const inputs = all.map((stream) => (stream.keyed === traits.keyed ? stream : stream.step("keyBy", () => "")).flow);
+    return new FlowStream(this.stages, { kind: "union", inputs }, traits);
+  }
+
+  dedup(name: string, idOf: Accessor, options?: DedupOptions): WithOutputs<"duplicates"> {
+    checkName(name, "a dedup stage");
+    checkAccessor(idOf, "dedup");
+    const dedup = new Dedup(durationMs(options?.horizon ?? "7d", `horizon of "${name}"`));
+    const byId = this.step("keyBy", (value, key) => keyWithId(key, idOf(value)));
+    byId.addStage(name, dedup, { operator: "dedup" }, options);
+    const restored = (output: string): FlowStream =>
+      this.outputOf(name, output).step("keyBy", (_value, key) => keyWithoutId(key));
+    return Object.assign(restored(MAIN_OUTPUT), { duplicates: restored("duplicates") });
+  }
+
+  process(
+    name: string,
+    handlers: AnyComputation,
+    options?: StageOptions,
+  ): WithOutputs<"deadLetters"> & { output(name: string): FlowStream } {
+    checkName(name, "a computation");
+    this.addStage(name, computation(handlers), {}, options);
+    // What becomes of revisions is the computation's business.
+    const output = (outputName: string): FlowStream => this.outputOf(name, outputName, { revisedBy: undefined });
+    return Object.assign(output(MAIN_OUTPUT), { output, deadLetters: output(DEAD_LETTERS_OUTPUT) });
+  }
+
+  window(window: Window, options?: WindowOptions): { aggregate: FlowStream["aggregate"] } {
+    if (window?.kind !== "fixed" && window?.kind !== "session") {
+      throw new MillraceError("FIX_USAGE", 'window takes a kind of window, like tumbling("1m") or session("30m")');
+    }
+    const latenessMs = durationMs(options?.allowedLateness ?? 0, "allowedLateness");
+    return { aggregate: (...stage) => this.aggregateWindows(window, latenessMs, ...stage) };
+  }
+
+  aggregate(name: string, aggregates: Aggregates<unknown>, options?: StageOptions): WithOutputs<"final"> {
+    checkName(name, "an aggregate stage");
+    checkCanAggregate(name, this.traits);
+    const { keyed, finite } = this.traits;
+    const columns = new Columns(name, aggregates);
+    const settings = { window: "none", aggregates: columns.describe() };
+    this.addStage(name, new RunningTotals(columns, keyed, !finite), settings, options);
+    const lagMs = Number.POSITIVE_INFINITY;
+    return Object.assign(this.outputOf(name, MAIN_OUTPUT, { lagMs, revisedBy: finite ? undefined : name }), {
+      final: this.outputOf(name, "final", { lagMs }),
+    });
+  }
+
+  write(name: string, sink: Sink<unknown>, options?: NodeOptions): void {
+    checkName(name, "a sink");
+    if (typeof sink?.open !== "function") {
+      throw new MillraceError("FIX_USAGE", `"${name}" needs a sink, like write("${name}", fileSink("out.ndjson"))`);
+    }
+    this.stages.add({ kind: "sink", name, input: this.flow, sink }, options?.node);
+  }
+
+  private aggregateWindows(
+    window: Window,
+    latenessMs: number,
+    name: string,
+    aggregates: Aggregates<unknown>,
+    options?: StageOptions,
+  ): WithOutputs<"final" | "late"> {
+    checkName(name, "an aggregate stage");
+    checkCanWindow(name, this.traits);
+    const { keyed, lagMs } = this.traits;
+    const stage = new WindowStage(new Columns(name, aggregates), keyed, latenessMs, lagMs);
+    const windows =
+      window.kind === "fixed" ? new FixedWindows(window.grid, stage) : new SessionWindows(window.gapMs, stage);
+    const settings = {
+      window: window.description,
+      "allowed lateness": spellMs(latenessMs),
+      aggregates: stage.columns.describe(),
+      ...(lagMs > 0 && { "lateness allowed upstream": spellMs(lagMs) }),
+    };
+    this.addStage(name, windows, settings, options);
+    const revises = latenessMs > 0;
+    return Object.assign(this.outputOf(name, MAIN_OUTPUT, { revisedBy: revises ? name : undefined }), {
+      final: this.outputOf(name, revises ? "final" : MAIN_OUTPUT, { lagMs: lagMs + latenessMs }),
+      late: this.outputOf(name, "late"),
+    });
+  }
+
+  private addStage<Out, State, Outputs>(
+    name: string,
+    handlers: Computation<unknown, Out, State, Outputs>,
+    settings: Settings,
+    options: StageOptions | undefined,
+  ): void {
+    const stage = { name, input: this.flow, settings: { ...options?.settings, ...settings } };
+    this.stages.add({ kind: "computation", ...stage, computation: handlers as AnyComputation }, options?.node);
+  }
+
+  private outputOf(stage: string, output: string, changes?: Partial<Traits>): FlowStream {
+    return new FlowStream(this.stages, { kind: "output", stage, output }, { ...this.traits, ...changes });
+  }
+
+  private step(kind: StepKind, apply: Step<unknown>, changes?: Partial<Traits>): FlowStream {
+    return new FlowStream(this.stages, { kind, input: this.flow, apply } as Flow, { ...this.traits, ...changes });
+  }
+}
+
+/** Steps are also given the key, which would surprise a function like `parseInt`. */
+function valueOnly(accessor: Accessor, caller: string): Step<unknown> {
+  checkAccessor(accessor, caller);
+  return (value) => accessor(value);
+}

@@ -1,0 +1,2 @@
+export { computation } from "./computation.js";
+export type { KeyedStream, Stream, WindowResult } from "./stream.js";

@@ -1,0 +1,27 @@
+import { MillraceError } from "../model/errors.js";
+import type { Stage } from "../model/topology.js";
+
+/** The stages of one pipeline, in the order in which they were added. */
+export class StageList {
+  private readonly byName = new Map<string, Stage>();
+
+  add(stage: Stage, node: string | undefined): void {
+    checkName(stage.name, `a ${stage.kind}`);
+    if (node !== undefined) checkName(node, `the node of "${stage.name}"`);
+    if (this.byName.has(stage.name)) {
+      const advice = "a name is a stage's identity on disk, so give each source, stage and sink its own";
+      throw new MillraceError("FIX_USAGE", `the name "${stage.name}" is used twice; ${advice}`);
+    }
+    this.byName.set(stage.name, node === undefined ? stage : { ...stage, node });
+  }
+
+  toArray(): Stage[] {
+    return [...this.byName.values()];
+  }
+}
+
+export function checkName(name: unknown, owner: string): void {
+  if (typeof name === "string" && name.trim() !== "") return;
+  const problem = typeof name === "string" ? "an empty name" : "no name";
+  throw new MillraceError("FIX_USAGE", `${owner} has ${problem}; give it one first, like "per-minute"`);
+}

@@ -1,0 +1,36 @@
+import { MillraceError } from "../model/errors.js";
+
+/** What the builder knows about a stream's records. */
+export interface Traits {
+  /** When false, every record has the key `""`. */
+  readonly keyed: boolean;
+  /** Every source upstream ends. */
+  readonly finite: boolean;
+  /** How long after its timestamp an on-time record may be due. Infinite for running totals. */
+  readonly lagMs: number;
+  /** A stage upstream whose results may replace its earlier ones. */
+  readonly revisedBy: string | undefined;
+}
+
+export function unionOf(all: readonly Traits[]): Traits {
+  return {
+    keyed: all.every((traits) => traits.keyed),
+    finite: all.every((traits) => traits.finite),
+    lagMs: Math.max(...all.map((traits) => traits.lagMs)),
+    revisedBy: all.find((traits) => traits.revisedBy !== undefined)?.revisedBy,
+  };
+}
+
+export function checkCanAggregate(stage: string, { revisedBy }: Traits): void {
+  if (revisedBy === undefined) return;
+  const problem = `"${revisedBy}" may revise its results, and each revision would be counted again`;
+  throw new MillraceError("FIX_USAGE", `stage "${stage}": ${problem}; aggregate its .final stream instead`);
+}
+
+export function checkCanWindow(stage: string, traits: Traits): void {
+  if (traits.lagMs === Number.POSITIVE_INFINITY) {
+    const problem = "running totals cover all time, so they belong to no window";
+    throw new MillraceError("FIX_USAGE", `stage "${stage}": ${problem}; window the records that they are made from`);
+  }
+  checkCanAggregate(stage, traits);
+}
