@@ -3,6 +3,7 @@ import { type Feed, peekLoaded } from "./feed.js";
 import { type Likeness, likeness } from "./fingerprint.js";
 import { type DescriptorBudget, FileHandle, type InputFile, stampOf } from "./input-file.js";
 import { openFeed } from "./open-feed.js";
+import { PrefetchBudget } from "./stream-feed.js";
 
 /** Thrown when a file moves while it is being identified. What has been decided so far stands; look again. */
 export class FilesMoved {}
@@ -34,7 +35,10 @@ export class FileComparer {
   }
 
   private async withFeed<Result>(file: InputFile, use: (feed: Feed) => Promise<Result>): Promise<Result> {
-    const feed = openFeed(new FileHandle(file, this.descriptors), { prefetchBytes: 256 * 1024, growing: true });
+    const feed = openFeed(new FileHandle(file, this.descriptors), {
+      prefetch: new PrefetchBudget(1024 * 1024),
+      growing: true,
+    });
     try {
       return await use(feed);
     } finally {

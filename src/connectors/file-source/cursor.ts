@@ -7,6 +7,7 @@ import { type DescriptorBudget, FileHandle, type InputFile, stampOf } from "./in
 import { nextSlice, type Reading, type Stall, settleDoubts } from "./next-slice.js";
 import { openFeed } from "./open-feed.js";
 import type { Mode } from "./options.js";
+import type { PrefetchBudget } from "./stream-feed.js";
 
 /** How far one file has been read. Plain data, stored with the job. */
 export interface Mark {
@@ -24,14 +25,14 @@ export interface Surroundings<T> {
   readonly decoder: Decoder<T>;
   readonly mode: Mode;
   readonly descriptors: DescriptorBudget;
-  /** For each compressed file. */
-  prefetchBytes: number;
+  readonly prefetch: PrefetchBudget;
   wake(): void;
   warn(message: string): void;
 }
 
 /** Longer than the coarsest clock of a file system, so that a further write must change the stamp. */
 const AT_REST_MS = 2500;
+const MANY_STREAMS = 16;
 
 /** Reads one file, under whatever name it has by now. */
 export class Cursor<T> {
@@ -93,7 +94,8 @@ export class Cursor<T> {
     this.file = file;
     if (this.handle) this.handle.file = file;
     // Only a plain file that is open can be read on; any other must first be compared with what was read.
-    if (changed && !this.feed?.growsInPlace) this.detach();
+    // An unread file may yet turn out not to be plain.
+    if (changed && !(this.feed?.growsInPlace && this.mark.read.sizeBytes > 0)) this.detach();
     else if (changed && this.stall !== "loading") this.stall = undefined;
     return changed;
   }
@@ -148,6 +150,9 @@ export class Cursor<T> {
     const [first, last] = count > 0 ? [slice.placeOf(0), slice.placeOf(count - 1)] : [];
     const read = extended(this.mark.read, slice.bytes.subarray(0, consumedBytes), first, last);
     this.feed!.release(read.sizeBytes);
+    // Every file is first read just far enough to learn its watermark, and most then wait their turn for long.
+    const waits = this.mark.read.sizeBytes === 0 && !atEnd && this.surroundings.prefetch.openStreams > MANY_STREAMS;
+    if (waits && !file.pipe && !this.feed!.growsInPlace) this.closeFeed();
     const atRest = !file.pipe && Date.now() - file.modifiedMs > AT_REST_MS;
     this.mark = { id: file.id, read, progress, atEnd, ...(atRest && { stamp: stampOf(file) }) };
   }
@@ -208,8 +213,8 @@ export class Cursor<T> {
   }
 
   private feedFromMark(handle: FileHandle): Feed {
-    const { prefetchBytes, mode } = this.surroundings;
-    const feed = openFeed(handle, { prefetchBytes, growing: mode !== "finite" });
+    const { prefetch, mode } = this.surroundings;
+    const feed = openFeed(handle, { prefetch, growing: mode !== "finite" });
     feed.release(this.mark.read.sizeBytes);
     return feed;
   }

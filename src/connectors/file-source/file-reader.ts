@@ -10,11 +10,12 @@ import { type Listing, listFiles, stablePath } from "./list-files.js";
 import type { CheckedOptions } from "./options.js";
 import type { FilePosition, Partition } from "./partition.js";
 import { Deal } from "./share.js";
+import { PrefetchBudget } from "./stream-feed.js";
 import { survey } from "./survey.js";
 
 const LOOK_EVERY_MS = 50;
-/** Shared among the files; enough for a full turn of one compressed file. */
-const PREFETCH_BYTES = { total: 32 << 20, most: 16 << 20, least: 64 << 10 };
+/** Half of it is enough for a full turn from one compressed file. */
+const PREFETCH_BYTES = 32 * 1024 * 1024;
 
 /** One reader's files, opened. */
 export class FileReader<T> implements SourceReader<T> {
@@ -51,7 +52,8 @@ export class FileReader<T> implements SourceReader<T> {
   ) {
     const { mode } = options;
     const paths = [...listing.files.map((file) => file.path), ...listing.missing.map((path) => stablePath(path))];
-    this.sole = paths.length === 1 && (mode === "finite" || (mode === "follow" && !listing.open));
+    const fixed = mode === "finite" && [...this.positions.values()].every((position) => position.finite);
+    this.sole = paths.length === 1 && this.positions.size <= 1 && (fixed || (mode === "follow" && !listing.open));
     this.live =
       mode === "follow" && (listing.open || listing.missing.length > 0 || listing.files.some((file) => !file.pipe));
     this.deal = new Deal(listing, paths, mode === "finite", context.share);
@@ -59,7 +61,7 @@ export class FileReader<T> implements SourceReader<T> {
       decoder,
       mode,
       descriptors: new DescriptorBudget(),
-      prefetchBytes: PREFETCH_BYTES.least,
+      prefetch: new PrefetchBudget(PREFETCH_BYTES),
       wake: () => this.closed || context.wake(),
       warn: (message) => context.warn(message),
     };
@@ -165,10 +167,6 @@ export class FileReader<T> implements SourceReader<T> {
       .map(({ name }) => name);
     const same = names.length === this.names.length && names.every((name, index) => name === this.names[index]);
     if (!same) this.names = names;
-    const { total, most, least } = PREFETCH_BYTES;
-    // Without a watermark to keep level, files are read one after another.
-    const atOnce = this.options.timing.maxDelayMs === undefined ? 1 : names.length;
-    this.surroundings.prefetchBytes = Math.max(least, Math.min(most, Math.floor(total / Math.max(1, atOnce))));
     return changed || !same;
   }
 
@@ -207,9 +205,9 @@ export class FileReader<T> implements SourceReader<T> {
 
   private batchOf(decoded: Decoded<T>, partition: Partition<T>): SourceBatch<T> {
     const { slice } = decoded;
-    const { decoder, mode } = this.surroundings;
+    const { decoder } = this.surroundings;
     const deal = this.deal.name;
-    const position: FilePosition = { marks: partition.marks, finite: mode === "finite", ...(deal && { deal }) };
+    const position: FilePosition = { marks: partition.marks, finite: partition.finite, ...(deal && { deal }) };
     return {
       values: slice.values,
       ...(this.options.timing.eventTime && { timestamps: slice.timestamps }),

@@ -122,7 +122,7 @@ export class FileTracker<T> {
     for (const file of candidates) {
       const found = await this.comparer.compare(mark, file, true);
       // A copy that was made before a truncation lacks the lines that were written, and read, in between.
-      const spent = found === "shorter" && this.surroundings.mode !== "finite" && isRotation(file.path, partition.name);
+      const spent = found === "shorter" && !partition.finite && isRotation(file.path, partition.name);
       if (found === "same" || spent) return this.claim(cursor, file, spent, round);
     }
     if (atPathIs !== "other") throw this.changed(partition, cursor, "has changed");
@@ -140,7 +140,7 @@ export class FileTracker<T> {
   private giveUp(partition: Partition<T>, cursor: Cursor<T>, replaced: boolean, last: boolean): void {
     this.givenUp.add(cursor);
     if (!last || cursor.file || (this.finished && !replaced)) return;
-    if (partition.wasFinite && this.looks === 0) {
+    if (partition.finite) {
       throw this.changed(partition, cursor, replaced ? "has changed" : "has left the input");
     }
     if (replaced || cursor.truncatedId) {
@@ -158,7 +158,7 @@ export class FileTracker<T> {
   /** Gives each new file to the partition of its path. */
   private async admit(files: readonly InputFile[]): Promise<boolean> {
     const waiting: typeof this.waiting = new Map();
-    const known = files.length > 0 ? [...this.partitions.values()].filter((each) => !each.wasFinite) : [];
+    const known = files.length > 0 ? [...this.partitions.values()].filter((each) => !each.finite) : [];
     const admitted: InputFile[] = [];
     for (const file of files) {
       const stamp = stampOf(file);

@@ -4,10 +4,10 @@ import { MillraceError } from "../../model/errors.js";
 import type { Feed } from "./feed.js";
 import { type FileHandle, type InputFile, STDIN } from "./input-file.js";
 import { PlainFeed } from "./plain-feed.js";
-import { StreamFeed, type TextStream } from "./stream-feed.js";
+import { type PrefetchBudget, StreamFeed, type TextStream } from "./stream-feed.js";
 
 export interface FeedOptions {
-  readonly prefetchBytes: number;
+  readonly prefetch: PrefetchBudget;
   /** True when a file may still be being written, so that one cut short is not an error. */
   readonly growing: boolean;
 }
@@ -19,10 +19,10 @@ type Chunks = AsyncGenerator<Buffer, boolean>;
 /** Chooses by the first bytes, not by the name. */
 export function openFeed(handle: FileHandle, options: FeedOptions): Feed {
   const { file } = handle;
-  if (file.pipe) return new StreamFeed(pipeText(file), options.prefetchBytes);
+  if (file.pipe) return new StreamFeed(pipeText(file), options.prefetch);
   const start = handle.read(0, 2);
   if (!start || !(isGzip(start) || utf16Of(start))) return new PlainFeed(handle);
-  return new StreamFeed(fileText(handle, options), options.prefetchBytes);
+  return new StreamFeed(fileText(handle, options), options.prefetch);
 }
 
 function pipeText(file: InputFile): TextStream {
@@ -34,8 +34,8 @@ function pipeText(file: InputFile): TextStream {
   return { shown: file.shown, waiting: "dry", chunks: chunks(), storedBytes: () => 0, close: () => stream.destroy() };
 }
 
-function fileText(handle: FileHandle, { prefetchBytes, growing }: FeedOptions): TextStream {
-  const chunkBytes = Math.max(16 * 1024, Math.min(prefetchBytes >> 2, 1024 * 1024));
+function fileText(handle: FileHandle, { prefetch, growing }: FeedOptions): TextStream {
+  const chunkBytes = Math.max(16 * 1024, Math.min(prefetch.shareBytes >> 2, 1024 * 1024));
   let offset = 0;
   let gone = false;
 

@@ -19,7 +19,8 @@ export interface FilePosition {
 export class Partition<T> {
   /** Oldest first. */
   cursors: Cursor<T>[];
-  readonly wasFinite: boolean;
+  /** False if this run or an earlier one has read it as input that may grow and be rotated. */
+  readonly finite: boolean;
   /** As the user wrote it, once it has been listed. */
   shown: string;
 
@@ -29,7 +30,7 @@ export class Partition<T> {
     private readonly surroundings: Surroundings<T>,
   ) {
     this.cursors = stored?.marks.map((mark) => new Cursor(mark, surroundings)) ?? [];
-    this.wasFinite = stored?.finite ?? false;
+    this.finite = surroundings.mode === "finite" && stored?.finite !== false;
     this.shown = name;
   }
 

@@ -13,6 +13,17 @@ export interface TextStream {
   close(): void;
 }
 
+/** The memory that one reader may fill by reading ahead, shared among its open streams. */
+export class PrefetchBudget {
+  openStreams = 0;
+
+  constructor(private readonly totalBytes: number) {}
+
+  get shareBytes(): number {
+    return Math.max(64 * 1024, Math.floor(this.totalBytes / Math.max(2, this.openStreams)));
+  }
+}
+
 /** Input that can only be read in order: gzip, UTF-16 or a pipe. It is read ahead in the background. */
 export class StreamFeed implements Feed {
   readonly growsInPlace = false;
@@ -28,8 +39,10 @@ export class StreamFeed implements Feed {
 
   constructor(
     private readonly stream: TextStream,
-    private readonly prefetchBytes: number,
-  ) {}
+    private readonly budget: PrefetchBudget,
+  ) {
+    budget.openStreams++;
+  }
 
   get storedBytesRead(): number {
     return this.end === 0 ? 0 : this.stream.storedBytes() * Math.min(1, this.released / this.end);
@@ -63,6 +76,7 @@ export class StreamFeed implements Feed {
   }
 
   close(): void {
+    this.budget.openStreams--;
     this.outcome ??= "gone";
     this.chunks = [];
     this.stream.close();
@@ -71,7 +85,7 @@ export class StreamFeed implements Feed {
   private async pump(): Promise<void> {
     if (this.pumping) return;
     this.pumping = true;
-    while (this.outcome === undefined && this.end < Math.max(this.wantedEnd, this.released + this.prefetchBytes)) {
+    while (this.outcome === undefined && this.end < Math.max(this.wantedEnd, this.released + this.budget.shareBytes)) {
       try {
         const next = await this.stream.chunks.next();
         if (next.done) this.outcome ??= next.value;

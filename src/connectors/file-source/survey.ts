@@ -7,6 +7,7 @@ import type { Cursor, Surroundings } from "./cursor.js";
 import { FileHandle, type InputFile } from "./input-file.js";
 import { nextSlice, type Reading, settleDoubts } from "./next-slice.js";
 import { openFeed } from "./open-feed.js";
+import { PrefetchBudget } from "./stream-feed.js";
 
 /**
  * Reads the start of each file that is still unread, so that a misspelt field or an ambiguous date fails the run
@@ -56,7 +57,10 @@ async function readStart<T>(
   census: FieldCensus,
   { decoder, descriptors, mode }: Surroundings<T>,
 ): Promise<Progress["conventions"]> {
-  const feed = openFeed(new FileHandle(file, descriptors), { prefetchBytes: 256 * 1024, growing: mode !== "finite" });
+  const feed = openFeed(new FileHandle(file, descriptors), {
+    prefetch: new PrefetchBudget(256 * 1024),
+    growing: mode !== "finite",
+  });
   const whenDry = mode === "finite" ? "end" : "open";
   let reading: Reading<T> = { decoder, feed, shown: file.shown, offset: 0, progress, whenDry, watcher: census };
   try {

@@ -1,6 +1,6 @@
 import { MillraceError } from "../../model/errors.js";
 import { isLogLine, LOG_COLUMNS } from "./access-log.js";
-import { DELIMITER_LINE, findHeader } from "./csv/find-header.js";
+import { DELIMITER_LINE, findHeader, looksLikeData } from "./csv/find-header.js";
 
 export const INPUT_FORMATS = ["ndjson", "json", "csv", "log"] as const;
 export type InputFormat = (typeof INPUT_FORMATS)[number];
@@ -84,11 +84,14 @@ export function detectLayout(bytes: Buffer, beyond: Beyond, clues: LayoutClues):
   if (wait && !convincing) return undefined;
   const { columns, delimiter, firstLine, endLine } = header;
   const titled = lines.slice(0, firstLine).some((line) => /[^\s,;|"]/.test(line) && !DELIMITER_LINE.test(line));
+  const headless =
+    header.hits === 0 && looksLikeData(columns) && "this row is taken as the header, but looks like data";
+  const warning = headless || (titled && "this row is the header; the lines above it are skipped");
   return {
     layout: { format, newline, columns, delimiter },
     skipBytes: lineEnds[endLine - 1]!,
     skipLines: endLine,
-    ...(titled && { warning: `${clues.file}: line ${firstLine + 1} is the header; the lines above it are skipped` }),
+    ...(warning && { warning: `${clues.file}:${firstLine + 1}: ${warning}` }),
   };
 }
 
@@ -101,7 +104,8 @@ function formatOf(lines: readonly string[], start: string, file: string): InputF
   const [first, second] = lines;
   if (/^\[\s*[{\]]/.test(start) || first === "[") return "json";
   if (first === undefined) return undefined;
-  if (first.startsWith("[") && named !== "csv" && !/^\[[^\]"]*[a-z:][^\]"]*\]/i.test(first)) {
+  const isTag = /^\[[^\]"]*[a-z:][^\]"]*\]/i.test(first.slice(0, 100)); // Such as [INFO] or [Order Id].
+  if (first.startsWith("[") && named !== "csv" && !isTag) {
     return named === "ndjson" && first.endsWith("]") && second !== undefined ? "ndjson" : "json";
   }
   if (first.startsWith("{") && !first.endsWith("}")) {

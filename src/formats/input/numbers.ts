@@ -56,6 +56,7 @@ export class NumberReader {
     if (PLAIN.test(written) && (this.mark === "." || !written.includes("."))) return exactNumber(written, this.path);
     const text = written.trim().replace(/^\u2212/, "-");
     if (text === "") return null;
+    if (text.length > 3 * MAX_DECIMAL_DIGITS) throw new Fault(`${this.path}: ${quoted(text)} is too long for a number`);
     const byPoint = PLAIN.test(text) || WITH_POINT.test(text);
     const byComma = WITH_COMMA.test(text);
     if (!byPoint && !byComma) throw new Fault(`${this.path}: ${quoted(written)} is not a number`);

@@ -10,6 +10,8 @@ const LONGEST_REJECT_BYTES = 1024 * 1024;
 
 /** Sees each record before it is read. */
 export interface RecordWatcher {
+  /** True once it has seen enough. */
+  readonly done: boolean;
   json(text: string): void;
   row(columns: readonly string[]): void;
 }
@@ -45,8 +47,7 @@ export class Slice<T> {
     let end = bytes.length;
     while (end > 0 && bytes[end - 1]! >= 0x80) end--;
     this.checkedBytes = isUtf8(bytes.subarray(0, end)) ? end : 0;
-    // The one place where the fast path is chosen.
-    this.scanner = this.checkedBytes > 0 && !reading.watcher ? reading.reader.scanner : undefined;
+    this.scanner = this.checkedBytes > 0 ? reading.reader.scanner : undefined;
   }
 
   get file(): string {
@@ -55,7 +56,9 @@ export class Slice<T> {
 
   /** The index after the JSON record at `start` if the fast path can take it, and otherwise -1. */
   scan(start: number): number {
-    return this.scanner === undefined ? -1 : this.scanner.scan(this.bytes, start);
+    // The one place where the fast path is chosen.
+    if (this.scanner === undefined || this.reading.watcher?.done === false) return -1;
+    return this.scanner.scan(this.bytes, start);
   }
 
   /** `scanned` says that the last call of `scan` was for this record, and found the whole of it. */

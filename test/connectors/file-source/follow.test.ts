@@ -99,8 +99,8 @@ test("a copy that waits beside its original is not counted", async () => {
   expect(await upTo(4)).toEqual([1, 2, 3, 1, 4]);
 });
 
-test("a gzip file is read as it arrives in an empty folder", async () => {
-  const { folder, upTo } = await follow("", {});
+test("a gzip file is read as it arrives", async () => {
+  const { folder, upTo } = await follow("", { "a.gz": "" });
   const numbers = Array.from({ length: 5000 }, (_, n) => n);
   const whole = gzipSync(table(...numbers));
   writeFileSync(join(folder, "a.gz"), whole.subarray(0, 3000));

@@ -157,6 +157,14 @@ describe("a bad record names its line, and the rest is read", () => {
   });
 });
 
+test.each([
+  ["x,1\ny,2\n", /input:1: this row is taken as the header, but looks like data/],
+  ["Report\nk,n\nx,1\n", /input:2: this row is the header; the lines above it are skipped/],
+  ["k,n\nx,1\nTotal,1\n", /input:3: this looks like a row of totals/],
+])("a table that may not be read as meant gives a warning: %j", async (content, warning) => {
+  expect((await readAll(fileSource(file(content)))).warnings).toEqual([expect.stringMatching(warning)]);
+});
+
 describe("what reads two ways", () => {
   const table = (first, last) => `ts;user;amount\n${`${first}\n`.repeat(20_000)}${last}\n`;
 
@@ -186,6 +194,8 @@ describe("opening fails", () => {
     ["ts,user,amount\n03/04/2026,a,1\n", {}, /input:2: "03\/04\/2026" could have the day or the month.*--time-format/],
     [`ts,user,amount\n${T1},a,"1,234"\n`, {}, /input:2: amount: "1,234" could be 1234 or 1.234.*--decimal-mark/],
     [CSV, { time: "time" }, /no record has the field "time"; the fields are "ts", "user", "amount"/],
+    [CSV, { time: "ada" }, /no record has the field "ada"/],
+    [CSV.replace("ts,user,amount", "a,b,c"), { time: "ada" }, /the fields are "a", "b", "c"/],
     [NDJSON.replaceAll("user", "customer"), {}, /no record has the field "user".*"customer"/],
     [JSON.stringify({ data: RECORDS }), {}, /--records data/],
     [JSON.stringify({ data: RECORDS }), { records: "rows" }, /no "rows"; it has "data"/],

@@ -190,6 +190,14 @@ describe("the set of files", () => {
     expect(readdirSync("/proc/self/fd").length - before).toBeLessThan(100);
   });
 
+  test("may hold many compressed files that are read in turns", async () => {
+    const padded = (n) => lines(100 * n, 100 * n + 100).replaceAll("\n", `${" ".repeat(2000)}\n`);
+    const folder = tempFolder(Object.fromEntries(range(0, 40).map((n) => [`${n}`, gzipSync(padded(n))])));
+    const reading = await Reading.open(numbers(folder));
+    for (const name of reading.reader.partitions()) await reading.step(name);
+    expect(sorted(await reading.drain())).toEqual(range(0, 4000));
+  });
+
   test("is dealt evenly among readers, and never dealt again another way", async () => {
     const folder = tempFolder({ jan: lines(0, 1), feb: lines(1, 2) });
     const read = (index, positions) => readAll(numbers(folder), { share: { index, count: 2 }, positions });

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { RowSplitter } from "../../../src/formats/input/csv/row-splitter.js";
 import { Decoder, FILE_START } from "../../../src/formats/input/decoder.js";
 import { fieldProjection } from "../../../src/formats/input/field-projection.js";
 import { FieldScanner } from "../../../src/formats/input/json/field-scanner.js";
@@ -162,4 +163,46 @@ test("the string table stays right when it overflows", () => {
   const texts = Array.from({ length: 200_000 }, (_, n) => `${"é".repeat(n % 7)}${n}`).flatMap((text) => [text, text]);
   const wrong = texts.filter((text) => textOf(text) !== text);
   expect(wrong).toEqual([]);
+});
+
+test("the CSV fast path agrees with the parser", () => {
+  const splitter = new RowSplitter(",");
+  let split = 0;
+  const property = fc.property(
+    fc.string({ unit: fc.constantFrom("a", " ", ",", '"', '"b"', '",,"', '" c"') }),
+    (row) => {
+      const cells = splitter.splitSimple(row);
+      if (cells && row.includes('"')) split++;
+      if (cells) expect(splitter.parse(row)).toEqual(cells);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 5000 });
+  expect(split).toBeGreaterThan(300);
+});
+
+test("any text gives records, bad records or a clear refusal", () => {
+  const pieces = [
+    ...'{}[]",;:\t\r\n\\ k1.',
+    '"k"',
+    '"t"',
+    "k,t\n",
+    "03/04/2026",
+    "1,234",
+    "\ufeff",
+    "\0",
+    "sep=",
+    "null",
+  ];
+  const text = fc.string({ unit: fc.constantFrom(...pieces), maxLength: 30 });
+  const format = fc.constantFrom(undefined, "ndjson", "json", "csv", "log");
+  const projections = [objectProjection("t"), fieldProjection([{ path: "k", as: "number" }], undefined, undefined)];
+  const options = fc.tuple(fc.constantFrom(...projections), format, fc.constantFrom(undefined, "k.t"));
+  const property = fc.property(text, options, fc.array(fc.nat()), (input, chosen, cuts) => {
+    try {
+      for (const { line } of decode(decoderOf(...chosen), input, cuts).rejects) expect(line).toBeGreaterThan(0);
+    } catch (error) {
+      expect(error).toMatchObject({ code: "FIX_INPUT" });
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 5000 });
 });

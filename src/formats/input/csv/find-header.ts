@@ -38,7 +38,8 @@ export function findHeader(lines: readonly string[], paths: readonly string[]): 
     const below = rows.slice(rows.indexOf(row) + 1);
     const columns = row.cells.slice(0, row.cells.findLastIndex(Boolean) + 1);
     const fitting = below.filter((other) => other.cells.length === row.cells.length).length;
-    const score = [row.hits, Math.min(columns.length, 2), fitting, columns.length, -row.firstLine];
+    const misfits = rows.length - 1 - fitting;
+    const score = [row.hits, Math.min(columns.length, 2), fitting - misfits, columns.length, -row.firstLine];
     if (best && !isGreater(score, best.score)) continue;
     const { firstLine, endLine, hits } = row;
     best = { header: { delimiter, columns, firstLine, endLine, hits, rowsBelow: below.length }, score };
@@ -55,6 +56,8 @@ function rowsOf(lines: readonly string[], start: number, delimiter: string, want
     while (cells === "open" && endLine < Math.min(lines.length, firstLine + LONGEST_HEADER_LINES)) {
       cells = splitter.split(lines.slice(firstLine, ++endLine).join("\n"));
     }
+    // The sample may end inside a quoted cell, whose lines are not rows.
+    if (cells === "open" && endLine === lines.length && rows.length > 0) break;
     if (typeof cells === "string") {
       endLine = firstLine + 1;
       cells = [lines[firstLine]!];
@@ -78,7 +81,15 @@ function headerAmong(rows: readonly Row[]): Row | undefined {
   // A table's first column is often an index with no name.
   const isTitle = (row: Row): boolean => row.filled <= 2 && row.filled + (row.cells[0] ? 0 : 1) < usualWidth;
   const header = candidates.find((row) => !isTitle(row));
-  return header && !header.cells.some((cell) => /^[+-]?\d[\d.,:/TZ +-]*$/.test(cell)) ? header : candidates[0];
+  if (header && !looksLikeData(header.cells)) return header;
+  // A misspelt field that happens to be a value must not make its row the header.
+  const first = candidates[0];
+  return first && looksLikeData(first.cells) ? rows.find((row) => row.filled >= first.filled) : first;
+}
+
+/** True if a cell is a number or a date. */
+export function looksLikeData(cells: readonly string[]): boolean {
+  return cells.some((cell) => /^[+-]?\d[\d.,:/TZ +-]*$/.test(cell));
 }
 
 function isGreater(score: readonly number[], other: readonly number[]): boolean {

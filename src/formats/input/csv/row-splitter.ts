@@ -16,28 +16,49 @@ export class RowSplitter {
 
   /** `"open"` when a quoted cell goes on past the text, `"malformed"` when something follows a closing quote. */
   split(row: string): string[] | "open" | "malformed" {
-    if (!row.includes('"')) {
-      const cells = row.split(this.delimiter);
-      for (let index = 0; index < cells.length; index++) cells[index] = cells[index]!.trim();
-      return cells;
+    return this.splitSimple(row) ?? this.parse(row);
+  }
+
+  /**
+   * The fast path beside `parse`, whose parser costs more to start than a row does to split. Undefined unless each
+   * quoted cell has no quote inside, and no blank outside, its quotes.
+   */
+  splitSimple(row: string): string[] | undefined {
+    const { delimiter } = this;
+    const cells: string[] = [];
+    let quote = row.indexOf('"');
+    for (let start = 0, end = -1; end < row.length; start = end + 1) {
+      if (start === quote) {
+        end = row.indexOf('"', start + 1) + 1;
+        if (end === 0 || (end < row.length && row[end] !== delimiter)) return undefined;
+        cells.push(row.slice(start + 1, end - 1));
+        quote = row.indexOf('"', end);
+      } else {
+        end = row.indexOf(delimiter, start);
+        if (end < 0) end = row.length;
+        if (quote >= 0 && quote < end) return undefined;
+        cells.push(row.slice(start, end).trim());
+      }
     }
+    return cells;
+  }
+
+  parse(row: string): string[] | "open" | "malformed" {
     const text = withoutEndBlanks(this.withoutBlanksBeforeQuotes(row));
     // Loaded on first use, since most input never needs it.
     this.parser ??= new (require("papaparse") as typeof Papa).Parser({ delimiter: this.delimiter, newline: "\n" });
     const { data, errors } = this.parser.parse(text, 0, false) as Parsed;
     if (errors.length > 0) return errors[0]!.code === "MissingQuotes" ? "open" : "malformed";
-    if (data.length !== 1) return "malformed";
-    const cells = data[0]!;
-    for (let index = 0; index < cells.length; index++) {
-      const cell = cells[index]!;
-      const trimmed = cell.trim();
-      if (trimmed.length < cell.length && !this.isQuoted(cell, text)) cells[index] = trimmed;
-    }
-    return cells;
-  }
-
-  private isQuoted(cell: string, row: string): boolean {
-    return row.includes(`"${cell.replaceAll('"', '""')}"`);
+    if (data.length > 1) return "malformed";
+    const cells = data[0] ?? [""];
+    // The parser does not say which cells were quoted, so each is found again in the text.
+    let at = 0;
+    return cells.map((cell) => {
+      const isQuoted = text[at] === '"';
+      const length = isQuoted ? cell.replaceAll('"', '""').length + 2 : cell.length;
+      at = text.indexOf(this.delimiter, at + length) + 1;
+      return isQuoted ? cell : cell.trim();
+    });
   }
 
   /** The parser takes a quote as opening a cell only straight after the delimiter. */
