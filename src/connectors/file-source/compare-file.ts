@@ -34,6 +34,13 @@ export class FileComparer {
     });
   }
 
+  /** The first text of a file. Undefined for a gzip file that is too far from written to tell. */
+  async startOf(file: InputFile): Promise<Buffer | undefined> {
+    const { bytes, beyond } = await this.withFeed(file, (feed) => peekLoaded(feed, 0, 16 * 1024));
+    if (beyond === "gone") throw new FilesMoved();
+    return beyond === "dry" && /\.gz$/i.test(file.path) ? undefined : Buffer.from(bytes);
+  }
+
   private async withFeed<Result>(file: InputFile, use: (feed: Feed) => Promise<Result>): Promise<Result> {
     const feed = openFeed(new FileHandle(file, this.descriptors), {
       prefetch: new PrefetchBudget(1024 * 1024),

@@ -14,6 +14,8 @@ import { PrefetchBudget } from "./stream-feed.js";
 import { survey } from "./survey.js";
 
 const LOOK_EVERY_MS = 50;
+/** A rotation may fall in the middle of opening. */
+const OPEN_ATTEMPTS = 20;
 /** Half of it is enough for a full turn from one compressed file. */
 const PREFETCH_BYTES = 32 * 1024 * 1024;
 
@@ -33,15 +35,17 @@ export class FileReader<T> implements SourceReader<T> {
   private closed = false;
 
   static async open<T>(options: CheckedOptions, decoder: Decoder<T>, context: SourceContext): Promise<FileReader<T>> {
-    const reader = new FileReader(options, decoder, context, await listFiles(options.paths));
-    try {
-      await reader.start();
-      return reader;
-    } catch (error) {
-      await reader.close();
-      if (!(error instanceof FilesMoved)) throw error;
-      throw new MillraceError("FIX_INPUT", "an input file was moved while it was being opened; run again");
+    for (let attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
+      const reader = new FileReader(options, decoder, context, await listFiles(options.paths));
+      try {
+        await reader.start();
+        return reader;
+      } catch (error) {
+        await reader.close();
+        if (!(error instanceof FilesMoved)) throw error;
+      }
     }
+    throw new MillraceError("FIX_INPUT", "the input files keep moving while they are being opened; run again");
   }
 
   private constructor(
@@ -159,7 +163,10 @@ export class FileReader<T> implements SourceReader<T> {
   }
 
   private async update(listing: Listing): Promise<boolean> {
-    const changed = await this.tracker.update(listing.files.filter((file) => this.deal.owns(file.path)));
+    const changed = await this.tracker.update(
+      listing.files.filter((file) => this.deal.owns(file.path)),
+      listing.open,
+    );
     const { partitions } = this.tracker;
     // A partition whose files are gone leaves, so as not to hold the watermark; a followed name is waited for.
     const names = [...partitions.values()]

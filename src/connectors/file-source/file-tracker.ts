@@ -1,13 +1,17 @@
-import { basename, dirname } from "node:path";
+import { dirname } from "node:path";
 import { MillraceError } from "../../model/errors.js";
 import { FileComparer, isUntouched } from "./compare-file.js";
 import type { Cursor, Surroundings } from "./cursor.js";
-import { type InputFile, stampOf, statInput } from "./input-file.js";
+import { type InputFile, statInput } from "./input-file.js";
 import { filesBeside } from "./list-files.js";
+import { Newcomers } from "./newcomers.js";
 import { type FilePosition, Partition } from "./partition.js";
+import { copiesOf, isRotation } from "./rotation-names.js";
 
 /** One look at the input. */
 interface Round {
+  /** True when rotated files may be part of the input. */
+  readonly open: boolean;
   readonly byId: ReadonlyMap<string, InputFile>;
   readonly byPath: ReadonlyMap<string, InputFile>;
   /** The ids of the files that a cursor has. */
@@ -32,9 +36,7 @@ export class FileTracker<T> {
   private readonly comparer: FileComparer;
   /** The cursors whose files have been looked for in vain. */
   private readonly givenUp = new WeakSet<Cursor<T>>();
-  /** The stamps of the files that no cursor had at the last look, and what became of them. */
-  private waiting = new Map<string, { readonly stamp: string; readonly copy: boolean }>();
-  private looks = 0;
+  private readonly newcomers: Newcomers<T>;
 
   constructor(
     positions: ReadonlyMap<string, FilePosition>,
@@ -42,12 +44,14 @@ export class FileTracker<T> {
     private readonly finished: boolean,
   ) {
     this.comparer = new FileComparer(surroundings.descriptors);
+    this.newcomers = new Newcomers(this.partitions, this.comparer, surroundings);
     for (const [name, position] of positions) this.partitions.set(name, new Partition(name, position, surroundings));
   }
 
   /** Brings the partitions up to date with a listing. Returns true if there may be more to read. */
-  async update(files: readonly InputFile[]): Promise<boolean> {
+  async update(files: readonly InputFile[], open: boolean): Promise<boolean> {
     const round: Round = {
+      open,
       byId: new Map(files.map((file) => [file.id, file])),
       byPath: new Map(files.map((file) => [file.path, file])),
       claimed: new Set(),
@@ -74,9 +78,8 @@ export class FileTracker<T> {
     }
     round.unclaimed = files.filter((file) => !round.claimed.has(file.id));
     for (const [partition, cursor] of unplaced) if (await this.findByText(partition, cursor, round)) changed = true;
-    if (await this.admit(round.unclaimed.filter((file) => !round.claimed.has(file.id)))) changed = true;
+    if (await this.newcomers.admit(round.unclaimed.filter((file) => !round.claimed.has(file.id)))) changed = true;
     for (const partition of this.partitions.values()) this.forgetOldFiles(partition, round);
-    this.looks++;
     return changed;
   }
 
@@ -110,9 +113,10 @@ export class FileTracker<T> {
     const isFree = (file: InputFile): boolean =>
       !round.claimed.has(file.id) && !file.pipe && file.id !== cursor.truncatedId;
     const atPath = round.byPath.get(partition.name);
+    const mayBeCopy = copiesOf(partition.name);
     const candidates = [...round.unclaimed, ...(firstTry ? this.beside(partition, round) : [])]
-      .filter((file) => isFree(file) && file.path !== partition.name && mayBeCopy(file.path, partition.name))
-      .filter((file) => firstTry || this.waiting.get(file.id)?.stamp !== stampOf(file));
+      .filter((file) => mayBeCopy(file.path) && isFree(file) && file.path !== partition.name)
+      .filter((file) => firstTry || !this.newcomers.isKnown(file));
 
     const last = cursor === partition.cursors.at(-1);
     let atPathIs = "other";
@@ -155,51 +159,11 @@ export class FileTracker<T> {
     return new MillraceError("FIX_INPUT", `${what}; put it back as it was, or start again with a new --state folder`);
   }
 
-  /** Gives each new file to the partition of its path. */
-  private async admit(files: readonly InputFile[]): Promise<boolean> {
-    const waiting: typeof this.waiting = new Map();
-    const known = files.length > 0 ? [...this.partitions.values()].filter((each) => !each.finite) : [];
-    const admitted: InputFile[] = [];
-    for (const file of files) {
-      const stamp = stampOf(file);
-      const before = this.waiting.get(file.id);
-      const steady = this.looks === 0 || before?.stamp === stamp;
-      const originals = known.filter((partition) => isRotation(file.path, partition.name));
-      const partition = this.partitions.get(file.path);
-      // Until a new file has text, its writer may still be at the old one; until a copy rests, it cannot be told.
-      if (file.sizeBytes === 0 && !file.pipe && (originals.length > 0 || partition?.marks.length)) continue;
-      if (originals.length > 0 && !steady) waiting.set(file.id, { stamp, copy: false });
-      else if ((steady && before?.copy) || (await this.isCopy(file, originals)))
-        waiting.set(file.id, { stamp, copy: true });
-      else admitted.push(file);
-    }
-    for (const file of admitted) {
-      const partition = this.partitions.get(file.path) ?? new Partition(file.path, undefined, this.surroundings);
-      this.partitions.set(file.path, partition);
-      partition.shown = file.shown;
-      partition.append(file);
-    }
-    this.waiting = waiting;
-    return admitted.length > 0;
-  }
-
-  /** True for the copy that rotation makes before it truncates or deletes the original. */
-  private async isCopy(file: InputFile, originals: readonly Partition<T>[]): Promise<boolean> {
-    for (const partition of originals) {
-      for (const mark of partition.marks.filter(({ read }) => read.first)) {
-        const found = await this.comparer.compare(mark, file, true);
-        if (found !== "same" && found !== "shorter") continue;
-        this.surroundings.warn(`${file.shown} is a copy of ${partition.shown}, and is not counted again`);
-        return true;
-      }
-    }
-    return false;
-  }
-
   private forgetOldFiles(partition: Partition<T>, round: Round): void {
-    const old = partition.cursors
-      .slice(0, -RECENT_FILES)
-      .filter(({ file, spent }) => !file || (spent && !round.byId.has(file.id)));
+    const earlier = partition.cursors.slice(0, -RECENT_FILES);
+    // A file may be missed by a look that falls in the middle of a rotation, so the last few to be lost are kept.
+    const lost = earlier.filter(({ file }) => !file).slice(0, -2 * RECENT_FILES);
+    const old = [...lost, ...earlier.filter(({ file, spent }) => spent && !round.byId.has(file!.id) && !round.open)];
     for (const cursor of old) cursor.detach();
     if (old.length > 0) partition.cursors = partition.cursors.filter((cursor) => !old.includes(cursor));
   }
@@ -210,15 +174,4 @@ export class FileTracker<T> {
     if (!round.folders.has(dirname(name))) round.folders.set(dirname(name), filesBeside(name, shown));
     return round.folders.get(dirname(name))!;
   }
-}
-
-/** `app.log.1`, `app.log-20260131` or `app.log.2.gz`, beside `app.log`. */
-function isRotation(path: string, original: string): boolean {
-  return path.startsWith(original) && /^[._-][^/\\]+$/.test(path.slice(original.length));
-}
-
-/** Also `app-2026-01-31.log.gz`, and `app.log` in another folder. Other files may start alike by chance. */
-function mayBeCopy(path: string, original: string): boolean {
-  const stem = basename(original).split(".")[0]!;
-  return basename(path).startsWith(stem) && /^(?:$|[._-])/.test(basename(path).slice(stem.length));
 }

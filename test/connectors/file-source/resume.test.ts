@@ -164,6 +164,20 @@ describe.each([
   });
 });
 
+test("a file that was rotated before it was ever read counts once, at every step of its compression", async () => {
+  const whole = gzipSync(lines(0, 3));
+  const folder = tempFolder({ "app.log": lines(3, 4), "app.log.1": lines(0, 3), "app.log.2.gz": whole });
+  const positions = new Map();
+  const run = async () => sorted(await readAll(numbers(folder, { keepOpen: true }), { positions }));
+  expect(await run()).toEqual([0, 1, 2, 3]);
+  for (const written of [whole.subarray(0, 14), whole]) {
+    writeFileSync(join(folder, "app.log.2.gz"), written);
+    expect(await run()).toEqual([]);
+  }
+  rmSync(join(folder, "app.log.1"));
+  expect(await run()).toEqual([]);
+});
+
 describe("the set of files", () => {
   test("has each file once, and keeps files that start alike apart", async () => {
     const folder = tempFolder({ a: lines(0, 1), "a.1": lines(0, 1), "[b]": lines(1, 2), ".hidden": "x", "sub/c": "x" });
