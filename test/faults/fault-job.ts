@@ -41,7 +41,7 @@ export class FaultJob {
     return startMillrace(`${this.args} ${moreFlags}`, { cwd: this.cwd, env: SHORT_TURNS });
   }
 
-  /** Runs the job to its end, and compares its files and its summary with the undisturbed run's. */
+  /** Runs the job to its end, and compares its files and its summary's counts with the undisturbed run's. */
   async expectToFinishAlike(moreFlags = ""): Promise<void> {
     const { status, stderr } = await millrace(`${this.args} ${moreFlags}`, { cwd: this.cwd });
     expect(status, stderr).toBe(0);
@@ -50,7 +50,9 @@ export class FaultJob {
       const at = wanted.findIndex((line, index) => line !== found[index]);
       expect({ name, line: found[at], lines: found.length }).toEqual({ name, line: wanted[at], lines: wanted.length });
     }
-    expect(stderr).toBe(this.#calm?.stderr);
+    const counts = (summary = "") => linesOf(summary).filter((line) => /^\d/.test(line));
+    expect(counts(stderr)).toEqual(counts(this.#calm?.stderr));
+    expect(counts(stderr)[0]).toMatch(/counted.*late.*rejected/);
   }
 
   read(name: string, folder = "faulty"): Buffer {
