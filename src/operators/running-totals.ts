@@ -37,12 +37,17 @@ export class RunningTotals<In> implements Computation<In, Row, Total, Outputs> {
 
   processTimer(ctx: TotalContext, timer: Timer): void {
     const total = ctx.state.get()!;
-    const row = this.columns.fill(this.keyed ? { key: ctx.key } : {}, total[0]);
+    const row = this.view(ctx)!;
     const options = { timestamp: total[1] };
     const isEnd = timer.tag === "end";
     if (this.live ? total[2] : isEnd) ctx.produce(row, options);
     if (isEnd) ctx.produceTo("final", row, options);
     total[2] = false;
+  }
+
+  view(ctx: TotalContext): Row | undefined {
+    const total = ctx.state.get();
+    return total && this.columns.fill(this.keyed ? { key: ctx.key } : {}, total[0]);
   }
 
   /** The key's cells, about to take in values up to `timestamp`. */
