@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import { INPUT_FORMATS } from "../formats/input/layout.js";
 import { type AggregateFlags, describeAggregate } from "./aggregate-job.js";
 import { addJobFlags, flag, type JobFlags, repeatedFlag } from "./flags.js";
+import { addSecurityFlags } from "./job-address.js";
+import { startWorkers } from "./workers.js";
 
 const HELP = `
 A field may be a dotted path (user.id). A duration is 250ms, 10s, 5m, 2h or 1d.
@@ -29,14 +31,15 @@ export function addAggregateCommand(program: Command): void {
     .usage("<file...> [options]")
     .argument("<file...>", "NDJSON, JSON, CSV or access logs, plain or gzipped; a folder, a glob, or - for stdin");
   for (const addFlags of [addGrouping, addAggregates, addInput, addDisorder, addOutput, addJobFlags]) addFlags(command);
-  command.addHelpText("after", HELP).action(aggregate);
+  addSecurityFlags(command).addHelpText("after", HELP).action(aggregate);
 }
 
 async function aggregate(paths: string[], flags: AggregateFlags & JobFlags): Promise<void> {
   const job = describeAggregate(paths, flags);
+  const inWorkers = await startWorkers({ aggregate: job }, flags);
   // Loaded here so that --help and a mistake in the flags do not wait for the engine.
   const { runAggregate } = await import("./run-aggregate.js");
-  await runAggregate(job, flags);
+  await runAggregate(job, flags, inWorkers);
 }
 
 function addGrouping(command: Command): void {

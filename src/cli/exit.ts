@@ -7,6 +7,14 @@ export const EXIT_DONE = 0;
 export const EXIT_FAILED = 1;
 export const EXIT_USAGE = 2;
 
+/** What the command and its workers both need, before any of a user's code runs. */
+export function prepareProcess(): void {
+  // The library's frames lie between a user's own, and must not crowd them out of a stack.
+  Error.stackTraceLimit = 50;
+  // A sink hears of its own failed writes, and losing the reader of our messages is no reason to stop a job.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+}
+
 /** The status by which shells say that a signal ended a command. */
 export function signalStatus(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];

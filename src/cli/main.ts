@@ -2,8 +2,11 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { addAggregateCommand } from "./aggregate-command.js";
-import { EXIT_DONE, EXIT_USAGE, exit, reportFailure } from "./exit.js";
+import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
+import { addGetCommand } from "./get-command.js";
+import { addNodeCommand } from "./node-command.js";
 import { addRunCommand } from "./run-command.js";
+import { addStatusCommand } from "./status-command.js";
 
 const HELP = `
 Examples:
@@ -14,6 +17,8 @@ Examples:
 Results go to stdout, messages to stderr.
 Exit status: 0 done, 1 failed, 2 wrong usage.`;
 
+const COMMANDS = [addAggregateCommand, addRunCommand, addNodeCommand, addGetCommand, addStatusCommand];
+
 function program(): Command {
   const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
   const millrace = new Command("millrace")
@@ -22,7 +27,7 @@ function program(): Command {
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, "millrace:")) })
     .addHelpText("after", HELP);
-  for (const addCommand of [addAggregateCommand, addRunCommand]) addCommand(millrace);
+  for (const addCommand of COMMANDS) addCommand(millrace);
   for (const command of [millrace, ...millrace.commands]) {
     command.showHelpAfterError(`See "millrace ${command === millrace ? "" : `${command.name()} `}--help".`);
   }
@@ -40,9 +45,6 @@ async function main(): Promise<void> {
   }
 }
 
-// The library's frames lie between a user's own, and must not crowd them out of a stack.
-Error.stackTraceLimit = 50;
-// A sink hears of its own failed writes, and losing the reader of our messages is no reason to stop a job.
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+prepareProcess();
 process.on("uncaughtException", (error) => exit(reportFailure(error)));
 void main();

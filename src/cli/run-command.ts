@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { addJobFlags, type JobFlags } from "./flags.js";
+import { addSecurityFlags } from "./job-address.js";
+import { startWorkers } from "./workers.js";
 
 const HELP = `
 The file needs no build step, and no node_modules: "millrace" is this copy.
@@ -26,20 +28,15 @@ export function addRunCommand(program: Command): void {
     .description("Run the pipeline that a TypeScript or JavaScript file exports as its default.")
     .usage("<pipeline> [options]")
     .argument("<pipeline>", "the file, such as pipeline.ts");
-  addJobFlags(command).addHelpText("after", HELP).action(run);
+  addSecurityFlags(addJobFlags(command)).addHelpText("after", HELP).action(run);
 }
 
 async function run(path: string, flags: JobFlags): Promise<void> {
-  const [{ loadPipeline }, { runJob }, { summariseStages }] = await Promise.all([
+  const inWorkers = await startWorkers({ file: path }, flags);
+  const [{ loadPipeline }, { presentationOf, runPipeline }] = await Promise.all([
     import("./load-pipeline.js"),
     import("./run-job.js"),
-    import("./summary.js"),
   ]);
   const app = await loadPipeline(path);
-  const sources = app.topology().stages.flatMap((stage) => (stage.kind === "source" ? [stage.source] : []));
-  await runJob(app, flags, {
-    live: sources.some((source) => !source.finite),
-    eventTime: sources.some((source) => source.timing.eventTime),
-    summarise: summariseStages,
-  });
+  await runPipeline(app, inWorkers, flags, presentationOf(app.topology()));
 }

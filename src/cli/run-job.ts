@@ -5,9 +5,12 @@ import { MANIFEST_FILE } from "../runtime/manifest.js";
 import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import { signalStatus } from "./exit.js";
-import type { JobFlags } from "./flags.js";
+import type { RunFlags } from "./flags.js";
+import { securityFrom } from "./job-address.js";
 import { ProgressMeter } from "./progress-meter.js";
-import { StatusLine } from "./status-line.js";
+import { StatusLine, wantsStatusLine } from "./status-line.js";
+import { summariseStages } from "./summary.js";
+import type { InWorkers, Runner } from "./workers.js";
 
 export interface Runnable {
   topology(): Topology;
@@ -19,33 +22,61 @@ export interface Presentation {
   readonly live: boolean;
   /** Without event time the watermark is only the wall clock, and not worth showing. */
   readonly eventTime: boolean;
+  /** Results are written by other processes. */
+  readonly printsElsewhere?: boolean;
   summarise(report: JobReport): string[];
 }
 
 /** npm passes on a Ctrl-C that the terminal has already sent us, so one key press can arrive twice. */
 const SIGNAL_ECHO_MS = 200;
 
-/** Runs a pipeline in the foreground: progress, a clean stop on a signal, then the summary. */
-export async function runJob(app: Runnable, flags: JobFlags, presentation: Presentation): Promise<void> {
-  const terminal = process.stderr.isTTY && process.env.TERM !== "dumb";
-  const status = terminal ? new StatusLine(process.stderr, process.stdout) : undefined;
+/** How to show a pipeline that the user wrote. */
+export function presentationOf(topology: Topology): Presentation {
+  const sources = topology.stages.flatMap((stage) => (stage.kind === "source" ? [stage.source] : []));
+  return {
+    live: sources.some((source) => !source.finite),
+    eventTime: sources.some((source) => source.timing.eventTime),
+    summarise: summariseStages,
+  };
+}
+
+/** Runs a whole pipeline, in workers or else in this process. */
+export function runPipeline(app: Runnable, inWorkers: InWorkers, flags: RunFlags, shown: Presentation): Promise<void> {
+  const run = inWorkers(app);
+  return run
+    ? runJob(run, flags, { ...shown, printsElsewhere: true })
+    : runJob((options) => app.run(options), flags, shown);
+}
+
+/** Runs a job in the foreground: progress, a clean stop on a signal, then the summary. */
+export async function runJob(run: Runner, flags: RunFlags, presentation: Presentation): Promise<void> {
+  const status = wantsStatusLine() ? new StatusLine(process.stderr, process.stdout) : undefined;
   const meter = new ProgressMeter(presentation.eventTime);
+  const showProgress = (progress: JobReport): void => {
+    if (presentation.printsElsewhere && hasResults(progress)) status?.noteUnseenResults();
+    status?.show(meter.describe(progress, performance.now()));
+  };
   const resumed = flags.state !== undefined && existsSync(join(flags.state, MANIFEST_FILE));
   const signal = abortOnSignals();
-  const report = await app
-    .run({
-      state: flags.state,
-      signal,
-      onProgress: status && ((progress) => status.show(meter.describe(progress, performance.now()))),
-      onWarning: (message) => process.stderr.write(`millrace: ${message}\n`),
-    })
-    .finally(() => status?.close());
+  const report = await run({
+    state: flags.state,
+    listen: flags.listen,
+    security: securityFrom(flags),
+    signal,
+    onListening: (address) => process.stderr.write(`listening on ${address}\n`),
+    onProgress: status && showProgress,
+    onWarning: (message) => process.stderr.write(`millrace: ${message}\n`),
+  }).finally(() => status?.close());
 
   const lines = presentation.summarise(report);
   if (resumed) lines.push(`These counts include earlier runs on ${flags.state}.`);
   lines.push(...whatNext(report, flags, presentation.live));
   process.stderr.write(`${lines.join("\n")}\n`);
   if (report.status === "stopped" && !presentation.live) process.exitCode = signalStatus(signal.reason);
+}
+
+function hasResults({ stages }: JobReport): boolean {
+  return Object.values(stages).some(({ kind, received }) => kind === "sink" && received > 0);
 }
 
 /** The first SIGINT or SIGTERM aborts, with its name as the reason. A second exits, which is as safe as a crash. */
@@ -61,7 +92,7 @@ function abortOnSignals(): AbortSignal {
   return controller.signal;
 }
 
-function whatNext({ status }: JobReport, { state }: JobFlags, live: boolean): string[] {
+function whatNext({ status }: JobReport, { state }: RunFlags, live: boolean): string[] {
   if (status === "finished") return [];
   const stopped = status === "paused" ? "Paused with windows open" : live ? "Stopped" : "Stopped before the end";
   if (state === undefined) return [`${stopped}. What was still open is discarded; with --state DIR a run can resume.`];

@@ -13,6 +13,24 @@ export interface OutputStream {
   write(chunk: string | Uint8Array): boolean;
 }
 
+export function wantsStatusLine(): boolean {
+  return process.stderr.isTTY === true && process.env.TERM !== "dumb";
+}
+
+/** For a process that shares a terminal with another's `StatusLine`, which is drawn again at its next update. */
+export function clearStatusLineBeforePrinting(terminal: OutputStream, results: OutputStream): void {
+  const print = terminal.write.bind(terminal);
+  let midLine = false;
+  for (const stream of results.isTTY ? [terminal, results] : [terminal]) {
+    const write: Write = stream.write;
+    stream.write = (chunk, ...rest: unknown[]) => {
+      if (chunk.length > 0 && !midLine) print(ERASE_LINE);
+      if (chunk.length > 0) midLine = !endsLine(chunk);
+      return write.call(stream, chunk, ...rest);
+    };
+  }
+}
+
 /**
  * One line at the foot of a terminal, redrawn in place. It watches the streams' `write`, so that it can step aside
  * for whatever else is printed, be it results, a warning or a handler's `console.log`.
@@ -27,7 +45,7 @@ export class StatusLine {
 
   constructor(
     private readonly terminal: OutputStream,
-    results: OutputStream,
+    private readonly results: OutputStream,
   ) {
     this.print = terminal.write.bind(terminal);
     this.aroundWrite(terminal, (chunk) => this.stepAside(chunk));
@@ -41,6 +59,11 @@ export class StatusLine {
     this.draw();
   }
 
+  /** Another process may have written to our stdout. */
+  noteUnseenResults(): void {
+    if (!this.closed && !this.results.isTTY && isPipe(this.results)) this.close();
+  }
+
   close(): void {
     this.erase();
     this.closed = true;
@@ -49,7 +72,7 @@ export class StatusLine {
 
   private stepAside(chunk: string | Uint8Array): void {
     this.erase();
-    if (chunk.length > 0) this.midLine = chunk.at(-1) !== (typeof chunk === "string" ? "\n" : NEWLINE);
+    if (chunk.length > 0) this.midLine = !endsLine(chunk);
   }
 
   private draw(): void {
@@ -76,6 +99,10 @@ export class StatusLine {
       stream.write = write;
     });
   }
+}
+
+function endsLine(chunk: string | Uint8Array): boolean {
+  return chunk.at(-1) === (typeof chunk === "string" ? "\n" : NEWLINE);
 }
 
 function isPipe({ fd }: OutputStream): boolean {

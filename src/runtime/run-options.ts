@@ -1,3 +1,4 @@
+import type { Security } from "../rpc/security.js";
 import type { JobReport } from "./report.js";
 
 /**
@@ -11,6 +12,15 @@ export interface RunOptions {
   readonly signal?: AbortSignal;
   /** Roughly how much memory each shard's state cache may use. The default is 64 MiB. */
   readonly cacheBytes?: number;
+  /**
+   * Serves gRPC at this HOST:PORT, where port 0 means any free one. A job with a gRPC source or sink listens in
+   * any case, by default at `127.0.0.1:0`.
+   */
+  readonly listen?: string;
+  /** What callers must show. Any address but loopback needs a token, mutual TLS or `insecure`. */
+  readonly security?: Security;
+  /** Called with the HOST:PORT, once the job takes calls. While it runs, that is also in the file `address` of `state`. */
+  readonly onListening?: (address: string) => void;
   /** Called a few times a second while the job runs. */
   readonly onProgress?: (report: JobReport) => void;
   /** The default writes to stderr. */

@@ -1,16 +1,18 @@
+import type { Shards } from "../cluster/shards.js";
 import { CommitLoop } from "../engine/commit-loop.js";
 import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { ShardPlan } from "../engine/shard.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 
 /** The shards of one process, started and stopped together. If one fails, all stop. */
-export class ShardGroup {
+export class ShardGroup implements Shards {
   readonly #loops: Map<string, CommitLoop>;
   #onSettled: (() => void) | undefined;
   #running: Promise<unknown> | undefined;
+  #awaitingRest: ((shards: ShardStatus[]) => void)[] = [];
 
   constructor(plans: readonly ShardPlan[], warn: (message: string) => void) {
-    const events = { warn, onSettled: (): void => this.#onSettled?.() };
+    const events = { warn, onSettled: (): void => this.#settled() };
     this.#loops = new Map(plans.map((plan) => [plan.name, new CommitLoop(plan, events)]));
   }
 
@@ -22,7 +24,6 @@ export class ShardGroup {
     for (const { shard } of this.#loops.values()) await shard.openSinks(newJob);
   }
 
-  /** Resolves once `stop` has taken effect, and rejects as soon as a shard fails. */
   run(): Promise<unknown> {
     const runs = Array.from(this.#loops.values(), (loop) => loop.run());
     this.#running = Promise.allSettled(runs);
@@ -60,6 +61,13 @@ export class ShardGroup {
     this.#onSettled = onSettled;
   }
 
+  atRest(): Promise<ShardStatus[]> {
+    return new Promise((resolve) => {
+      this.#awaitingRest.push(resolve);
+      this.#announceRest();
+    });
+  }
+
   wake(): void {
     for (const loop of this.#loops.values()) loop.wake();
   }
@@ -69,7 +77,6 @@ export class ShardGroup {
     this.wake();
   }
 
-  /** Commits what has been taken, and writes what is committed. */
   stop(): void {
     for (const loop of this.#loops.values()) loop.stop();
   }
@@ -79,5 +86,19 @@ export class ShardGroup {
     for (const loop of this.#loops.values()) loop.fail(new Error("the shard was closed"));
     await this.#running;
     await Promise.all(Array.from(this.#loops.values(), ({ shard }) => shard.close()));
+  }
+
+  #settled(): void {
+    this.#onSettled?.();
+    this.#announceRest();
+  }
+
+  #announceRest(): void {
+    if (this.#awaitingRest.length === 0) return;
+    for (const { settled, shard } of this.#loops.values()) {
+      if (!settled || !(shard.sourcesPaused || shard.sourcesExhausted)) return;
+    }
+    const shards = this.status();
+    for (const resolve of this.#awaitingRest.splice(0)) resolve(shards);
   }
 }

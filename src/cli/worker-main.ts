@@ -1,0 +1,22 @@
+// The program of a worker process, which `--workers` and `--isolate` start.
+import { type OpenShards, workForSupervisor } from "../cluster/worker.js";
+import { EXIT_DONE, exit, prepareProcess } from "./exit.js";
+import type { Runnable } from "./run-job.js";
+import { clearStatusLineBeforePrinting } from "./status-line.js";
+import type { PipelineRecipe, WorkerJob } from "./workers.js";
+
+async function build(recipe: PipelineRecipe): Promise<Runnable> {
+  if ("file" in recipe) return (await import("./load-pipeline.js")).loadPipeline(recipe.file);
+  return (await import("./aggregate-pipeline.js")).aggregatePipeline(recipe.aggregate);
+}
+
+async function load(job: unknown): Promise<OpenShards> {
+  const { recipe, underStatusLine } = job as WorkerJob;
+  if (underStatusLine) clearStatusLineBeforePrinting(process.stderr, process.stdout);
+  const [app, { workerShards }] = await Promise.all([build(recipe), import("../runtime/worker-shards.js")]);
+  return workerShards(app.topology());
+}
+
+prepareProcess();
+await workForSupervisor(load);
+exit(EXIT_DONE);

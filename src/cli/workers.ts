@@ -1,0 +1,65 @@
+import { fstatSync } from "node:fs";
+import type { Launcher } from "../cluster/worker-process.js";
+import type { JobReport } from "../runtime/report.js";
+import type { RunOptions } from "../runtime/run-options.js";
+import type { AggregateJob } from "./aggregate-job.js";
+import type { JobFlags } from "./flags.js";
+import type { Runnable } from "./run-job.js";
+import { wantsStatusLine } from "./status-line.js";
+
+const DEFAULT_HANG_MS = 10_000;
+
+/** What another process needs to build the same pipeline. */
+export type PipelineRecipe = { readonly aggregate: AggregateJob } | { readonly file: string };
+
+export interface WorkerJob {
+  readonly recipe: PipelineRecipe;
+  /** The supervisor shows a progress line, which a worker must not print into. */
+  readonly underStatusLine: boolean;
+}
+
+export type Runner = (options: RunOptions) => Promise<JobReport>;
+
+/** How to run a pipeline in workers. Undefined when neither it nor the flags ask for any. */
+export type InWorkers = (app: Runnable) => Runner | undefined;
+
+/** Starts the workers that the flags ask for, so that they load while this process builds the pipeline. */
+export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Promise<InWorkers> {
+  const early =
+    flags.workers !== undefined || flags.isolate ? await launcherFor(recipe, flags.workers ?? 1) : undefined;
+  return (app) => {
+    const topology = app.topology();
+    if (!early && topology.stages.every(({ node }) => node === undefined)) return undefined;
+    return async (options) => {
+      const [launcher, { place }, { runInWorkers }] = await Promise.all([
+        early ?? launcherFor(recipe, 1),
+        import("../cluster/placement.js"),
+        import("../runtime/run-in-workers.js"),
+      ]);
+      const hangMs = flags.hangTimeout ?? DEFAULT_HANG_MS;
+      return runInWorkers(topology, { placement: place(topology, flags), launcher, hangMs }, options);
+    };
+  };
+}
+
+async function launcherFor(recipe: PipelineRecipe, startAtOnce: number): Promise<Launcher> {
+  const { Launcher } = await import("../cluster/worker-process.js");
+  const job: WorkerJob = { recipe, underStatusLine: wantsStatusLine() };
+  const entry = new URL("worker-main.js", import.meta.url);
+  return new Launcher({ entry, job, descriptors: namedDescriptors() }, startAtOnce);
+}
+
+/** The descriptors that a shell has opened for us, as it does for `<(zcat old.gz)`. */
+function namedDescriptors(): number[] {
+  const named = process.argv.flatMap((word) => /(?:^|=)\/(?:dev|proc\/self)\/fd\/(\d{1,3})$/.exec(word)?.[1] ?? []);
+  return named.map(Number).filter(isOpen);
+}
+
+function isOpen(descriptor: number): boolean {
+  try {
+    fstatSync(descriptor);
+    return true;
+  } catch {
+    return false; // The worker that tries the path says what is wrong with it.
+  }
+}

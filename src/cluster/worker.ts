@@ -1,0 +1,117 @@
+import { HEARTBEAT_MS } from "./limits.js";
+import { type Addresses, type FromWorker, type Order, packError, type ToWorker, type WorkerState } from "./messages.js";
+import { dieWithSupervisor } from "./orphan-watchdog.js";
+import type { Shards } from "./shards.js";
+
+/** What a worker's shards may ask of the supervisor. */
+export interface Surroundings {
+  addressOf(shard: string): string | undefined;
+  warn(message: string): void;
+}
+
+export interface HostedShards {
+  readonly shards: Shards;
+  readonly addresses: Addresses;
+  /** Once its sources are open, an input of theirs that cannot be read twice. */
+  pipe(): string | undefined;
+  close(): Promise<void>;
+}
+
+export type OpenShards = (assignment: unknown, surroundings: Surroundings) => Promise<HostedShards>;
+
+/**
+ * The life of a worker process: builds the job with `load`, then does as it is ordered. Resolves when it is told
+ * to quit. Must be called before the process first waits, or it misses messages.
+ */
+export function workForSupervisor(load: (job: unknown) => Promise<OpenShards>): Promise<void> {
+  // Ctrl-C and service managers signal the whole group. The supervisor hears it too, and stops all in good order.
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
+  dieWithSupervisor(Number(process.argv[2]));
+  return new Promise((quit) => {
+    const worker = new Worker(load, quit);
+    process.on("message", (message: ToWorker) => worker.hear(message));
+    process.on("uncaughtException", reportFailure);
+    setInterval(() => send({ kind: "heartbeat", state: worker.state() }), HEARTBEAT_MS);
+  });
+}
+
+function send(message: FromWorker): void {
+  process.send?.(message, undefined, undefined, () => {});
+}
+
+function reportFailure(error: unknown): void {
+  send({ kind: "failure", error: packError(error) });
+}
+
+class Worker {
+  readonly #load: (job: unknown) => Promise<OpenShards>;
+  readonly #quit: () => void;
+  #open: OpenShards | undefined;
+  #hosted: HostedShards | undefined;
+  #directory: ReadonlyMap<string, string> = new Map();
+  #running: Promise<unknown> | undefined;
+  /** Ends with the last order so far. After a failure it stays rejected, so no further order is carried out. */
+  #queue: Promise<void> = Promise.resolve();
+
+  constructor(load: (job: unknown) => Promise<OpenShards>, quit: () => void) {
+    this.#load = load;
+    this.#quit = quit;
+  }
+
+  state(): WorkerState | undefined {
+    const hosted = this.#hosted;
+    return hosted && { shards: hosted.shards.status(), addresses: hosted.addresses, pipe: hosted.pipe() };
+  }
+
+  hear(message: ToWorker): void {
+    if (message.kind === "job") this.#enqueue(() => this.#build(message.job));
+    else if (message.kind === "order") this.#enqueue(() => this.#obey(message.id, message.order));
+    else if (message.kind === "directory") this.#directory = message.addresses;
+    else void Promise.allSettled([this.#hosted?.close()]).then(this.#quit);
+  }
+
+  async #build(job: unknown): Promise<void> {
+    this.#open = await this.#load(job);
+  }
+
+  #enqueue(step: () => Promise<void>): void {
+    this.#queue = this.#queue.then(step);
+    this.#queue.catch(reportFailure);
+  }
+
+  async #obey(id: number, order: Order): Promise<void> {
+    const answer = (): void => send({ kind: "answer", id, state: this.state()! });
+    if (order.kind === "host") {
+      this.#hosted = await this.#open!(order.assignment, {
+        addressOf: (shard) => this.#directory.get(shard),
+        warn: (message) => send({ kind: "warning", message }),
+      });
+      return answer();
+    }
+    const { shards } = this.#hosted!;
+    switch (order.kind) {
+      case "openSources":
+        await shards.openSources();
+        break;
+      case "openSinks":
+        await shards.openSinks(order.newJob);
+        break;
+      case "run":
+        // Answered first, since the first turn may be the one that hangs.
+        answer();
+        this.#running = shards.run();
+        this.#running.catch(reportFailure);
+        return;
+      case "atRest":
+        void shards.atRest().then(answer);
+        return;
+      case "pauseSources":
+        shards.pauseSources();
+        break;
+      case "stop":
+        shards.stop();
+        await this.#running;
+    }
+    answer();
+  }
+}

@@ -1,0 +1,97 @@
+import type { NodeConfig } from "../cluster/node-config.js";
+import { type Member, RollCall } from "../cluster/roll-call.js";
+import type { Shards } from "../cluster/shards.js";
+import { planLayout, shardName } from "../engine/layout.js";
+import type { Network } from "../engine/network.js";
+import type { ShardStatus } from "../engine/shard-status.js";
+import type { Topology } from "../model/topology.js";
+import { conduct, type Deployment, printWarning } from "./conduct.js";
+import { describeGraph, graphDifferences } from "./describe-graph.js";
+import type { JobReport } from "./report.js";
+import type { RunOptions } from "./run-options.js";
+import type { ShardGroup } from "./shard-group.js";
+import { ShardHost } from "./shard-host.js";
+import type { StateFolder } from "./state-folder.js";
+
+/**
+ * Runs one node of a job whose other nodes are started elsewhere, each with a state folder of its own. It serves its
+ * peers and its clients at one address, and reports on its own stages. Precondition: `config` has that name.
+ */
+export async function runNode(
+  topology: Topology,
+  config: NodeConfig,
+  name: string,
+  options: RunOptions,
+): Promise<JobReport> {
+  const { listen = config.nodes.get(name)!, security = {}, cacheBytes, onWarning: warn = printWarning } = options;
+  const layout = planLayout(topology, { shards: 1, isolate: config.isolate });
+  const graph = describeGraph(topology, layout);
+  const addresses = new Map(Array.from(config.nodes, ([node, address]) => [shardName(node, 0), address]));
+  const self: Member = { shard: shardName(name, 0), shown: `node ${name}` };
+  const peers = [...config.nodes]
+    .filter(([node]) => node !== name)
+    .map(([node, address]): Member => ({ shard: shardName(node, 0), shown: `node ${node} at ${address}` }));
+  const objectionTo = (theirs: string): string => {
+    const differences = graphDifferences([graph, theirs], [`on ${self.shown}`, "on its caller"]);
+    return `their pipelines differ: ${differences}. Give every node the same pipeline and config`;
+  };
+
+  async function deploy(folder: StateFolder): Promise<Deployment> {
+    let rollCall!: RollCall;
+    const finished = async (): Promise<ShardStatus> => finishedShard((await opening).group);
+    const screen = (network: Network): Network => {
+      rollCall = new RollCall({ network, graph, self, peers, objectionTo, finished, warn });
+      return rollCall;
+    };
+    const opening = ShardHost.open({
+      ...{ topology, layout, cacheBytes, screen, warn },
+      jobId: folder.jobId,
+      shards: new Map([[self.shard, folder.shardPath(self.shard)]]),
+      serving: { peers: { listen, security, takesCalls: true, addressOf: (shard) => addresses.get(shard) } },
+      beforeFirstCommit: () => folder.begin(),
+    });
+    const host = await opening;
+    const close = (): Promise<void> => {
+      rollCall.close();
+      return host.close();
+    };
+    return { shards: endingWithPeers(host.group, rollCall), address: host.addresses.peers, close };
+  }
+
+  const ownPart = (report: JobReport): JobReport => {
+    const stages = Object.entries(report.stages).filter(([stage]) => layout.get(stage)!.includes(self.shard));
+    return { ...report, stages: Object.fromEntries(stages) };
+  };
+  const onProgress = (report: JobReport): void => options.onProgress?.(ownPart(report));
+  return ownPart(await conduct({ topology, layout, shardNames: [self.shard] }, { ...options, onProgress }, deploy));
+}
+
+/** Never resolves for a node that was paused before its sources ended: to its peers, that is only away. */
+async function finishedShard(group: ShardGroup): Promise<ShardStatus> {
+  const [shard] = await group.atRest();
+  return shard!.sourcesExhausted ? shard! : new Promise(() => {});
+}
+
+/** A node's input has ended only when the whole job is over, whatever its own sources say. */
+function endingWithPeers(group: ShardGroup, rollCall: RollCall): Shards {
+  let onPaused = (): void => {};
+  const paused = new Promise<void>((resolve) => {
+    onPaused = resolve;
+  });
+  return {
+    openSources: () => group.openSources(),
+    openSinks: (newJob) => group.openSinks(newJob),
+    run: () => group.run(),
+    status: () => group.status(),
+    stop: () => group.stop(),
+    pauseSources(): void {
+      group.pauseSources();
+      onPaused();
+    },
+    async atRest(): Promise<ShardStatus[]> {
+      const drained = paused.then(() => group.atRest());
+      const isOver = await Promise.race([rollCall.over().then(() => true), drained.then(() => false)]);
+      return group.status().map((shard) => ({ ...shard, sourcesExhausted: isOver }));
+    },
+  };
+}

@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Addresses } from "../cluster/messages.js";
+import { DEFAULT_LIMITS } from "../engine/host.js";
+import type { Layout } from "../engine/layout.js";
+import type { Network } from "../engine/network.js";
+import { MillraceError } from "../model/errors.js";
+import type { Topology } from "../model/topology.js";
+import type { ServedJob } from "../rpc/served-job.js";
+import { openLevelStore } from "../state/level/level-store.js";
+import type { Store } from "../state/store.js";
+import { describeGraph } from "./describe-graph.js";
+import type { JobServer, Serving } from "./job-server.js";
+import { LocalNetwork } from "./local-network.js";
+import { ShardGroup } from "./shard-group.js";
+import { systemClock } from "./system-clock.js";
+
+/** The workers of a run that was killed hold their stores for a moment longer than it held the state folder. */
+const LOCK_WAIT_MS = 5000;
+const LOCK_RETRY_MS = 20;
+
+export interface HostPlan {
+  readonly topology: Topology;
+  readonly layout: Layout;
+  readonly jobId: string;
+  /** The shards to host, each with the folder of its store. */
+  readonly shards: ReadonlyMap<string, string>;
+  readonly cacheBytes?: number;
+  /** Without it, gRPC is never loaded. */
+  readonly serving?: Serving;
+  /** Stands between the shards and the network. */
+  readonly screen?: (network: Network) => Network;
+  /** Called once. No shard commits until it has resolved. */
+  readonly beforeFirstCommit?: () => Promise<void>;
+  warn(message: string): void;
+}
+
+/** One process's part of a job: stores, their shards, and a server if one is needed. Every kind of run has one. */
+export class ShardHost {
+  group!: ShardGroup;
+  addresses: Addresses = {};
+  readonly #stores = new Map<string, Store>();
+  #server: JobServer | undefined;
+
+  /** Listens before any source or sink is open, so that a port which is taken leaves old output alone. */
+  static async open(plan: HostPlan): Promise<ShardHost> {
+    const host = new ShardHost();
+    try {
+      await host.#open(plan);
+      return host;
+    } catch (error) {
+      await host.close();
+      throw error;
+    }
+  }
+
+  /** Whatever is still running is abandoned, as in a crash. */
+  async close(): Promise<void> {
+    try {
+      await this.group?.close();
+    } finally {
+      await Promise.all([this.#server?.close(), ...Array.from(this.#stores.values(), (store) => store.close())]);
+    }
+  }
+
+  async #open(plan: HostPlan): Promise<void> {
+    const { topology, layout, serving, cacheBytes = DEFAULT_LIMITS.cacheBytes } = plan;
+    // LevelDB opens on other threads, while this one loads gRPC.
+    const [opened, loaded] = await Promise.allSettled([this.#openStores(plan), serving && import("./job-server.js")]);
+    if (opened.status === "rejected") throw opened.reason;
+    if (loaded.status === "rejected") throw loaded.reason;
+
+    const identity = { job: plan.jobId, graph: describeGraph(topology, layout) };
+    if (serving) this.#server = new loaded.value!.JobServer(serving, new Set(plan.shards.keys()));
+    const network = this.#server?.network ?? new LocalNetwork();
+    const limits = { ...DEFAULT_LIMITS, cacheBytes };
+    const shared = {
+      topology,
+      layout,
+      identity,
+      limits,
+      network: plan.screen?.(network) ?? network,
+      clock: systemClock,
+    };
+    const gated = gateOn(plan.beforeFirstCommit);
+    const group = new ShardGroup(
+      Array.from(this.#stores, ([name, store]) => ({ ...shared, name, store: gated(store) })),
+      plan.warn,
+    );
+    this.group = group;
+    if (!this.#server) return;
+    const job: ServedJob = {
+      topology,
+      layout,
+      directory: this.#server.directory,
+      status: () => group.status(),
+      readKeys: (shard, stage, keys) => group.readKeys(shard, stage, keys),
+      listKeys: (shard, stage, after, limit) => group.listKeys(shard, stage, after, limit),
+    };
+    this.addresses = await this.#server.listen(job);
+  }
+
+  async #openStores({ shards }: HostPlan): Promise<void> {
+    for (const [name, folder] of shards) this.#stores.set(name, await openWhenFree(folder));
+  }
+}
+
+async function openWhenFree(folder: string): Promise<Store> {
+  const deadline = performance.now() + LOCK_WAIT_MS;
+  for (;;) {
+    try {
+      return await openLevelStore(folder);
+    } catch (error) {
+      if (!MillraceError.is(error) || error.code !== "STOP_OTHER_RUN" || performance.now() > deadline) throw error;
+    }
+    await sleep(LOCK_RETRY_MS);
+  }
+}
+
+function gateOn(open: (() => Promise<void>) | undefined): (store: Store) => Store {
+  if (!open) return (store) => store;
+  let opening: Promise<void> | undefined;
+  let isOpen = false;
+  return (store) => ({
+    get: (key) => store.get(key),
+    keys: (from, to, limit) => store.keys(from, to, limit),
+    close: () => store.close(),
+    async commit(changes): Promise<void> {
+      if (!isOpen) {
+        opening ??= open();
+        await opening;
+        isOpen = true;
+      }
+      await store.commit(changes);
+    },
+  });
+}
