@@ -78,6 +78,7 @@ export class FileTracker<T> {
     }
     round.unclaimed = files.filter((file) => !round.claimed.has(file.id));
     for (const [partition, cursor] of unplaced) if (await this.findByText(partition, cursor, round)) changed = true;
+    if (!open) for (const [partition, cursor] of adrift) this.warnOfGap(partition, cursor, round);
     if (await this.newcomers.admit(round.unclaimed.filter((file) => !round.claimed.has(file.id)))) changed = true;
     for (const partition of this.partitions.values()) this.forgetOldFiles(partition, round);
     return changed;
@@ -151,6 +152,18 @@ export class FileTracker<T> {
       this.surroundings.warn(`${partition.shown} was truncated or replaced, and is read from its start`);
     } else if (!cursor.mark.atEnd) {
       this.surroundings.warn(`${partition.shown} is gone; it was read up to line ${cursor.mark.progress.line - 1}`);
+    }
+  }
+
+  /** A named file that was rotated twice while nothing read it has left a file between the old and the new. */
+  private warnOfGap(partition: Partition<T>, cursor: Cursor<T>, round: Round): void {
+    const old = cursor.file;
+    if (!old || old.path === partition.name || cursor !== partition.cursors.at(-1) || this.givenUp.has(cursor)) return;
+    for (const { id, path, shown, modifiedMs } of this.beside(partition, round)) {
+      if (round.claimed.has(id) || round.byId.has(id) || modifiedMs <= old.modifiedMs) continue;
+      if (!isRotation(path, partition.name)) continue;
+      const remedy = `name "${partition.shown}*" to read rotated files too`;
+      this.surroundings.warn(`${shown} is newer than ${old.shown}, where reading stopped, but is not read; ${remedy}`);
     }
   }
 

@@ -178,6 +178,18 @@ test("a file that was rotated before it was ever read counts once, at every step
   expect(await run()).toEqual([]);
 });
 
+test("a named file that was rotated twice between runs gives a warning, whose remedy reads the gap", async () => {
+  const log = join(tempFolder({ "app.log": lines(0, 1) }), "app.log");
+  const { positions } = await readAll(numbers(log, { keepOpen: true }));
+  renameSync(log, `${log}.2`);
+  utimesSync(`${log}.2`, 1e9, 1e9);
+  writeFileSync(`${log}.1`, lines(1, 2));
+  writeFileSync(log, lines(2, 3));
+  const named = await readAll(numbers(log, { keepOpen: true }), { positions });
+  expect([sorted(named), named.warnings]).toEqual([[2], [expect.stringMatching(/app\.log\.1 is newer.*app\.log\*/)]]);
+  expect(sorted(await readAll(numbers(`${log}*`, { keepOpen: true }), { positions }))).toEqual([1]);
+});
+
 describe("the set of files", () => {
   test("has each file once, and keeps files that start alike apart", async () => {
     const folder = tempFolder({ a: lines(0, 1), "a.1": lines(0, 1), "[b]": lines(1, 2), ".hidden": "x", "sub/c": "x" });
