@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { MillraceError, messageOf } from "../model/errors.js";
+import type { Connections } from "../rpc/connections.js";
 import type { Security } from "../rpc/security.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
@@ -51,6 +52,26 @@ export async function findJob(flags: JobAddressFlags): Promise<FoundJob> {
   return { address: flags.address ?? (await addressIn(flags.state)), security: securityFrom(flags) };
 }
 
+/** Finds the job, and explains any call to it that fails. */
+export async function callJob<T>(
+  flags: JobAddressFlags,
+  use: (connections: Connections, address: string) => Promise<T>,
+): Promise<T> {
+  const { address, security } = await findJob(flags);
+  const [rpc, { explainFailure }] = await Promise.all([
+    import("../rpc/connections.js"),
+    import("../rpc/call-failure.js"),
+  ]);
+  const connections = new rpc.Connections(security);
+  try {
+    return await use(connections, address);
+  } catch (error) {
+    throw explainFailure(error, address);
+  } finally {
+    connections.close();
+  }
+}
+
 function addCredentialFlags(command: Command): Command {
   return command
     .optionsGroup("Security:")
@@ -63,7 +84,9 @@ function addCredentialFlags(command: Command): Command {
 async function addressIn(state: string | undefined): Promise<string> {
   if (state === undefined) throw usageError("say which job, with --state DIR or --address HOST:PORT");
   try {
-    return (await readFile(join(state, "address"), "utf8")).trim();
+    const address = (await readFile(join(state, "address"), "utf8")).trim();
+    // A job that listens on every interface is called on loopback.
+    return address.replace(/^0\.0\.0\.0:/, "127.0.0.1:").replace(/^\[::\]:/, "[::1]:");
   } catch (error) {
     const message =
       (error as NodeJS.ErrnoException).code === "ENOENT"

@@ -1,8 +1,13 @@
+import { MillraceError, messageOf } from "../model/errors.js";
 import { idOfCellKey, slotRange } from "../state/row-keys.js";
 import { SLOT_COUNT, slotOf } from "../state/slots.js";
 import type { ComputationStage } from "./computation-stage.js";
 import type { Host } from "./host.js";
 import type { Turn } from "./turn.js";
+
+const MAX_SCANS_AT_ONCE = 256;
+
+type KeyTable = ComputationStage["keys"];
 
 /** A key's committed state, as its computation shows it. */
 export interface KeyView {
@@ -47,26 +52,13 @@ export class KeyReader {
 
   /** Keys come in the order of their rows: by slot, and then by their bytes. A page may be short, or even empty. */
   async list(stage: ComputationStage, after: string | undefined, limit: number): Promise<KeyPage> {
-    const table = stage.keys;
-    const rowKeyOf = (key: string): Buffer => Buffer.from(table.rowKey(key));
-    const start = after === undefined ? undefined : rowKeyOf(after);
-    const firstSlot = after === undefined ? 0 : slotOf(after);
+    const start = after === undefined ? undefined : place(stage.keys, after);
     // The cache is looked at first: a key that leaves it during the scan has a row by then.
-    const cached: string[][] = [];
-    for (const { id, value } of table.cells.values()) {
-      if (value === undefined) continue;
-      const slot = slotOf(id);
-      cached[slot] ??= [];
-      cached[slot].push(id);
-    }
-    const keys: string[] = [];
-    for (let slot = firstSlot; slot < SLOT_COUNT && keys.length < limit; slot++) {
-      const [from, to] = slotRange(slot, table.name);
-      const rows = await this.#host.store.keys(slot === firstSlot && start ? start : from, to, limit + 1);
-      const found = new Set([...rows.map((row) => idOfCellKey(row, table.name)), ...(cached[slot] ?? [])]);
-      const sorted = Array.from(found, (key) => ({ key, row: rowKeyOf(key) })).sort((a, b) => a.row.compare(b.row));
-      for (const { key, row } of sorted) if (keys.length < limit && (!start || row.compare(start) > 0)) keys.push(key);
-    }
+    const cached = cachedKeys(stage.keys, start, limit);
+    const filed = await this.#filedKeys(stage.keys, start, limit).catch((error: unknown) => {
+      throw this.#closed ? this.#stopped() : error;
+    });
+    const keys = firstAfter(stage.keys, new Set([...cached, ...filed]), start, limit);
     return { views: await this.read(stage, keys), last: keys.length < limit ? undefined : keys.at(-1) };
   }
 
@@ -77,7 +69,7 @@ export class KeyReader {
   seal(turn: Turn): void {
     for (const read of this.#asked.splice(0)) {
       try {
-        const views = read.keys.map((key) => ({ key, value: read.stage.view(key) }));
+        const views = read.keys.map((key) => ({ key, value: viewOf(read.stage, key) }));
         turn.afterCommit.push(() => read.resolve(views.filter(({ value }) => value !== undefined)));
       } catch (error) {
         read.reject(error);
@@ -91,7 +83,70 @@ export class KeyReader {
     for (const read of this.#unanswered) read.reject(this.#stopped());
   }
 
+  /**
+   * Keys with rows, from `start` on, until there are more than `limit`. Each slot is a range of its own, and on a
+   * busy shard each wait costs a slice of work, so ever more slots are scanned at once.
+   */
+  async #filedKeys(table: KeyTable, start: Buffer | undefined, limit: number): Promise<string[]> {
+    const { store } = this.#host;
+    const [end] = slotRange(SLOT_COUNT, "");
+    const rangeOf = (slot: number): [Uint8Array, Uint8Array] => {
+      const [from, to] = slotRange(slot, table.name);
+      return [start && start.compare(from) > 0 ? start : from, to];
+    };
+    const keys: string[] = [];
+    let slot = start ? slotOfRow(start) : 0;
+    for (let width = 1; slot < SLOT_COUNT && keys.length <= limit; width = Math.min(2 * width, MAX_SCANS_AT_ONCE)) {
+      // Skips the slots that have no rows at all, such as those of other shards.
+      const [next] = await store.keys(rangeOf(slot)[0], end, 1);
+      if (next === undefined) break;
+      slot = slotOfRow(next);
+      const scans: Promise<Uint8Array[]>[] = [];
+      while (scans.length < width && slot < SLOT_COUNT) scans.push(store.keys(...rangeOf(slot++), limit + 1));
+      for (const row of (await Promise.all(scans)).flat()) keys.push(idOfCellKey(row, table.name));
+    }
+    return keys;
+  }
+
   #stopped(): Error {
     return new Error(`shard ${this.#host.name} has stopped`);
   }
+}
+
+function viewOf(stage: ComputationStage, key: string): unknown {
+  try {
+    return stage.view(key);
+  } catch (error) {
+    if (MillraceError.is(error)) throw error;
+    const message = `the view of ${stage.name} threw for key ${JSON.stringify(key)}: ${messageOf(error)}`;
+    throw new MillraceError("FIX_HANDLER", message, { cause: error });
+  }
+}
+
+/** Includes the first `limit` cached keys after `start`. Only the slots that those are in are worth sorting. */
+function cachedKeys(table: KeyTable, start: Buffer | undefined, limit: number): string[] {
+  const firstSlot = start ? slotOfRow(start) : 0;
+  const bySlot = Array.from({ length: SLOT_COUNT }, (): string[] => []);
+  for (const { id, value } of table.cells.values()) if (value !== undefined) bySlot[slotOf(id)]!.push(id);
+  // Any of the first slot's keys may lie before `start`, so they do not count.
+  let nextSlot = firstSlot + 1;
+  for (let count = 0; count < limit && nextSlot < SLOT_COUNT; nextSlot++) count += bySlot[nextSlot]!.length;
+  return bySlot.slice(firstSlot, nextSlot).flat();
+}
+
+function firstAfter(table: KeyTable, keys: Iterable<string>, start: Buffer | undefined, limit: number): string[] {
+  return Array.from(keys, (key) => ({ key, row: place(table, key) }))
+    .filter(({ row }) => !start || row.compare(start) > 0)
+    .sort((a, b) => a.row.compare(b.row))
+    .slice(0, limit)
+    .map(({ key }) => key);
+}
+
+/** Where a key comes in a listing: its row's key. */
+function place(table: KeyTable, key: string): Buffer {
+  return Buffer.from(table.rowKey(key));
+}
+
+function slotOfRow(row: Uint8Array): number {
+  return (row[0]! << 8) | row[1]!;
 }

@@ -1,5 +1,6 @@
-import { rootCertificates } from "node:tls";
-import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
+import { isIP } from "node:net";
+import { checkServerIdentity, createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import { type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
 import { parseAddress } from "./address.js";
 import type { Method } from "./method.js";
 import type { Security } from "./security.js";
@@ -31,23 +32,21 @@ const CLIENT_OPTIONS: ChannelOptions = {
 /** One connection to each address that a process calls. An idle connection does not keep the process alive. */
 export class Connections {
   readonly #clients = new Map<string, Client>();
-  readonly #credentials: ChannelCredentials;
+  readonly #tls: SecureContext | undefined;
   readonly #authorization: string | undefined;
   readonly #options: ChannelOptions;
   #closed = false;
 
   constructor({ token, tls }: Security = {}, keepaliveMs = KEEPALIVE_MS) {
     this.#authorization = token === undefined ? undefined : bearer(token);
-    this.#credentials = tls ? tlsCredentials(tls) : credentials.createInsecure();
+    this.#tls = tls && tlsContext(tls);
     this.#options = { ...CLIENT_OPTIONS, ...keepaliveOptions(keepaliveMs) };
   }
 
   client(address: string): Client {
     let client = this.#clients.get(address);
     if (client === undefined) {
-      parseAddress(address);
-      // Without the scheme, a host that is called "unix" or "dns" would be taken for one.
-      client = new Client(`dns:${address}`, this.#credentials, this.#options);
+      client = this.#open(address);
       if (this.#closed) client.close();
       else this.#clients.set(address, client);
     }
@@ -67,6 +66,7 @@ export class Connections {
     { path, requestSerialize, responseDeserialize }: Method<Request, unknown, never, Response>,
     request: NoInfer<Request>,
     timeoutMs: number,
+    metadata: Metadata = this.metadata(),
   ): Promise<Response> {
     return new Promise((resolve, reject) => {
       this.client(address).makeUnaryRequest(
@@ -74,7 +74,7 @@ export class Connections {
         requestSerialize,
         responseDeserialize,
         request,
-        this.metadata(),
+        metadata,
         { deadline: Date.now() + timeoutMs },
         (error, response) => (error ? reject(error) : resolve(response!)),
       );
@@ -87,15 +87,27 @@ export class Connections {
     for (const client of this.#clients.values()) client.close();
     this.#clients.clear();
   }
+
+  #open(address: string): Client {
+    const { host } = parseAddress(address);
+    // Without the scheme, a host that is called "unix" or "dns" would be taken for one.
+    const target = `dns:${address}`;
+    if (!this.#tls) return new Client(target, credentials.createInsecure(), this.#options);
+    // TLS forbids an IP address as the server's name, so another is sent. The certificate must still be the host's.
+    const name = isIP(host) ? { "grpc.ssl_target_name_override": "millrace.invalid" } : {};
+    const secure = credentials.createFromSecureContext(this.#tls, {
+      checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
+    });
+    return new Client(target, secure, { ...this.#options, ...name });
+  }
 }
 
 export function keepaliveOptions(keepaliveMs: number): ChannelOptions {
   return { "grpc.keepalive_time_ms": keepaliveMs, "grpc.keepalive_timeout_ms": 2 * keepaliveMs };
 }
 
-function tlsCredentials(tls: NonNullable<Security["tls"]>): ChannelCredentials {
+function tlsContext(tls: NonNullable<Security["tls"]>): SecureContext {
   const { own, ca } = readTlsFiles(tls);
   // With no authority named, processes that share one self-signed certificate still trust each other.
-  const trusted = ca ?? (own && Buffer.from([...rootCertificates, own.cert].join("\n")));
-  return credentials.createSsl(trusted, own?.key, own?.cert);
+  return createSecureContext({ ...own, ca: ca ?? (own && [...rootCertificates, own.cert]) });
 }

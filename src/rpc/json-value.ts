@@ -46,8 +46,9 @@ function protoValueOf(json: unknown): ProtoValue {
   if (typeof json === "number") return { numberValue: json };
   if (typeof json === "boolean") return { boolValue: json };
   if (Array.isArray(json)) return { listValue: { values: json.map(protoValueOf) } };
-  if (Object.getPrototypeOf(json) !== Object.prototype) return { stringValue: String(json) };
-  return { structValue: { fields: mapMembers(json as Record<string, unknown>, protoValueOf) } };
+  if (Object.getPrototypeOf(json) !== Object.prototype) return { stringValue: String(json).toWellFormed() };
+  const fields = Object.entries(json as object).map(([name, member]) => [name.toWellFormed(), protoValueOf(member)]);
+  return { structValue: { fields: Object.fromEntries(fields) } };
 }
 
 function withExactNumbers(json: unknown): unknown {
@@ -56,11 +57,8 @@ function withExactNumbers(json: unknown): unknown {
     return isDouble ? Number(json.text) : exactNumber(json.text, "a number");
   }
   if (Array.isArray(json)) return json.map(withExactNumbers);
-  return isJsonObject(json) ? mapMembers(json, withExactNumbers) : json;
-}
-
-function mapMembers<T>(object: Record<string, unknown>, map: (member: unknown) => T): Record<string, T> {
-  return Object.fromEntries(Object.entries(object).map(([name, member]) => [name, map(member)]));
+  if (!isJsonObject(json)) return json;
+  return Object.fromEntries(Object.entries(json).map(([name, member]) => [name, withExactNumbers(member)]));
 }
 
 function reading(read: () => unknown): unknown {

@@ -1,0 +1,64 @@
+import type { Command } from "commander";
+import { MillraceError } from "../model/errors.js";
+import { usageError } from "./exit.js";
+import { flag } from "./flags.js";
+import { addJobAddressFlags, callJob, type JobAddressFlags } from "./job-address.js";
+
+const HELP = `
+The stage may be left out when the job has only one computation, not counting dedup stages.
+With no key, every key is listed as {"key":…,"value":…}, one to a line.
+A key that has no state gives exit status 1.
+
+Examples:
+  millrace get ada --state ./state
+  millrace get per-user ada --address 127.0.0.1:7400
+  millrace get --stage per-user --state ./state`;
+
+interface GetFlags extends JobAddressFlags {
+  readonly stage?: string;
+}
+
+export function addGetCommand(program: Command): void {
+  const command = program
+    .command("get")
+    .summary("print a key's committed state or total from a running job")
+    .description("Print a key's committed state or total as JSON, or list a stage's keys.")
+    .usage("[[stage] key] [options]")
+    .argument("[stage]", "the computation, if a key follows")
+    .argument("[key]", "the key")
+    .addOption(flag("--stage <name>", "the computation"));
+  addJobAddressFlags(command).addHelpText("after", HELP).action(get);
+}
+
+async function get(first: string | undefined, second: string | undefined, flags: GetFlags): Promise<void> {
+  if (second !== undefined && flags.stage !== undefined) {
+    throw usageError("the stage is named twice; give STAGE KEY, or KEY with --stage");
+  }
+  const [stage, key] = second === undefined ? [flags.stage, first] : [first, second];
+  await callJob(flags, async (connections, address) => {
+    const { GET, LIST, MAX_PAGE_SIZE, QUERY_TIMEOUT_MS } = await import("../rpc/query/protocol.js");
+    // The JSON is printed as it came, so every number keeps its spelling.
+    if (key !== undefined) {
+      const { json } = await connections.call(address, GET, { stage, key, jsonOnly: true }, QUERY_TIMEOUT_MS);
+      await print(`${json}\n`);
+      return;
+    }
+    let pageToken = "";
+    do {
+      const request = { stage, pageToken, pageSize: MAX_PAGE_SIZE, jsonOnly: true };
+      const { entries, nextPageToken } = await connections.call(address, LIST, request, QUERY_TIMEOUT_MS);
+      const lines = entries.map((entry) => `{"key":${JSON.stringify(entry.key)},"value":${entry.json}}\n`);
+      pageToken = (await print(lines.join(""))) ? nextPageToken : "";
+    } while (pageToken !== "");
+  });
+}
+
+/** False once the reader has seen enough, as in `millrace get | head`. */
+function print(text: string): Promise<boolean> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
+      if (!error || error.code === "EPIPE") resolve(!error);
+      else reject(new MillraceError("FIX_OUTPUT", `cannot write to stdout: ${error.message}`, { cause: error }));
+    });
+  });
+}

@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { addJobAddressFlags, callJob, type JobAddressFlags } from "./job-address.js";
+
+const HELP = `
+Every figure is as of a shard's last commit. BACKLOG is committed output that other shards
+and sinks have yet to acknowledge.
+
+Examples:
+  millrace status --state ./state
+  millrace status --address 127.0.0.1:7400 --json`;
+
+interface StatusFlags extends JobAddressFlags {
+  readonly json?: boolean;
+}
+
+export function addStatusCommand(program: Command): void {
+  const command = program
+    .command("status")
+    .summary("show a running job's shards, counts and watermarks")
+    .description("Show each shard of a running job, and each stage's counts and watermark.")
+    .option("--json", "print one line of JSON");
+  addJobAddressFlags(command).addHelpText("after", HELP).action(showStatus);
+}
+
+async function showStatus(flags: StatusFlags): Promise<void> {
+  const summary = await callJob(flags, async (connections, address) => {
+    const { describeJob } = await import("../rpc/status/client.js");
+    return describeJob(connections, address);
+  });
+  const { statusJson, statusTables } = await import("./status-tables.js");
+  process.stdout.write(`${flags.json ? statusJson(summary) : statusTables(summary)}\n`);
+}

@@ -1,0 +1,52 @@
+import { jsonText } from "../formats/output/json-text.js";
+import { MAIN_OUTPUT } from "../model/topology.js";
+import type { JobSummary, ShardSummary, StageSummary } from "../rpc/status/protocol.js";
+import { counted } from "./summary.js";
+
+const SHARD_COLUMNS = ["SHARD", "ADDRESS", "STATE", "EPOCH", "COMMIT", "BACKLOG", ""];
+const STAGE_COLUMNS = ["STAGE", "KIND", "IN", "OUT", "WATERMARK", ""];
+const NUMBER_COLUMNS: ReadonlySet<string> = new Set(["EPOCH", "COMMIT", "BACKLOG", "IN", "OUT"]);
+
+/** An infinite watermark is the string `"Infinity"` or `"-Infinity"`, as in protobuf's JSON. */
+export function statusJson(summary: JobSummary): string {
+  return jsonText(summary);
+}
+
+export function statusTables({ job, shards, stages }: JobSummary): string {
+  const upCount = shards.filter((shard) => shard.up).length;
+  return [
+    `${job}: ${upCount} of ${counted(shards.length, "shard")} up`,
+    table(SHARD_COLUMNS, shards.map(shardRow)),
+    table(STAGE_COLUMNS, stages.map(stageRow)),
+  ].join("\n\n");
+}
+
+function shardRow(shard: ShardSummary): string[] {
+  const place = [shard.name, shard.address || "-"];
+  if (!shard.up) return [...place, "down", "-", "-", "-", shard.problem];
+  return [...place, "up", counted(shard.epoch), counted(shard.commit), `${counted(shard.backlogBytes)} B`, ""];
+}
+
+function stageRow({ name, kind, received, produced, watermark, idle, partial }: StageSummary): string[] {
+  const notes = Object.entries(produced)
+    .filter(([output, count]) => output !== MAIN_OUTPUT && count > 0)
+    .map(([output, count]) => `${counted(count)} to ${output}`);
+  if (idle) notes.push("idle");
+  if (partial) notes.push("not all shards counted");
+  const output = kind === "sink" ? ["-", "-"] : [counted(produced[MAIN_OUTPUT] ?? 0), watermarkText(watermark)];
+  return [name, kind, counted(received), ...output, notes.join(", ")];
+}
+
+function watermarkText(watermark: number): string {
+  const date = new Date(watermark);
+  if (!Number.isNaN(date.getTime())) return date.toISOString();
+  return watermark > 0 ? "ended" : "none yet";
+}
+
+function table(columns: readonly string[], rows: readonly string[][]): string {
+  const lines = [columns, ...rows];
+  const widths = columns.map((_, index) => Math.max(...lines.map((cells) => cells[index]!.length)));
+  const padded = (cell: string, index: number): string =>
+    NUMBER_COLUMNS.has(columns[index]!) ? cell.padStart(widths[index]!) : cell.padEnd(widths[index]!);
+  return lines.map((cells) => cells.map(padded).join("  ").trimEnd()).join("\n");
+}
