@@ -1,0 +1,107 @@
+import { setMaxListeners } from "node:events";
+import { type Duration, durationMs } from "../model/duration.js";
+import { parseAddress } from "../rpc/address.js";
+import { Connections } from "../rpc/connections.js";
+import { SEND } from "../rpc/ingest/methods.js";
+import { toJsonText } from "../rpc/json-value.js";
+import { getKey, listKeys } from "../rpc/query/client.js";
+import type { Security } from "../rpc/security.js";
+import { type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
+import { type Route, retrying } from "./retry.js";
+import { BatchingSender, type Sender } from "./sender.js";
+import { type SubscribeOptions, type Subscription, subscription } from "./subscription.js";
+
+const ATTEMPT_TIMEOUT_MS = 30_000;
+
+/**
+ * @example
+ * connect("jobs.internal:7400", { token: process.env.MILLRACE_TOKEN, retryFor: "10m" })
+ */
+export interface ClientOptions extends Pick<Security, "token" | "tls"> {
+  /** How long the job may be out of reach before a call fails. By default 1m; `Infinity` never gives up. */
+  readonly retryFor?: Duration | undefined;
+}
+
+/**
+ * @example
+ * await client.send([{ id: order.id, value: order, timestamp: order.placedAt }]);
+ */
+export interface OutgoingRecord<T> {
+  readonly value: T;
+  /** Without one, the client makes an id, which covers its own retries but not yours. */
+  readonly id?: string | undefined;
+  /** The event time, for a source that does not read it from the value. */
+  readonly timestamp?: number | Date | undefined;
+}
+
+/**
+ * A connection to a running job. Every call is retried while the job is out of reach, and takes effect once.
+ *
+ * @example
+ * const client = connect("127.0.0.1:7400");
+ * await client.send([{ id: "click-1", value: { user: "ada" } }]);
+ * client.close();
+ */
+export interface Client {
+  /** Sends up to 10,000 records, all or none, and resolves once they are committed. A `watermark` follows them. */
+  send<T>(
+    records: Iterable<OutgoingRecord<T>>,
+    options?: SendOptions & { readonly watermark?: number | Date | undefined },
+  ): Promise<Receipt>;
+  /** For many records: batches them, and keeps several requests under way. */
+  sender<T>(options?: SendOptions): Sender<T>;
+  subscribe<T>(options?: SubscribeOptions): Subscription<T>;
+  /** One key's committed state or total. `stage` is by default the only one that has state. */
+  get<T>(key: string, options?: { readonly stage?: string | undefined }): Promise<T | undefined>;
+  /** Every key of a stage with its committed value, read a page at a time. */
+  list<T>(options?: { readonly stage?: string | undefined }): AsyncIterable<{ key: string; value: T }>;
+  /** Ends subscriptions, and fails senders that have not been flushed. */
+  close(): void;
+}
+
+/**
+ * Makes a client for the job that listens at HOST:PORT. It connects on first use. For a job that may come back at
+ * another address, give a function, which is asked before each attempt.
+ *
+ * @example
+ * const client = connect(() => readFile("state/address", "utf8"));
+ */
+export function connect(address: string | (() => string | Promise<string>), options: ClientOptions = {}): Client {
+  const { retryFor = "1m", token, tls } = options;
+  if (typeof address !== "function") parseAddress(address);
+  const connections = new Connections({ token, tls });
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const route: Route = {
+    connections,
+    retryForMs: retryFor === Number.POSITIVE_INFINITY ? retryFor : durationMs(retryFor, "retryFor"),
+    closed: closing.signal,
+    locate: typeof address === "function" ? async () => (await address()).trim() : () => address,
+  };
+  return {
+    async send(records, { watermark, ...destination } = {}): Promise<Receipt> {
+      const request = new RequestBuilder(destination);
+      for (const { value, id, timestamp } of records) request.add(toJsonText(value), id, timestamp);
+      if (watermark !== undefined) request.setWatermark(watermark);
+      const { bytes } = request.take();
+      const answer = await retrying(route, (at) => connections.call(at, SEND, bytes, ATTEMPT_TIMEOUT_MS));
+      return { accepted: answer.accepted, duplicates: answer.duplicates };
+    },
+    sender: (destination = {}) => new BatchingSender(route, destination),
+    subscribe: (start = {}) => subscription(route, start),
+    get: <T>(key: string, { stage }: { stage?: string } = {}) =>
+      retrying(route, (at) => getKey(connections, at, { stage, key })) as Promise<T | undefined>,
+    async *list<T>({ stage }: { stage?: string } = {}): AsyncGenerator<{ key: string; value: T }> {
+      let pageToken: string | undefined;
+      do {
+        const page = await retrying(route, (at) => listKeys(connections, at, { stage, pageToken }));
+        yield* page.entries as { key: string; value: T }[];
+        pageToken = page.nextPageToken;
+      } while (pageToken);
+    },
+    close(): void {
+      closing.abort();
+      connections.close();
+    },
+  };
+}

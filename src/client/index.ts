@@ -1,0 +1,5 @@
+export { CallError } from "./call-error.js";
+export { type Client, type ClientOptions, connect, type OutgoingRecord } from "./client.js";
+export type { Receipt, SendOptions } from "./request-builder.js";
+export type { Sender } from "./sender.js";
+export type { Result, ResultBatch, SubscribeOptions, Subscription } from "./subscription.js";

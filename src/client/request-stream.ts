@@ -1,0 +1,87 @@
+import { type ClientDuplexStream, status } from "@grpc/grpc-js";
+import type { millrace } from "../generated/rpc.js";
+import { endingOf } from "../rpc/connector-owner.js";
+import { SEND_STREAM } from "../rpc/ingest/methods.js";
+import type { EncodedRequest } from "./request-builder.js";
+import { closedError, Retry, type Route } from "./retry.js";
+
+type Call = ClientDuplexStream<Uint8Array, millrace.v1.SendResponse>;
+
+export interface StreamEvents {
+  onAnswer(response: millrace.v1.SendResponse): void;
+  /** Final: nothing more is sent. */
+  onFailure(error: unknown): void;
+}
+
+/** Delivers requests in order. When a call breaks, it makes another and sends again all that have no answer. */
+export class RequestStream {
+  unansweredBytes = 0;
+  readonly #route: Route;
+  readonly #events: StreamEvents;
+  readonly #unanswered: EncodedRequest[] = [];
+  #call: Call | undefined;
+  #delivering = false;
+
+  constructor(route: Route, events: StreamEvents) {
+    this.#route = route;
+    this.#events = events;
+  }
+
+  get unansweredCount(): number {
+    return this.#unanswered.length;
+  }
+
+  send(request: EncodedRequest): void {
+    this.#unanswered.push(request);
+    this.unansweredBytes += request.bytes.length;
+    if (this.#call) this.#call.write(request.bytes);
+    else if (!this.#delivering) this.#deliver().catch(this.#events.onFailure);
+  }
+
+  /** Precondition: every request has been answered. */
+  end(): void {
+    this.#call?.end();
+  }
+
+  async #deliver(): Promise<void> {
+    this.#delivering = true;
+    const retry = new Retry(this.#route);
+    while (this.#unanswered.length > 0) {
+      const ending = await this.#makeCall(await retry.address(), retry);
+      const oldest = this.#unanswered[0];
+      if (oldest) await retry.failed(ending, oldest.firstRecord);
+    }
+    this.#delivering = false;
+  }
+
+  /** Resolves with the error that the call ended in, once every answer before that has been handed on. */
+  async #makeCall(address: string, retry: Retry): Promise<Error> {
+    const { connections, closed } = this.#route;
+    if (closed.aborted) throw closedError();
+    const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
+    const client = connections.client(address);
+    const call: Call = client.makeBidiStreamRequest(
+      path,
+      requestSerialize,
+      responseDeserialize,
+      connections.metadata(),
+    );
+    const cancel = (): void => call.cancel();
+    closed.addEventListener("abort", cancel);
+    this.#call = call;
+    for (const { bytes } of this.#unanswered) call.write(bytes);
+    call.on("data", (response: millrace.v1.SendResponse) => {
+      retry.succeeded();
+      this.unansweredBytes -= this.#unanswered.shift()!.bytes.length;
+      this.#events.onAnswer(response);
+    });
+    const { code, details, metadata } = await endingOf(call);
+    this.#call = undefined;
+    closed.removeEventListener("abort", cancel);
+    return Object.assign(new Error(details), {
+      code: code === status.OK ? status.UNAVAILABLE : code,
+      details,
+      metadata,
+    });
+  }
+}

@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ServiceError, status } from "@grpc/grpc-js";
+import { messageOf } from "../model/errors.js";
+import { describeFailure, isAuthenticationFailure } from "../rpc/call-failure.js";
+import type { Connections } from "../rpc/connections.js";
+import { RECORD_TRAILER } from "../rpc/ingest/methods.js";
+import { isCallFailure } from "../rpc/method.js";
+import { CallError } from "./call-error.js";
+
+const FIRST_DELAY_MS = 10;
+const LONGEST_DELAY_MS = 250;
+/** A connection that is cut in the middle of a call shows as any of these. */
+const PASSING = [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED, status.INTERNAL];
+
+/** What the parts of one client share. */
+export interface Route {
+  readonly connections: Connections;
+  readonly retryForMs: number;
+  /** Aborted when the client is closed. */
+  readonly closed: AbortSignal;
+  locate(): string | Promise<string>;
+}
+
+/** Paces the attempts at one call or stream, and decides when to give up. */
+export class Retry {
+  readonly #route: Route;
+  readonly #signal: AbortSignal;
+  #failingSinceMs: number | undefined;
+  #delayMs = FIRST_DELAY_MS;
+  #address = "";
+
+  constructor(route: Route, signal = route.closed) {
+    this.#route = route;
+    this.#signal = signal;
+  }
+
+  /** Where to make the next attempt. The lookup may fail while the job restarts, so it too is tried again. */
+  async address(): Promise<string> {
+    for (;;) {
+      try {
+        this.#address = await this.#route.locate();
+        break;
+      } catch (error) {
+        await this.#pause(messageOf(error), error);
+      }
+    }
+    if (this.#signal.aborted) throw closedError();
+    return this.#address;
+  }
+
+  succeeded(): void {
+    this.#failingSinceMs = undefined;
+    this.#delayMs = FIRST_DELAY_MS;
+  }
+
+  /** Resolves when it is time to try again, or rejects. `firstRecord` is the caller's index of the request's first. */
+  async failed(error: unknown, firstRecord = 0): Promise<void> {
+    if (this.#signal.aborted) throw closedError();
+    if (!isCallFailure(error)) throw error;
+    const reason = describeFailure(error, this.#address);
+    if (isAuthenticationFailure(error)) throw new CallError("UNAUTHENTICATED", reason, { cause: error });
+    if (PASSING.includes(error.code)) return this.#pause(reason, error);
+    const [index] = (error as ServiceError).metadata?.get(RECORD_TRAILER) ?? [];
+    const record = index === undefined ? undefined : firstRecord + Number(index);
+    // The job counts records from the start of a request, which means nothing to whoever filled a sender.
+    const message = record === undefined ? reason : reason.replace(/^record \d+/, `record ${record}`);
+    throw new CallError(status[error.code], message, { record, cause: error });
+  }
+
+  async #pause(reason: string, cause: unknown): Promise<void> {
+    this.#failingSinceMs ??= performance.now();
+    if (performance.now() - this.#failingSinceMs >= this.#route.retryForMs) {
+      throw new CallError("UNAVAILABLE", `${reason} (tried for ${this.#route.retryForMs / 1000}s)`, { cause });
+    }
+    await sleep(this.#delayMs * (0.5 + Math.random() / 2), undefined, { signal: this.#signal }).catch(() => {
+      throw closedError();
+    });
+    this.#delayMs = Math.min(2 * this.#delayMs, LONGEST_DELAY_MS);
+  }
+}
+
+export async function retrying<T>(route: Route, attempt: (address: string) => Promise<T>): Promise<T> {
+  for (const retry = new Retry(route); ; ) {
+    const address = await retry.address();
+    try {
+      return await attempt(address);
+    } catch (error) {
+      await retry.failed(error);
+    }
+  }
+}
+
+export function closedError(): CallError {
+  return new CallError("CANCELLED", "the client was closed");
+}

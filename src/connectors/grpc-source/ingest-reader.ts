@@ -1,0 +1,161 @@
+import { quoted, quotedList } from "../../formats/input/fault.js";
+import type { BadRecord, SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../model/source.js";
+import { type IngestAnswer, type IngestRequest, type Intake, Refusal } from "../../rpc/ingest/intake.js";
+import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
+import { IdSet } from "./id-set/id-set.js";
+import type { CheckedOptions } from "./options.js";
+import { Producer, type SequencePosition } from "./producer.js";
+import { type Records, readRecords } from "./read-records.js";
+
+/** With this much unanswered, streams wait. Single requests are refused at twice as much, so streams cannot starve them. */
+const QUEUE_BYTES = 16 << 20;
+const REQUEST_OVERHEAD_BYTES = 1024;
+
+/** A request that has passed every check. */
+interface Admitted<T> {
+  readonly records: Records<T>;
+  readonly ids: readonly string[];
+  /** How many of its first records the producer's sequence had already. */
+  readonly repeated: number;
+  readonly position: SequencePosition;
+  readonly watermarkMs: number | undefined;
+  readonly sizeBytes: number;
+  resolve(answer: IngestAnswer): void;
+  reject(refusal: Refusal): void;
+}
+
+interface Partition<T> {
+  readonly producer: Producer;
+  readonly queue: Admitted<T>[];
+}
+
+/** Queues requests by producer, hands the engine what is new in each, and answers once that is committed. */
+export class IngestReader<T> implements SourceReader<T>, Intake {
+  /** The engine also requires that there is one partition. Whoever joins later is due no earlier than the watermark. */
+  readonly sole = true;
+  readonly live = true;
+  closed = false;
+  readonly #options: CheckedOptions<T>;
+  readonly #wake: () => void;
+  readonly #ids: IdSet;
+  readonly #partitions = new Map<string, Partition<T>>();
+  readonly #unanswered = new Set<Admitted<T>>();
+  #names: readonly string[];
+  #unansweredBytes = 0;
+  #waitingForRoom: (() => void)[] = [];
+
+  constructor(options: CheckedOptions<T>, { positions, state, wake }: SourceContext) {
+    this.#options = options;
+    this.#wake = wake;
+    this.#ids = new IdSet(state, { horizonMs: options.idHorizonMs, filterBytes: options.idFilterBytes });
+    this.#names = options.producers ?? [...positions.keys()];
+    for (const name of this.#names) {
+      const producer = new Producer(name, positions.get(name) as SequencePosition | undefined);
+      this.#partitions.set(name, { producer, queue: [] });
+    }
+  }
+
+  submit(request: IngestRequest): Promise<IngestAnswer> {
+    if (this.closed) throw stopped();
+    if (this.#unansweredBytes >= 2 * QUEUE_BYTES) throw new Refusal("UNAVAILABLE", "the job is behind; send again");
+    const { producer: name, ids, watermarkMs, sizeBytes } = request;
+    const known = this.#partitions.get(name);
+    const partition = known ?? this.#newPartition(name);
+    const records = readRecords(request, this.#options, Date.now());
+    const repeated = partition.producer.advance(request);
+    if (!known) {
+      // Only asking for the next sequence number must not make a partition that holds the watermark back.
+      if (ids.length === 0 && watermarkMs === undefined) return Promise.resolve(answerOf(name, 0, 0, { next: 1 }));
+      this.#partitions.set(name, partition);
+      this.#names = [...this.#names, name];
+    }
+    return new Promise((resolve, reject) => {
+      const { position } = partition.producer;
+      const admitted = { records, ids, repeated, position, watermarkMs, sizeBytes, resolve, reject };
+      partition.queue.push(admitted);
+      this.#unanswered.add(admitted);
+      this.#unansweredBytes += sizeBytes + REQUEST_OVERHEAD_BYTES;
+      this.#wake();
+    });
+  }
+
+  async room(): Promise<void> {
+    while (!this.closed && this.#unansweredBytes >= QUEUE_BYTES) {
+      await new Promise<void>((resolve) => this.#waitingForRoom.push(resolve));
+    }
+  }
+
+  partitions(): readonly string[] {
+    return this.#names;
+  }
+
+  poll(name: string): SourceBatch<T> | SourceStatus {
+    const admitted = this.#partitions.get(name)!.queue.shift();
+    if (!admitted) return "empty";
+    const { records, ids, repeated, position } = admitted;
+    const fresh = this.#ids.addAll(ids, repeated, Date.now());
+    const pick = <Item>(all: Item[]): Item[] => (fresh.length === all.length ? all : fresh.map((index) => all[index]!));
+    const answer = answerOf(name, fresh.length, ids.length - fresh.length, position);
+    return {
+      values: pick(records.values),
+      timestamps: records.timestamps && pick(records.timestamps),
+      watermark: admitted.watermarkMs,
+      sizeBytes: admitted.sizeBytes,
+      position,
+      // Duplicates wait too: their originals may be in the commit that is in flight.
+      committed: () => this.#answer(admitted, answer),
+      locate: (index) => blame(admitted, name, fresh[index]!),
+    };
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const admitted of this.#unanswered) admitted.reject(stopped());
+    this.#makeRoom();
+  }
+
+  #newPartition(name: string): Partition<T> {
+    const { producers } = this.#options;
+    if (producers) {
+      const problem = name === "" ? "the request names no producer" : `there is no producer ${quoted(name)}`;
+      throw new Refusal("INVALID_ARGUMENT", `${problem}; the source's producers are ${quotedList(producers)}`);
+    }
+    if (name.length > MAX_NAME_LENGTH) {
+      throw new Refusal("RESOURCE_EXHAUSTED", `a producer's name has at most ${MAX_NAME_LENGTH} characters`);
+    }
+    if (name !== "" && this.#names.length - (this.#partitions.has("") ? 1 : 0) >= MAX_PRODUCERS) {
+      const remedy = "reuse a name, or send ids and name no producer";
+      throw new Refusal("RESOURCE_EXHAUSTED", `the source has its limit of ${MAX_PRODUCERS} producers; ${remedy}`);
+    }
+    return { producer: new Producer(name), queue: [] };
+  }
+
+  #answer(admitted: Admitted<T>, answer: IngestAnswer): void {
+    this.#unanswered.delete(admitted);
+    this.#unansweredBytes -= admitted.sizeBytes + REQUEST_OVERHEAD_BYTES;
+    admitted.resolve(answer);
+    if (this.#unansweredBytes < QUEUE_BYTES) this.#makeRoom();
+  }
+
+  #makeRoom(): void {
+    for (const resume of this.#waitingForRoom.splice(0)) resume();
+  }
+}
+
+function answerOf(producer: string, accepted: number, duplicates: number, { next }: SequencePosition): IngestAnswer {
+  return { accepted, duplicates, nextSequence: producer === "" ? 0 : next };
+}
+
+/**
+ * The engine rejects no admitted record, so it asks where one stands only when the pipeline has thrown on it. The
+ * refusal is final, or the sender's retries would stop the job again each time it restarts.
+ */
+function blame<T>(admitted: Admitted<T>, producer: string, index: number): Omit<BadRecord, "reason"> {
+  const problem = "the pipeline threw on it and has stopped; grpcSource's `validate` refuses such records in time";
+  admitted.reject(new Refusal("FAILED_PRECONDITION", problem, index));
+  return { file: producer === "" ? "a request" : `a request of ${quoted(producer)}`, line: index + 1, text: "" };
+}
+
+function stopped(): Refusal {
+  return new Refusal("UNAVAILABLE", "the source has stopped");
+}

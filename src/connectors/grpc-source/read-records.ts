@@ -1,0 +1,80 @@
+import { Conventions } from "../../formats/input/conventions.js";
+import { Fault } from "../../formats/input/fault.js";
+import { parseJson } from "../../formats/input/json/parse-json.js";
+import { objectProjection } from "../../formats/input/object-projection.js";
+import { TimeReader } from "../../formats/input/time/time-reader.js";
+import { messageOf } from "../../model/errors.js";
+import { isTime } from "../../model/record.js";
+import { type IngestRequest, Refusal } from "../../rpc/ingest/intake.js";
+import { isOversized, MAX_NAME_LENGTH } from "../../rpc/ingest/limits.js";
+import type { CheckedOptions } from "./options.js";
+
+const NO_EVENT_TIME = "the source stamps records as they arrive; give grpcSource `time` or `timestamps`";
+
+export interface Records<T> {
+  readonly values: T[];
+  /** Undefined when the source has no event time. */
+  readonly timestamps: number[] | undefined;
+}
+
+/** Parses and checks a whole request, so that the engine is never given what it would reject. Throws a `Refusal`. */
+export function readRecords<T>(request: IngestRequest, options: CheckedOptions<T>, nowMs: number): Records<T> {
+  const { time, validate, timing } = options;
+  const conventions = new Conventions();
+  const timeReader = new TimeReader(options.timeStyle, conventions, Number.NaN);
+  const reader = objectProjection(time).reader({ columns: [], delimiter: undefined, conventions, time: timeReader });
+  const latestMs = nowMs + timing.maxAheadMs;
+  const values: T[] = [];
+  const timestamps: number[] | undefined = timing.eventTime ? [] : undefined;
+  let index = 0;
+  try {
+    for (; index < request.jsons.length; index++) {
+      const json = request.jsons[index]!;
+      const sentMs = request.timestamps[index];
+      checkSizes(request.ids[index]!, json, index);
+      if (json === "") throw new Fault("it has no value; set `json` or `value`");
+      if (sentMs !== undefined && !timestamps) throw new Fault(`it has a timestamp, but ${NO_EVENT_TIME}`);
+      if (sentMs === undefined && timestamps && time === undefined) throw new Fault("it has no timestamp");
+      const value = sentMs === undefined ? reader.json(json) : (parseJson(json) as T);
+      if (conventions.doubts.length > 0) throw new Fault("its date reads two ways; give grpcSource a `timeFormat`");
+      timestamps?.push(checkedTime(sentMs ?? reader.timestamp, "time", latestMs));
+      if (validate) checkValue(value, validate);
+      values.push(value);
+    }
+    if (request.watermarkMs !== undefined) {
+      if (!timestamps) throw new Fault(`the request has a watermark, but ${NO_EVENT_TIME}`);
+      checkedTime(request.watermarkMs, "watermark", latestMs);
+    }
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    throw new Refusal("INVALID_ARGUMENT", error.reason, index < request.jsons.length ? index : undefined);
+  }
+  return { values, timestamps };
+}
+
+function checkSizes(id: string, json: string, index: number): void {
+  if (isOversized(json)) throw new Refusal("RESOURCE_EXHAUSTED", "its JSON is longer than the limit of 1 MiB", index);
+  if (id.length > MAX_NAME_LENGTH) {
+    throw new Refusal("RESOURCE_EXHAUSTED", `its id is longer than the limit of ${MAX_NAME_LENGTH} characters`, index);
+  }
+}
+
+function checkedTime(timeMs: number, what: string, latestMs: number): number {
+  if (!isTime(timeMs)) throw new Fault(`the ${what} ${timeMs} is out of range as milliseconds since the epoch`);
+  if (timeMs <= latestMs) return timeMs;
+  throw new Fault(`the ${what} ${new Date(timeMs).toISOString()} is further ahead of the clock than maxAhead allows`);
+}
+
+function checkValue<T>(value: T, validate: (value: T) => unknown): void {
+  let verdict: unknown;
+  try {
+    verdict = validate(value);
+  } catch (error) {
+    throw new Fault(messageOf(error));
+  }
+  if (verdict === false) throw new Fault("the source's `validate` refuses it");
+  if (verdict instanceof Promise) {
+    verdict.catch(() => {});
+    throw new Fault("the source's `validate` returned a promise; it must decide at once");
+  }
+}

@@ -1,0 +1,51 @@
+import type { Source } from "../../model/source.js";
+
+/** A SendRequest, with its records as columns. */
+export interface IngestRequest {
+  readonly source: string;
+  readonly producer: string;
+  /** Of the first record; 0 when they are not numbered. */
+  readonly sequence: number;
+  readonly watermarkMs: number | undefined;
+  /** `""` for a record that has none. */
+  readonly ids: readonly string[];
+  /** `""` for a record that has no value. */
+  readonly jsons: readonly string[];
+  readonly timestamps: readonly (number | undefined)[];
+  readonly sizeBytes: number;
+}
+
+export interface IngestAnswer {
+  readonly accepted: number;
+  readonly duplicates: number;
+  readonly nextSequence: number;
+}
+
+/** Why a request was not taken. It names its status, so that a source need not load gRPC. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+  readonly status: "INVALID_ARGUMENT" | "RESOURCE_EXHAUSTED" | "FAILED_PRECONDITION" | "UNAVAILABLE";
+  readonly record: number | undefined;
+
+  constructor(status: Refusal["status"], problem: string, record?: number) {
+    super(record === undefined ? problem : `record ${record}: ${problem}`);
+    this.status = status;
+    this.record = record;
+  }
+}
+
+/** The running end of a `grpcSource`. */
+export interface Intake {
+  /**
+   * Queues a request behind those submitted before, or throws a `Refusal` and keeps nothing of it. The answer comes
+   * after the commit; if the source stops first, it is a `Refusal`.
+   */
+  submit(request: IngestRequest): Promise<IngestAnswer>;
+  /** Resolves when the queue is short enough for a stream to go on, or the source has stopped. */
+  room(): Promise<void>;
+}
+
+export interface IngestSource<T> extends Source<T> {
+  /** Undefined unless the source is open in this process. */
+  intake(): Intake | undefined;
+}
