@@ -13,6 +13,7 @@ export class Budget {
   readonly #turnUnits: number;
   readonly #cache: StateCache;
   #sliceEnd = 0;
+  #closing = false;
 
   constructor(turnUnits: number, cache: StateCache) {
     this.#turnUnits = turnUnits;
@@ -24,21 +25,22 @@ export class Budget {
   }
 
   get exhausted(): boolean {
-    return this.spent >= this.#sliceEnd || this.turnFull;
+    return this.spent >= this.#sliceEnd || (this.#closing ? this.#cache.turnOverfull : this.turnFull);
   }
 
   startSlice(now: number): void {
     this.now = now;
-    this.#sliceEnd = this.spent + SLICE_UNITS;
+    this.#sliceEnd = Math.min(this.spent + SLICE_UNITS, this.#turnUnits);
+    this.#closing = false;
+  }
+
+  /** Allows for what the end of a turn sets off, however much has been spent: state that closes now is not stored. */
+  startClosing(): void {
+    this.#sliceEnd = this.spent + Math.ceil(this.#turnUnits / 4);
+    this.#closing = true;
   }
 
   spendOnInput(records: number, sizeBytes: number): void {
     this.spent += Math.max(1, records, Math.floor(sizeBytes / BYTES_PER_UNIT));
-  }
-
-  /** Runs `work` with a turn's worth of units of its own, whatever has been spent. */
-  withExtra(work: (hasUnits: () => boolean) => void): void {
-    const end = this.spent + this.#turnUnits;
-    work(() => this.spent < end);
   }
 }

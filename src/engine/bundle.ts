@@ -1,5 +1,4 @@
 import { millrace } from "../generated/stored.js";
-import type { Combiner } from "../model/computation.js";
 import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";
 import { type Progress, progressFrom } from "../watermark/progress.js";
@@ -7,11 +6,8 @@ import { type Emit, Stamp } from "./stamp.js";
 
 const { Bundle } = millrace.v1;
 
-/** What a column entry, or a partial that has not been encoded yet, is taken to cost. */
+/** What a record is taken to cost in the columns. */
 const RECORD_BYTES = 16;
-const PARTIAL_BYTES = 64;
-
-export type Fold = Combiner<unknown, unknown, never>["fold"];
 
 /** Gathers records into one `Bundle` of stored.proto. */
 export class BundleWriter {
@@ -23,16 +19,20 @@ export class BundleWriter {
   readonly #partitions: number[] = [];
   readonly #positions: number[] = [];
   readonly #partitionIndexes = new Map<string, number>();
-  readonly #partials = new Map<string, { partial: unknown; due: number }>();
+  readonly #partials = new Encoder();
   #combinedCount = 0;
 
   constructor(withOrigins: boolean) {
     this.#withOrigins = withOrigins;
   }
 
-  /** Roughly; zero only when it is empty. */
+  get isEmpty(): boolean {
+    return this.sizeBytes === 0 && this.#combinedCount === 0;
+  }
+
+  /** Roughly. */
   get sizeBytes(): number {
-    return this.#values.sizeBytes + RECORD_BYTES * this.#timestamps.length + PARTIAL_BYTES * this.#partials.size;
+    return this.#values.sizeBytes + RECORD_BYTES * this.#timestamps.length + this.#partials.sizeBytes;
   }
 
   add(key: string, value: unknown, stamp: Stamp): void {
@@ -51,25 +51,18 @@ export class BundleWriter {
     this.#values.write(stamp.branch);
   }
 
-  /** Precondition: the record is due at its timestamp. */
-  combine(key: string, value: unknown, timestamp: number, fold: Fold): void {
-    const record = { key, value, timestamp, due: timestamp, behind: false };
-    const combined = this.#partials.get(key);
-    if (combined === undefined) this.#partials.set(key, { partial: fold(undefined, record), due: timestamp });
-    else {
-      combined.partial = fold(combined.partial, record);
-      if (timestamp < combined.due) combined.due = timestamp;
-    }
-    this.#combinedCount++;
+  addPartial(key: string, group: number, partial: unknown, due: number): void {
+    this.#partials.write(key);
+    this.#partials.write(group);
+    this.#partials.write(partial);
+    this.#partials.write(due);
+  }
+
+  countCombined(records: number): void {
+    this.#combinedCount += records;
   }
 
   finish(progress: Progress): Uint8Array {
-    const partials = new Encoder();
-    for (const [key, { partial, due }] of this.#partials) {
-      partials.write(key);
-      partials.write(due);
-      partials.write(partial);
-    }
     return Bundle.encode({
       progress,
       timestamps: this.#timestamps,
@@ -79,16 +72,16 @@ export class BundleWriter {
       positions: this.#positions,
       partitionNames: [...this.#partitionIndexes.keys()],
       values: this.#values.take(),
-      partials: partials.take(),
+      partials: this.#partials.take(),
       combinedCount: this.#combinedCount,
     }).finish();
   }
 }
 
-/** The stage at the end of a channel. */
+/** What a hop leads to: a stage, or a channel to one. */
 export interface BundleTarget {
   readonly receive: Emit;
-  absorb(key: string, partial: unknown, due: number): void;
+  absorb(key: string, group: number, partial: unknown, due: number): void;
   countCombined(records: number): void;
 }
 
@@ -112,13 +105,9 @@ export function readBundle(bytes: Uint8Array, target: BundleTarget): { items: nu
     }
     target.receive(key, value, stamp);
   }
-  if (bundle.partials.length > 0) {
-    for (const partials = new Decoder(bundle.partials); !partials.done; items++) {
-      const key = partials.read() as string;
-      const due = partials.read() as number;
-      target.absorb(key, partials.read(), due);
-    }
-    target.countCombined(Number(bundle.combinedCount));
+  for (const partials = new Decoder(bundle.partials); !partials.done; items++) {
+    target.absorb(partials.read() as string, partials.read() as number, partials.read(), partials.read() as number);
   }
+  target.countCombined(Number(bundle.combinedCount));
   return { items, progress: progressFrom(bundle.progress) };
 }

@@ -1,10 +1,12 @@
 import { MillraceError } from "../model/errors.js";
 import { hasMoved, type Progress } from "../watermark/progress.js";
-import { BundleWriter } from "./bundle.js";
+import { type BundleTarget, BundleWriter } from "./bundle.js";
+import { handlerError, show } from "./handler-error.js";
 import { outboxHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { Ack, Delivery, Link } from "./network.js";
 import { Outbox } from "./outbox.js";
+import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
 const FIRST_RETRY_MS = 10;
@@ -21,7 +23,7 @@ export interface ChannelPlan {
 }
 
 /** The sending end of a channel: stores bundles, then sends and resends them until they are acknowledged. */
-export class ChannelSender {
+export class ChannelSender implements BundleTarget {
   readonly outbox: Outbox;
   readonly #host: Host;
   readonly #plan: ChannelPlan;
@@ -51,8 +53,22 @@ export class ChannelSender {
     return this.outbox.isFull(this.#finishedBytes + this.#writer.sizeBytes);
   }
 
+  readonly receive: Emit = (key, value, stamp) => this.#bundle.add(key, value, stamp);
+
+  absorb(key: string, group: number, partial: unknown, due: number): void {
+    try {
+      this.#bundle.addPartial(key, group, partial, due);
+    } catch (error) {
+      throw handlerError(`channel ${this.#plan.channel}`, key, `partial ${show(partial)}`, error);
+    }
+  }
+
+  countCombined(records: number): void {
+    this.#bundle.countCombined(records);
+  }
+
   /** The bundle that the next record goes into. */
-  get bundle(): BundleWriter {
+  get #bundle(): BundleWriter {
     // The turn's progress holds only after all of its records, so it goes in the last piece alone.
     if (this.#writer.sizeBytes >= BUNDLE_BYTES) this.#finishBundle();
     return this.#writer;
@@ -62,7 +78,7 @@ export class ChannelSender {
     const { progress } = this.#plan;
     const moved = progress !== undefined && hasMoved(progress, this.#announced);
     if (moved) this.#announced = { ...progress };
-    if (moved || this.#writer.sizeBytes > 0) this.#finishBundle();
+    if (moved || !this.#writer.isEmpty) this.#finishBundle();
     for (const bundle of this.#finished) this.outbox.add(bundle, turn, () => this.#send());
     this.#finished = [];
     this.#finishedBytes = 0;

@@ -4,7 +4,7 @@ import { Shard, type ShardPlan } from "./shard.js";
 import type { Turn } from "./turn.js";
 
 /** Under load, a turn that has not filled up is committed after this long. */
-const LONGEST_TURN_MS = 250;
+const LONGEST_TURN_MS = 1000;
 /** How long acknowledged output may stay stored while there is no other reason to commit. */
 const TIDY_DELAY_MS = 200;
 

@@ -13,6 +13,8 @@ import { childBranch, Stamp } from "./stamp.js";
 /** Which of a computation's functions to call, and so what the input is. */
 export type Call = "record" | "timer" | "partial" | "ordered";
 
+export const DEAD_LETTER = Symbol("dead letter");
+
 /** Calls a computation's functions, and deals with what they produce or throw. */
 export class HandlerCalls {
   readonly #stage: string;
@@ -38,7 +40,7 @@ export class HandlerCalls {
     this.#deadLetters = parts.outputs.named(DEAD_LETTERS_OUTPUT);
   }
 
-  /** Returns what the function did, or undefined if it threw and its input became a dead letter. */
+  /** Returns what the function did, or `DEAD_LETTER` if it threw and its input became one. */
   run(call: Call, key: string, input: unknown, cause: Stamp): unknown {
     const ctx = this.#ctx;
     ctx.cause.stamp = cause;
@@ -55,7 +57,7 @@ export class HandlerCalls {
     let result: unknown;
     if (call === "record") result = computation.processRecord(ctx, input as KeyedRecord<unknown>);
     else if (call === "ordered") result = (computation.ordered as (...args: unknown[]) => boolean)(ctx, input);
-    else if (call === "partial") result = computation.combiner!.absorb(ctx, input);
+    else if (call === "partial") result = computation.combiner!.absorb(ctx, ...(input as [unknown, number]));
     else if (computation.processTimer) result = computation.processTimer(ctx, input as Timer);
     else throw new TypeError("it set a timer, but has no processTimer");
     if (typeof result === "object") refusePromise(result);
@@ -87,7 +89,7 @@ export class HandlerCalls {
       this.#scope.enter(key);
       ctx.produceTo(DEAD_LETTERS_OUTPUT, letter);
       this.#scope.leave();
-      return undefined;
+      return DEAD_LETTER;
     }
   }
 

@@ -16,8 +16,8 @@ export interface Limits {
 }
 
 export const DEFAULT_LIMITS: Limits = {
-  turnUnits: 262_144,
-  cacheBytes: 64 << 20,
+  turnUnits: 524_288,
+  cacheBytes: 48 << 20,
   outboxBytes: 32 << 20,
   creditBytes: 8 << 20,
 };

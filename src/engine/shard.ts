@@ -8,11 +8,13 @@ import { DEAF_PEER } from "./channel-receiver.js";
 import type { Clock } from "./clock.js";
 import { ComputationStage } from "./computation-stage.js";
 import { type Head, headRow, readHead, stageHead } from "./head.js";
+import type { Hop } from "./hop.js";
 import type { Driver, Host, Limits } from "./host.js";
 import { KeyReader } from "./key-reader.js";
 import type { Layout } from "./layout.js";
 import type { Acceptor, Identity, Network } from "./network.js";
 import type { Outbox } from "./outbox.js";
+import { RemoteStage } from "./remote-stage.js";
 import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
 import type { Turn } from "./turn.js";
@@ -44,8 +46,10 @@ export class Shard {
   readonly #wiring: Wiring;
   readonly #sources: SourceStage[];
   readonly #computations: ComputationStage[];
+  readonly #remotes: RemoteStage[];
   readonly #sinks: SinkStage[];
   readonly #outboxes: Outbox[];
+  readonly #hops: Hop[];
   #sealed: Head;
   #stopListening: (() => void) | undefined;
 
@@ -61,7 +65,9 @@ export class Shard {
     const { stages, senders } = this.#wiring;
     this.#sources = stages.filter((stage) => stage instanceof SourceStage);
     this.#computations = stages.filter((stage) => stage instanceof ComputationStage);
+    this.#remotes = stages.filter((stage) => stage instanceof RemoteStage);
     this.#sinks = stages.filter((stage) => stage instanceof SinkStage);
+    this.#hops = [...this.#wiring.hopsFrom.values()].flatMap((hops) => [...hops.values()]);
     this.#outboxes = [...senders, ...this.#sinks].map(({ outbox }) => outbox);
   }
 
@@ -81,10 +87,11 @@ export class Shard {
   work(): boolean {
     const { budget, clock } = this.#host;
     budget.startSlice(clock.now());
+    for (const hop of this.#hops) hop.flushComplete();
     // What is already inside goes first, so that a backlog of timers holds new input back.
     this.#advance();
     for (const { receiver, stage } of this.#wiring.inlets) {
-      while (receiver.hasWaiting && !budget.exhausted && !this.#isBlocked(stage)) {
+      while (receiver.hasWaiting && !budget.exhausted && this.#takesInput(stage)) {
         receiver.take(stage);
         this.#advance();
       }
@@ -113,8 +120,11 @@ export class Shard {
   }
 
   get drained(): boolean {
-    const { inlets } = this.#wiring;
-    return this.#outboxes.every((outbox) => outbox.drained) && inlets.every(({ receiver }) => !receiver.hasWaiting);
+    return (
+      this.#outboxes.every((outbox) => outbox.drained) &&
+      this.#remotes.every((stage) => stage.drained) &&
+      this.#wiring.inlets.every(({ receiver }) => !receiver.hasWaiting)
+    );
   }
 
   get sourcesExhausted(): boolean {
@@ -128,9 +138,14 @@ export class Shard {
   /** Ends the turn. Undefined when there is nothing to commit. */
   endTurn(tidy: boolean): Turn | undefined {
     const { budget, cache, identity } = this.#host;
-    budget.withExtra((hasUnits) => {
-      for (const stage of this.#computations) if (!this.#isBlocked(stage)) stage.fireWallTimers(hasUnits);
-    });
+    budget.startClosing();
+    for (const stage of this.#wiring.stages) {
+      if (stage instanceof ComputationStage && !this.#isBlocked(stage)) {
+        stage.advance();
+        stage.endTurn(() => !budget.exhausted);
+      }
+      for (const hop of this.#wiring.hopsFrom.get(stage)!.values()) hop.flush();
+    }
     const isFirst = this.#sealed.epoch < identity.epoch;
     const hasChanged = budget.spent > 0 || cache.hasChanges || this.#hasMoved();
     if (!isFirst && !hasChanged && !this.reader.hasAsked && !(tidy && this.untidy)) return undefined;
@@ -173,6 +188,7 @@ export class Shard {
   goOffline(): void {
     this.#stopListening?.();
     for (const sender of this.#wiring.senders) sender.close();
+    for (const stage of this.#remotes) stage.close();
     for (const { receiver } of this.#wiring.inlets) receiver.close();
   }
 
@@ -189,6 +205,11 @@ export class Shard {
   #isBlocked(stage: RunningStage): boolean {
     for (const outlet of this.#wiring.outletsOf.get(stage)!) if (outlet.full) return true;
     return false;
+  }
+
+  /** A remote stage with a full backlog takes no input, but must go on working, since only that can empty it. */
+  #takesInput(stage: RunningStage): boolean {
+    return !this.#isBlocked(stage) && !(stage instanceof RemoteStage && stage.full);
   }
 
   #hasMoved(): boolean {

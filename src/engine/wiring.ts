@@ -1,21 +1,32 @@
-import { DEAD_LETTERS_OUTPUT, type Stage, type Topology } from "../model/topology.js";
-import type { BundleTarget, Fold } from "./bundle.js";
+import { serviceOf } from "../model/remote.js";
+import {
+  type AnyComputation,
+  type ComputationStage as ComputationPlan,
+  DEAD_LETTERS_OUTPUT,
+  type Stage,
+  type Topology,
+} from "../model/topology.js";
+import type { BundleTarget } from "./bundle.js";
 import { ChannelReceiver } from "./channel-receiver.js";
 import { ChannelSender } from "./channel-sender.js";
 import { ComputationStage } from "./computation-stage.js";
 import { Flows } from "./flows.js";
 import { Graph } from "./graph.js";
-import { handlerError, show } from "./handler-error.js";
+import { CombiningHop, Hop } from "./hop.js";
 import type { Host } from "./host.js";
-import { type Layout, ownerIndex } from "./layout.js";
+import type { Layout } from "./layout.js";
+import { LocalStage } from "./local-stage.js";
+import { checkPlaceOfHandlers, RemoteStage } from "./remote-stage.js";
 import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
-import type { Emit } from "./stamp.js";
+
+/** The share of the cache that a partial is allowed for, since absorbing it may load or make a key. */
+const PARTIAL_BUDGET_BYTES = 1536;
 
 export type RunningStage = SourceStage | ComputationStage | SinkStage;
 
 /** Something that output queues up in, and that can ask the stages upstream of it to wait. */
-export type Outlet = ChannelSender | SinkStage;
+export type Outlet = ChannelSender | SinkStage | RemoteStage;
 
 /** One shard's stages and channels, connected. Every list is in the topology's order. */
 export class Wiring {
@@ -24,6 +35,7 @@ export class Wiring {
   readonly inlets: { readonly receiver: ChannelReceiver; readonly stage: RunningStage & BundleTarget }[] = [];
   /** For each stage, the outlets that its records can reach without leaving the shard. */
   readonly outletsOf = new Map<RunningStage, Set<Outlet>>();
+  readonly hopsFrom = new Map<RunningStage, Map<Stage, Hop>>();
   readonly #host: Host;
   readonly #layout: Layout;
   readonly #graph: Graph;
@@ -48,7 +60,7 @@ export class Wiring {
     let stage: RunningStage;
     if (plan.kind === "source") stage = new SourceStage(this.#host, plan);
     else if (plan.kind === "sink") stage = new SinkStage(this.#host, plan);
-    else stage = new ComputationStage(this.#host, plan);
+    else stage = startComputation(this.#host, plan);
     this.stages.push(stage);
     this.#running.set(plan, stage);
     this.outletsOf.set(stage, new Set(stage instanceof SinkStage ? [stage] : []));
@@ -61,23 +73,22 @@ export class Wiring {
     if (stage instanceof ComputationStage) stage.singleFeeder = feeders.length === 1;
     for (const feeder of feeders) {
       for (const shard of this.#shardsOf(feeder)) {
-        if (shard === this.#host.name) {
-          inputs.push((this.#running.get(feeder) as SourceStage | ComputationStage).outputs.progress);
-        } else {
-          const receiver = new ChannelReceiver(this.#host, channelName(feeder, shard, plan, this.#host.name));
-          inputs.push(receiver.progress);
-          this.inlets.push({ receiver, stage });
-        }
+        if (shard === this.#host.name) continue;
+        const receiver = new ChannelReceiver(this.#host, channelName(feeder, shard, plan, this.#host.name));
+        inputs.push(receiver.progress);
+        this.inlets.push({ receiver, stage });
       }
     }
   }
 
   /** Precondition: the stages downstream have been connected. */
   #connectOutputs(plan: Stage, stage: RunningStage): void {
+    const hops = new Map<Stage, Hop>();
+    this.hopsFrom.set(stage, hops);
     if (stage instanceof SinkStage) return;
-    const hops = new Map(this.#graph.readersOf(plan).map((reader) => [reader, this.#hop(plan, stage, reader)]));
+    for (const reader of this.#graph.readersOf(plan)) hops.set(reader, this.#hop(plan, stage, reader));
     for (const output of this.#flows.outputsRead(plan.name)) {
-      stage.outputs.named(output).emit = this.#flows.compile(plan.name, output, (reader) => hops.get(reader)!);
+      stage.outputs.named(output).emit = this.#flows.compile(plan.name, output, (reader) => hops.get(reader)!.entry());
     }
     if (stage instanceof SourceStage) {
       const local = this.#localDownstreamOf(plan);
@@ -87,63 +98,67 @@ export class Wiring {
     }
   }
 
+  /** The computations that see the stage's watermark move record by record. Combined records are held for longer. */
   #localDownstreamOf(plan: Stage): ComputationStage[] {
     const reached = new Set([plan]);
     for (const other of this.#running.keys()) {
+      if (this.#combinerFor(other)) continue;
       if (this.#graph.feedersOf(other).some((feeder) => reached.has(feeder))) reached.add(other);
     }
     return [...reached].map((other) => this.#running.get(other)).filter((other) => other instanceof ComputationStage);
   }
 
-  /** The way from a stage to one of its readers: a call if the key is this shard's, and a channel if not. */
-  #hop(plan: Stage, stage: SourceStage | ComputationStage, reader: Stage): Emit {
+  /** Precondition: the reader has been connected, if it is on this shard. */
+  #hop(plan: Stage, stage: SourceStage | ComputationStage, reader: Stage): Hop {
+    const combiner = this.#combinerFor(reader);
+    const { progress } = stage.outputs;
+    const maxPartials = this.#host.limits.cacheBytes / PARTIAL_BUDGET_BYTES;
+    const hop = combiner ? new CombiningHop(progress, reader.name, combiner, maxPartials) : new Hop(progress);
     const outlets = this.outletsOf.get(stage)!;
-    const ways = this.#shardsOf(reader).map((shard): Emit => {
+    for (const shard of this.#shardsOf(reader)) {
       if (shard === this.#host.name) {
         const local = this.#running.get(reader) as ComputationStage | SinkStage;
         for (const outlet of this.outletsOf.get(local)!) outlets.add(outlet);
-        return local.receive;
+        if (local instanceof RemoteStage) outlets.add(local);
+        if (local instanceof ComputationStage) local.inputs.push(hop.progress);
+        hop.targets.push(local);
+      } else {
+        const channel = {
+          channel: channelName(plan, this.#host.name, reader, shard),
+          receiver: shard,
+          progress: reader.kind === "sink" ? undefined : hop.progress,
+          withOrigins: this.#graph.needsOrigins(reader),
+        };
+        const sender = new ChannelSender(this.#host, channel, hop.progress);
+        this.senders.push(sender);
+        outlets.add(sender);
+        hop.targets.push(sender);
       }
-      const { progress } = stage.outputs;
-      const channel = {
-        channel: channelName(plan, this.#host.name, reader, shard),
-        receiver: shard,
-        progress: reader.kind === "sink" ? undefined : progress,
-        withOrigins: this.#graph.needsOrigins(reader),
-      };
-      const sender = new ChannelSender(this.#host, channel, progress);
-      this.senders.push(sender);
-      outlets.add(sender);
-      return sendThrough(sender, reader, this.#foldFor(reader));
-    });
-    if (ways.length === 1) return ways[0]!;
-    return (key, value, stamp) => ways[ownerIndex(key, ways.length)]!(key, value, stamp);
+    }
+    return hop;
   }
 
   /**
    * A partial cannot be taken apart again. So nothing is combined where single records may have to be set aside:
-   * as dead letters, or as late because their partition was idle or joined a running source.
+   * as dead letters, or as late because the reader went on while their input was idle.
    */
-  #foldFor(reader: Stage): Fold | undefined {
-    if (reader.kind !== "computation" || this.#flows.outputsRead(reader.name).has(DEAD_LETTERS_OUTPUT))
-      return undefined;
-    const steady = this.#graph.sourcesOf(reader).every(({ finite, timing }) => finite && timing.idleMs === undefined);
-    const { combiner } = reader.computation;
-    return steady ? combiner?.fold.bind(combiner) : undefined;
+  #combinerFor(reader: Stage): AnyComputation["combiner"] {
+    if (reader.kind !== "computation") return undefined;
+    const inputs = this.#graph.feedersOf(reader).flatMap((feeder) => this.#shardsOf(feeder));
+    const neverIdle = this.#graph
+      .sourcesOf(reader)
+      .every(({ finite, timing }) => finite && timing.idleMs === undefined);
+    const takesDeadLetters = this.#flows.outputsRead(reader.name).has(DEAD_LETTERS_OUTPUT);
+    return (inputs.length === 1 || neverIdle) && !takesDeadLetters ? reader.computation.combiner : undefined;
   }
+}
+
+function startComputation(host: Host, plan: ComputationPlan): ComputationStage {
+  const service = serviceOf(plan.computation);
+  checkPlaceOfHandlers(host, plan, service !== undefined);
+  return service ? new RemoteStage(host, plan, service) : new LocalStage(host, plan);
 }
 
 function channelName(from: Stage, fromShard: string, to: Stage, toShard: string): string {
   return `${JSON.stringify(from.name)}@${fromShard} > ${JSON.stringify(to.name)}@${toShard}`;
-}
-
-function sendThrough(sender: ChannelSender, reader: Stage, fold: Fold | undefined): Emit {
-  return (key, value, stamp) => {
-    try {
-      if (fold && stamp.due === stamp.timestamp) sender.bundle.combine(key, value, stamp.timestamp, fold);
-      else sender.bundle.add(key, value, stamp);
-    } catch (error) {
-      throw handlerError(`stage ${JSON.stringify(reader.name)}`, key, `record ${show(value)}`, error);
-    }
-  };
 }

@@ -22,10 +22,11 @@ export class RunningTotals<In> implements Computation<In, Row, Total, Outputs> {
   ) {}
 
   readonly combiner: Combiner<In, Total, TotalContext> = {
-    fold: (folded, record) => {
-      const total = folded ?? [this.columns.create(), record.timestamp, false];
-      this.columns.add(total[0], record.value);
-      if (record.timestamp > total[1]) total[1] = record.timestamp;
+    groupOf: () => 0,
+    fold: (folded, value, timestamp) => {
+      const total = folded ?? [this.columns.create(), timestamp, false];
+      this.columns.add(total[0], value);
+      if (timestamp > total[1]) total[1] = timestamp;
       return total;
     },
     absorb: (ctx, [cells, latest]) => this.columns.merge(this.touch(ctx, latest), cells),

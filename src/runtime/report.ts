@@ -18,7 +18,7 @@ export interface JobReport {
 
 export interface StageReport {
   readonly kind: "source" | "computation" | "sink";
-  /** Records taken in. For a source, the bad ones too. */
+  /** Records dealt with: for a source the bad ones too, for a computation not those that wait their turn. */
   readonly received: number;
   /** Records sent to each output, whether or not anything reads it: `main`, `rejects`, `late` and so on. */
   readonly produced: Readonly<Record<string, number>>;

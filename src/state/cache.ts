@@ -74,6 +74,11 @@ export class StateCache implements CellKeeper {
     return this.#turnBytes > this.#budgetBytes / 4;
   }
 
+  /** True when not even the work that ends the turn should go on. */
+  get turnOverfull(): boolean {
+    return this.#turnBytes > this.#budgetBytes / 2 + NEW_CELL_GUESS_BYTES;
+  }
+
   /** Runs `work`. If that throws, every cell that it read is put back as it was. */
   atomically<T>(work: () => T): T {
     const log = new UndoLog();

@@ -7,7 +7,6 @@ import type { WindowComputation, WindowContext, WindowStage } from "./window-sta
 
 /** Cells by the start of their pane. */
 type Panes = MapState<number, Cells>;
-type FoldedPanes = Map<number, Cells>;
 
 /**
  * Tumbling, sliding and calendar windows. A record updates one pane, and a window's result merges its panes.
@@ -28,24 +27,16 @@ export class FixedWindows<In> implements WindowComputation<In> {
     return this.hasFired(this.grid.firstWindow(pane), due) && !this.hasClosed(this.grid.lastWindow(pane), due);
   };
 
-  readonly combiner: Combiner<In, FoldedPanes, WindowContext<In>> = {
-    fold: (folded = new Map(), record) => {
-      const pane = this.paneAt(record.timestamp);
-      let cells = folded.get(pane);
-      if (cells === undefined) {
-        cells = this.stage.columns.create();
-        folded.set(pane, cells);
-      }
-      this.stage.columns.add(cells, record.value);
-      return folded;
+  readonly combiner: Combiner<In, Cells, WindowContext<In>> = {
+    groupOf: (timestamp) => this.paneAt(timestamp),
+    fold: (cells = this.stage.columns.create(), value) => {
+      this.stage.columns.add(cells, value);
+      return cells;
     },
-    absorb: (ctx, folded) => {
-      const panes: Panes = ctx.map("panes");
-      for (const [pane, cells] of folded) {
-        const held = panes.get(pane);
-        if (held === undefined) this.openPane(ctx, pane, cells, Number.NEGATIVE_INFINITY);
-        else this.stage.columns.merge(held, cells);
-      }
+    absorb: (ctx, cells, pane) => {
+      const held = ctx.map<number, Cells>("panes").get(pane);
+      if (held === undefined) this.openPane(ctx, pane, cells, Number.NEGATIVE_INFINITY);
+      else this.stage.columns.merge(held, cells);
     },
   };
 

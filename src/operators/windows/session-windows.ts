@@ -1,3 +1,4 @@
+import type { Combiner } from "../../model/computation.js";
 import type { MapState } from "../../model/keyed-state.js";
 import type { KeyedRecord, Timer } from "../../model/record.js";
 import type { Cells } from "../aggregates/columns.js";
@@ -8,6 +9,9 @@ type Session = [end: number, cells: Cells, results: number];
 
 /** By start. They never overlap, and each is at least a gap long, so a record touches at most two. */
 type Sessions = MapState<number, Session>;
+
+/** Records that are less than a gap apart, and so belong to one session. */
+type Burst = [first: number, last: number, cells: Cells];
 
 /** A session's timers are tagged with its start; the one that closes it, with this as well. */
 const CLOSE = " close";
@@ -22,6 +26,18 @@ export class SessionWindows<In> implements WindowComputation<In> {
   /** A record that is on time can only touch sessions that have not fired, so it may come as early as it likes. */
   readonly ordered = (_ctx: WindowContext<In>, record: KeyedRecord<In>): boolean =>
     record.due > record.timestamp + this.stage.lagMs;
+
+  readonly combiner: Combiner<In, Burst, WindowContext<In>> = {
+    groupOf: (timestamp) => Math.floor(timestamp / this.gapMs),
+    fold: (folded, value, timestamp) => {
+      const burst = folded ?? [timestamp, timestamp, this.stage.columns.create()];
+      this.stage.columns.add(burst[2], value);
+      if (timestamp < burst[0]) burst[0] = timestamp;
+      if (timestamp > burst[1]) burst[1] = timestamp;
+      return burst;
+    },
+    absorb: (ctx, burst) => this.absorb(ctx, burst),
+  };
 
   processRecord(ctx: WindowContext<In>, record: KeyedRecord<In>): void {
     const sessions: Sessions = ctx.map("sessions");
@@ -48,6 +64,32 @@ export class SessionWindows<In> implements WindowComputation<In> {
     if (timer.tag.endsWith(CLOSE)) this.stage.produceFinal(ctx, start, session[0], session[1]);
     else this.produce(ctx, start, session);
     if (timer.time === this.stage.closesAt(session[0])) sessions.delete(start);
+  }
+
+  /** Joins the burst to the earliest session that it overlaps, along with the others. None of them has fired. */
+  private absorb(ctx: WindowContext<In>, [first, last, cells]: Burst): void {
+    const sessions: Sessions = ctx.map("sessions");
+    const reach = last + this.gapMs;
+    const joined: Session = [reach, cells, 0];
+    for (let found = sessions.before(reach); found && found[1][0] > first; found = sessions.before(found[0])) {
+      const [start, session] = found;
+      session[0] = Math.max(session[0], joined[0]);
+      this.stage.columns.merge(session[1], joined[1]);
+      if (start <= first) {
+        this.schedule(ctx, start, session, first);
+        return;
+      }
+      [joined[0], joined[1]] = session;
+      this.forget(ctx, start);
+    }
+    this.schedule(ctx, first, joined, first);
+    sessions.set(first, joined);
+  }
+
+  private forget(ctx: WindowContext<In>, start: number): void {
+    ctx.map("sessions").delete(start);
+    ctx.clearTimer(String(start));
+    if (this.stage.latenessMs > 0) ctx.clearTimer(start + CLOSE);
   }
 
   /** Adds a record that lies within the session. */
@@ -77,9 +119,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
     const joined: Session = [session[0], session[1], 0];
     if (bridged) this.stage.columns.merge(joined[1], bridged[1]);
     this.stage.columns.add(joined[1], record.value);
-    sessions.delete(oldStart);
-    ctx.clearTimer(String(oldStart));
-    if (this.stage.latenessMs > 0) ctx.clearTimer(oldStart + CLOSE);
+    this.forget(ctx, oldStart);
     this.schedule(ctx, start, joined, record.due);
     sessions.set(start, joined);
   }

@@ -3,6 +3,9 @@ import { invariant } from "../../model/errors.js";
 import { binaryFrom, setField } from "./plain-data.js";
 import { estimateHeapBytes, Tag } from "./tags.js";
 
+/** protobufjs decodes an empty `bytes` field as an array, which has no buffer. */
+const NO_BYTES = Buffer.alloc(0);
+
 /** Reads a run of values that an `Encoder` wrote. They share no memory with `bytes`. */
 export class Decoder {
   readonly #buffer: Buffer;
@@ -13,7 +16,7 @@ export class Decoder {
   heapBytes = 0;
 
   constructor(bytes: Uint8Array) {
-    this.#buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.#buffer = bytes.length === 0 ? NO_BYTES : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   get done(): boolean {

@@ -1,0 +1,132 @@
+import { isTime } from "../model/record.js";
+import type { AnyComputation } from "../model/topology.js";
+import { ENDED, type Progress } from "../watermark/progress.js";
+import type { BundleTarget } from "./bundle.js";
+import { handlerError, show } from "./handler-error.js";
+import { ownerIndex } from "./layout.js";
+import type { Emit } from "./stamp.js";
+
+/** The way from a stage to one of its readers. It sends each record to the shard that owns its key. */
+export class Hop {
+  /** The sending stage's progress, as the reader may see it. */
+  readonly progress: Progress;
+  /** One for each of the reader's shards: the stage itself on this shard, and a channel for the others. */
+  readonly targets: BundleTarget[] = [];
+
+  constructor(progress: Progress) {
+    this.progress = progress;
+  }
+
+  /** Precondition: `targets` is complete. */
+  entry(): Emit {
+    if (this.targets.length === 1) return this.targets[0]!.receive;
+    return (key, value, stamp) => this.targetOf(key).receive(key, value, stamp);
+  }
+
+  /** Passes on what no further record can add to. */
+  flushComplete(): void {}
+
+  /** Passes on all that has been held back. It is called before every commit. */
+  flush(): void {}
+
+  protected targetOf(key: string): BundleTarget {
+    const { targets } = this;
+    return targets[targets.length === 1 ? 0 : ownerIndex(key, targets.length)]!;
+  }
+}
+
+interface Group {
+  readonly id: number;
+  /** The earliest of the records folded. */
+  due: number;
+  recordCount: number;
+  readonly partials: Map<string, unknown>;
+}
+
+/**
+ * A hop that folds a turn's records into one partial per key and group. That shrinks a shuffle. It pays within a
+ * shard too: a record then touches one small table, and not its key's state, which is mostly out of the CPU's cache.
+ *
+ * Invariant: `progress` does not pass a record that is held back.
+ */
+export class CombiningHop extends Hop {
+  readonly #from: Progress;
+  readonly #reader: string;
+  readonly #combiner: NonNullable<AnyComputation["combiner"]>;
+  readonly #maxPartials: number;
+  readonly #groups = new Map<number, Group>();
+  #recent: Group | undefined;
+  #partialCount = 0;
+
+  constructor(from: Progress, reader: string, combiner: NonNullable<AnyComputation["combiner"]>, maxPartials: number) {
+    super({ ...from });
+    this.#from = from;
+    this.#reader = reader;
+    this.#combiner = combiner;
+    this.#maxPartials = maxPartials;
+  }
+
+  override entry(): Emit {
+    const passOn = super.entry();
+    return (key, value, stamp) => {
+      if (stamp.due > stamp.timestamp) passOn(key, value, stamp);
+      else this.#fold(key, value, stamp.timestamp);
+    };
+  }
+
+  /** A window's keys are then absorbed and fired one after the other, while they are still in the CPU's cache. */
+  override flushComplete(): void {
+    const { watermark } = this.#from;
+    const current = isTime(watermark) ? this.#combiner.groupOf(watermark) : undefined;
+    this.#flushWhere((group) => group.due < watermark && group.id !== current);
+  }
+
+  override flush(): void {
+    this.#flushWhere(() => true);
+  }
+
+  #flushWhere(isReady: (group: Group) => boolean): void {
+    let held = ENDED;
+    for (const group of this.#groups.values()) {
+      if (isReady(group)) this.#passOn(group);
+      else held = Math.min(held, group.due);
+    }
+    const watermark = Math.max(this.progress.watermark, Math.min(held, this.#from.watermark));
+    Object.assign(this.progress, this.#from, { watermark });
+  }
+
+  #passOn({ id, due, partials, recordCount }: Group): void {
+    for (const [key, partial] of partials) this.targetOf(key).absorb(key, id, partial, due);
+    // Only the job's total is ever shown, so it does not matter which shard counts them.
+    this.targets[0]!.countCombined(recordCount);
+    this.#groups.delete(id);
+    this.#partialCount -= partials.size;
+    this.#recent = undefined;
+  }
+
+  #fold(key: string, value: unknown, timestamp: number): void {
+    try {
+      const group = this.#groupOf(timestamp);
+      const before = group.partials.get(key);
+      const after = this.#combiner.fold(before, value, timestamp);
+      if (after !== before) group.partials.set(key, after);
+      if (before === undefined) this.#partialCount++;
+      group.recordCount++;
+    } catch (error) {
+      throw handlerError(`stage ${JSON.stringify(this.#reader)}`, key, `record ${show(value)}`, error);
+    }
+    if (this.#partialCount >= this.#maxPartials) this.flush();
+  }
+
+  #groupOf(timestamp: number): Group {
+    const id = this.#combiner.groupOf(timestamp);
+    let group = this.#recent?.id === id ? this.#recent : this.#groups.get(id);
+    if (group === undefined) {
+      group = { id, due: timestamp, recordCount: 0, partials: new Map() };
+      this.#groups.set(id, group);
+    }
+    if (timestamp < group.due) group.due = timestamp;
+    this.#recent = group;
+    return group;
+  }
+}
