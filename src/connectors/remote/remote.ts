@@ -1,0 +1,73 @@
+import type { Computation, NoOutputs } from "../../model/computation.js";
+import { type Duration, durationMs } from "../../model/duration.js";
+import { MillraceError } from "../../model/errors.js";
+import type { RemoteComputation, RemoteConnection } from "../../model/remote.js";
+import { parseAddress } from "../../rpc/address.js";
+import { fromExactJsonText, toJsonText } from "../../rpc/json-value.js";
+import type { Security } from "../../rpc/security.js";
+
+const LONGEST_TIMEOUT_MS = 86_400_000;
+
+/**
+ * @example
+ * remote("scorer:7500", { ordered: true, timeout: "5s", security: { token } });
+ */
+export interface RemoteOptions {
+  /** Records and timers reach the service in event-time order, one of a key at a time. */
+  readonly ordered?: boolean;
+  /** `"discard"` skips the timers that are left when the input ends. */
+  readonly timersAtEnd?: "fire" | "discard";
+  /** How long a call may take before it is made again, with half of its inputs. The default is 30 seconds. */
+  readonly timeout?: Duration;
+  readonly security?: Security;
+}
+
+/**
+ * A computation whose handlers run in another process: a `Computation` service in any language, or `serve`. The
+ * job keeps the state and timers, and commits each reply exactly once. Values cross as JSON.
+ *
+ * @example
+ * byUser.process("score", remote<Click, Score>("127.0.0.1:7500")).write("scores", fileSink("scores.ndjson"));
+ */
+export function remote<In, Out, Outputs = NoOutputs>(
+  address: string,
+  options: RemoteOptions = {},
+): Computation<In, Out, unknown, Outputs> {
+  const { ordered = false, timersAtEnd, timeout = "30s", security } = options;
+  const refuse = (problem: string): never => {
+    throw new MillraceError("FIX_USAGE", `remote(${JSON.stringify(address)}): ${problem}`);
+  };
+  if (parseAddress(address).port === 0) refuse("give the port that the service listens on, not 0");
+  if (typeof ordered !== "boolean") refuse("ordered must be true or false");
+  const timeoutMs = durationMs(timeout, "timeout");
+  if (timeoutMs === 0 || timeoutMs > LONGEST_TIMEOUT_MS) refuse("timeout must be from 1ms to 1d");
+  const computation: RemoteComputation<In, Out, Outputs> = {
+    ordered,
+    timersAtEnd,
+    processRecord: () => refuse("its handlers are in the service; pass it to stream.process as it is"),
+    remoteService: {
+      address,
+      timeoutMs,
+      toJson: toJsonText,
+      fromJson: fromExactJsonText,
+      connect: () => connectOnUse(address, security),
+    },
+  };
+  return computation;
+}
+
+/** gRPC takes long to load, so that is left to the first call. */
+function connectOnUse(address: string, security: Security | undefined): RemoteConnection {
+  let client: RemoteConnection | undefined;
+  return {
+    async call(batch, signal): ReturnType<RemoteConnection["call"]> {
+      if (client === undefined) {
+        const { ComputationClient } = await import("../../rpc/computation/client.js");
+        signal.throwIfAborted();
+        client = new ComputationClient(address, security);
+      }
+      return client.call(batch, signal);
+    },
+    close: () => client?.close(),
+  };
+}
