@@ -1,5 +1,14 @@
 export { type FileSinkOptions, fileSink } from "./connectors/file-sink/index.js";
 export { type FileSourceOptions, fileSource } from "./connectors/file-source/index.js";
+export { type GrpcSinkOptions, grpcSink } from "./connectors/grpc-sink/index.js";
+export { type GrpcSourceOptions, grpcSource } from "./connectors/grpc-source/index.js";
+export {
+  type ComputationServer,
+  type RemoteOptions,
+  remote,
+  type ServeOptions,
+  serve,
+} from "./connectors/remote/index.js";
 export type { Combiner, Computation, Context, DeadLetter } from "./model/computation.js";
 export { Decimal, type Numeric } from "./model/decimal.js";
 export type { Duration } from "./model/duration.js";
@@ -10,6 +19,7 @@ export type { Sink } from "./model/sink.js";
 export type { BadRecord, Source } from "./model/source.js";
 export * from "./operators/index.js";
 export * from "./pipeline/index.js";
+export type { Security } from "./rpc/security.js";
 export { type Pipeline, pipeline } from "./runtime/app.js";
 export type { JobReport, StageReport } from "./runtime/report.js";
 export type { RunOptions } from "./runtime/run-options.js";
