@@ -1,9 +1,9 @@
 import type { Limits } from "../engine/host.js";
 import { type Layout, shardsOf } from "../engine/layout.js";
+import { LocalNetwork } from "../engine/local-network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
 import { describeGraph } from "../runtime/describe-graph.js";
-import { LocalNetwork } from "../runtime/local-network.js";
 import { ShardGroup } from "../runtime/shard-group.js";
 import type { Store } from "../state/store.js";
 import type { ManualClock } from "./manual-clock.js";

@@ -1,7 +1,7 @@
 import type { Combiner } from "../../model/computation.js";
 import type { MapState } from "../../model/keyed-state.js";
 import type { KeyedRecord, Timer } from "../../model/record.js";
-import type { Cells } from "../aggregates/columns.js";
+import type { Cells, Row } from "../aggregates/columns.js";
 import type { Grid } from "./grid.js";
 import type { WindowComputation, WindowContext, WindowStage } from "./window-stage.js";
 
@@ -57,6 +57,21 @@ export class FixedWindows<In> implements WindowComputation<In> {
       if (cells) stage.produce(ctx, grid.axis.instantAt(window), end, cells, 0);
     }
     this.close(ctx, end - stage.latenessMs);
+  }
+
+  view(ctx: WindowContext<In>): Row[] | undefined {
+    return this.stage.view(this.openWindows(ctx));
+  }
+
+  private *openWindows(ctx: WindowContext<In>): Iterable<Row> {
+    const { grid, stage } = this;
+    let next = Number.NEGATIVE_INFINITY;
+    for (const [pane] of ctx.map<number, Cells>("panes")) {
+      for (next = Math.max(next, grid.firstWindow(pane)); next <= grid.lastWindow(pane); next += grid.slide) {
+        if (this.hasClosed(next, ctx.watermark)) continue;
+        yield stage.row(ctx.key, grid.axis.instantAt(next), this.endOf(next), this.cellsOf(ctx, next)!);
+      }
+    }
   }
 
   private add(ctx: WindowContext<In>, pane: number, record: KeyedRecord<In>): void {

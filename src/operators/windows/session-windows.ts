@@ -1,7 +1,7 @@
 import type { Combiner } from "../../model/computation.js";
 import type { MapState } from "../../model/keyed-state.js";
 import type { KeyedRecord, Timer } from "../../model/record.js";
-import type { Cells } from "../aggregates/columns.js";
+import type { Cells, Row } from "../aggregates/columns.js";
 import type { WindowComputation, WindowContext, WindowStage } from "./window-stage.js";
 
 /** `results` is how many have been produced with these bounds. */
@@ -64,6 +64,15 @@ export class SessionWindows<In> implements WindowComputation<In> {
     if (timer.tag.endsWith(CLOSE)) this.stage.produceFinal(ctx, start, session[0], session[1]);
     else this.produce(ctx, start, session);
     if (timer.time === this.stage.closesAt(session[0])) sessions.delete(start);
+  }
+
+  view(ctx: WindowContext<In>): Row[] | undefined {
+    return this.stage.view(this.openSessions(ctx));
+  }
+
+  private *openSessions(ctx: WindowContext<In>): Iterable<Row> {
+    for (const [start, [end, cells]] of ctx.map<number, Session>("sessions"))
+      yield this.stage.row(ctx.key, start, end, cells);
   }
 
   /** Joins the burst to the earliest session that it overlaps, along with the others. None of them has fired. */

@@ -12,6 +12,8 @@ export interface WindowOutputs<In> {
 export type WindowComputation<In> = Computation<In, Row, never, WindowOutputs<In>>;
 export type WindowContext<In> = Context<Row, never, WindowOutputs<In>>;
 
+const MOST_WINDOWS_SHOWN = 1000;
+
 /**
  * What fixed and session windows share: when a window fires and closes, and what its result looks like.
  *
@@ -47,6 +49,13 @@ export class WindowStage<In> {
       ? { key, start: new Date(start), end: new Date(end) }
       : { start: new Date(start), end: new Date(end) };
     return this.columns.fill(row, cells);
+  }
+
+  /** What a key shows to a query: the values so far of its earliest open windows. */
+  view(rows: Iterable<Row>): Row[] | undefined {
+    const shown: Row[] = [];
+    for (const row of rows) if (shown.push(row) === MOST_WINDOWS_SHOWN) break;
+    return shown.length > 0 ? shown : undefined;
   }
 
   /** Revision 0 is a window's first result. */

@@ -1,4 +1,4 @@
-import type { Acceptor, Ack, Delivery, Hello, Link, Network, Peer } from "../engine/network.js";
+import type { Acceptor, Ack, Delivery, Hello, Link, Network, Peer } from "./network.js";
 
 /** One direction of a link. Calls for one direction must run in the order that they were made. */
 export type Carrier = (arrive: () => void) => void;
