@@ -21,7 +21,7 @@ import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
 
 /** The share of the cache that a partial is allowed for, since absorbing it may load or make a key. */
-const PARTIAL_BUDGET_BYTES = 1536;
+const PARTIAL_BUDGET_BYTES = 1024;
 
 export type RunningStage = SourceStage | ComputationStage | SinkStage;
 
