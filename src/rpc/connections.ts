@@ -20,7 +20,7 @@ const CLIENT_OPTIONS: ChannelOptions = {
   "grpc.use_local_subchannel_pool": 1,
   // Calls fail at once between two attempts to connect, so the pause bounds how long a restart goes unnoticed.
   "grpc.initial_reconnect_backoff_ms": 20,
-  "grpc.max_reconnect_backoff_ms": 100,
+  "grpc.max_reconnect_backoff_ms": 50,
   "grpc.dns_min_time_between_resolutions_ms": 250,
   // Ends those attempts once nobody calls the address any more.
   "grpc.client_idle_timeout_ms": 10_000,

@@ -32,7 +32,7 @@ export async function openListener(
   };
   // The rule is applied to the very address that is bound, whatever name it was given by.
   const { address: ip } = await lookup(host).catch(explain);
-  if (!isLoopback(ip)) requireProtection(listen, security);
+  if (!mayListenOn(ip, security)) throw unprotected(listen);
 
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (socket) => {
@@ -55,9 +55,12 @@ export async function openListener(
   };
 }
 
-function requireProtection(listen: string, { token, tls, insecure }: Security): void {
-  if (token !== undefined || tls?.ca !== undefined || insecure === true) return;
+export function mayListenOn(ip: string, { token, tls, insecure }: Security): boolean {
+  return isLoopback(ip) || token !== undefined || tls?.ca !== undefined || insecure === true;
+}
+
+function unprotected(listen: string): MillraceError {
   const ways = "--token (or MILLRACE_TOKEN), mutual TLS (--tls-cert, --tls-key and --tls-ca), or --insecure";
   const risk = "is not a loopback address, so anyone who can reach it could read and change the job's data";
-  throw new MillraceError("FIX_USAGE", `${listen} ${risk}; give ${ways}`);
+  return new MillraceError("FIX_USAGE", `${listen} ${risk}; give ${ways}`);
 }

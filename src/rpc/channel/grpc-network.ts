@@ -1,5 +1,5 @@
+import { LocalNetwork } from "../../engine/local-network.js";
 import type { Acceptor, Ack, Delivery, Hello, Link, Network, Peer } from "../../engine/network.js";
-import { LocalNetwork } from "../../runtime/local-network.js";
 import type { Connections } from "../connections.js";
 import type { RpcService } from "../method.js";
 import type { Directory } from "../served-job.js";
