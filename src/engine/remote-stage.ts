@@ -15,7 +15,7 @@ import { RemoteStates } from "./remote-states.js";
 import type { Emit, Stamp } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
-/** The cells of a remote stage's own table: the items of the call that is out, and how many records wait. */
+/** The stage's own cells: the items of the call that is out, and from the first record on, how many wait. */
 const CALL = "call";
 const BACKLOG = "backlog";
 
@@ -118,7 +118,7 @@ export class RemoteStage extends ComputationStage {
   }
 
   override seal(turn: Turn): StageHead {
-    if (this.#own.get(BACKLOG) !== this.#backlog) this.#own.set(BACKLOG, this.#backlog);
+    if (this.received > 0 && this.#own.get(BACKLOG) !== this.#backlog) this.#own.set(BACKLOG, this.#backlog);
     if (!this.drained && !this.#callSent) {
       const items = this.#call;
       const states = new Map(items.map(({ key }) => [key, this.#states.stateOf(key)]));

@@ -7,6 +7,7 @@ import { fromExactJsonText, toJsonText } from "../../rpc/json-value.js";
 import type { Security } from "../../rpc/security.js";
 
 const LONGEST_TIMEOUT_MS = 86_400_000;
+const OPTION_NAMES = ["ordered", "timersAtEnd", "timeout", "security"];
 
 /**
  * @example
@@ -37,6 +38,8 @@ export function remote<In, Out, Outputs = NoOutputs>(
   const refuse = (problem: string): never => {
     throw new MillraceError("FIX_USAGE", `remote(${JSON.stringify(address)}): ${problem}`);
   };
+  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
+  if (unknown) refuse(`there is no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
   if (parseAddress(address).port === 0) refuse("give the port that the service listens on, not 0");
   if (typeof ordered !== "boolean") refuse("ordered must be true or false");
   const timeoutMs = durationMs(timeout, "timeout");

@@ -15,16 +15,22 @@ const OVERLOADED = [status.RESOURCE_EXHAUSTED, status.DEADLINE_EXCEEDED];
 /** Calls a `Computation` service. */
 export class ComputationClient implements RemoteConnection {
   readonly #address: string;
-  readonly #connections: Connections;
+  readonly #security: Security | undefined;
+  #connections: Connections | undefined;
 
   constructor(address: string, security: Security | undefined) {
     this.#address = address;
-    this.#connections = new Connections(security, NEVER_PING_MS);
+    this.#security = security;
   }
 
   call(batch: RemoteBatch, signal: AbortSignal): Promise<RemoteReply | RemoteFailure> {
     return new Promise((resolve) => {
-      const cancel = (): void => call.cancel();
+      this.#connections ??= new Connections(this.#security, NEVER_PING_MS);
+      const cancel = (): void => {
+        call.cancel();
+        // The connection may be dead, which TCP would take minutes to notice.
+        this.close();
+      };
       const call = this.#connections.client(this.#address).makeUnaryRequest(
         PROCESS.path,
         PROCESS.requestSerialize,
@@ -42,7 +48,8 @@ export class ComputationClient implements RemoteConnection {
   }
 
   close(): void {
-    this.#connections.close();
+    this.#connections?.close();
+    this.#connections = undefined;
   }
 }
 
