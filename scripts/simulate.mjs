@@ -1,0 +1,90 @@
+// Runs the simulator of test/simulation: a range of seeds on every core, or one seed with its trace.
+import { availableParallelism } from "node:os";
+import { isMainThread, parentPort, Worker } from "node:worker_threads";
+import { Command, InvalidArgumentError } from "commander";
+import { createJiti } from "jiti";
+
+/** Simulated time cannot see a loop that never yields, so real time has to. */
+const STUCK_MS = 120_000;
+const PROGRESS_MS = 10_000;
+const MAX_FAILURES = 10;
+
+const jiti = createJiti(import.meta.url, { interopDefault: false });
+const { simulate, replayCommand } = await jiti.import("../test/simulation/simulate.ts");
+
+function wholeNumber(least) {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) < 2 ** 32) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${2 ** 32 - 1}.`);
+  };
+}
+
+async function replay(seed) {
+  const { failure } = await simulate(seed, { print: console.log });
+  console.log(`seed ${seed} ${failure === undefined ? "passed" : `failed: ${failure}`}`);
+  return failure === undefined;
+}
+
+/** Gives one thread seed after seed, until there are none left or it is lost. */
+function runThread(takeSeed, record) {
+  const worker = new Worker(new URL(import.meta.url));
+  let seed;
+  let watchdog;
+  const next = () => {
+    clearTimeout(watchdog);
+    seed = takeSeed();
+    if (seed === undefined) return void worker.terminate();
+    watchdog = setTimeout(() => giveUp(`it has not ended after ${STUCK_MS / 1000} s of real time`), STUCK_MS);
+    worker.postMessage(seed);
+  };
+  const giveUp = (failure) => {
+    clearTimeout(watchdog);
+    record(seed, { failure, counts: {} });
+    void worker.terminate();
+  };
+  worker.on("error", (error) => giveUp(error.stack));
+  worker.on("message", (outcome) => {
+    record(seed, outcome);
+    next();
+  });
+  next();
+  return new Promise((resolve) => worker.on("exit", resolve));
+}
+
+async function runRange({ from, seeds, threads }) {
+  const totals = new Map();
+  let [taken, done, failed] = [0, 0, 0];
+  const takeSeed = () => (taken < seeds && failed < MAX_FAILURES ? from + taken++ : undefined);
+  const record = (seed, { failure, counts }) => {
+    done++;
+    for (const [what, count] of Object.entries(counts)) totals.set(what, (totals.get(what) ?? 0) + count);
+    if (failure === undefined) return;
+    failed++;
+    console.log(`seed ${seed} failed: ${failure}\n  replay it with: ${replayCommand(seed)}`);
+  };
+  const started = performance.now();
+  const standing = () => {
+    const perSecond = (1000 * done) / (performance.now() - started);
+    return `${done} of ${seeds} seeds from ${from}, ${failed} failed, ${perSecond.toFixed(1)} a second`;
+  };
+  const ticker = setInterval(() => console.error(standing()), PROGRESS_MS);
+  await Promise.all(Array.from({ length: Math.min(threads, seeds) }, () => runThread(takeSeed, record)));
+  clearInterval(ticker);
+  for (const what of [...totals.keys()].sort()) console.log(`${String(totals.get(what)).padStart(10)}  ${what}`);
+  console.log(standing());
+  return failed === 0;
+}
+
+if (isMainThread) {
+  const flags = new Command("npm run simulate --")
+    .option("--from <seed>", "the first seed", wholeNumber(0), 0)
+    .option("--seeds <count>", "how many seeds to run", wholeNumber(1), 100_000)
+    .option("--threads <count>", "how many to run at once", wholeNumber(1), availableParallelism())
+    .option("--seed <seed>", "run only this seed, and print its trace", wholeNumber(0))
+    .parse()
+    .opts();
+  const passed = await (flags.seed === undefined ? runRange(flags) : replay(flags.seed));
+  process.exitCode = passed ? 0 : 1;
+} else {
+  parentPort.on("message", async (seed) => parentPort.postMessage(await simulate(seed)));
+}

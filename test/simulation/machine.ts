@@ -1,0 +1,72 @@
+import { CommitLoop } from "../../src/engine/commit-loop.js";
+import type { ShardPlan } from "../../src/engine/shard.js";
+import type { WallClock } from "./clock.js";
+import { InjectedError, Life } from "./life.js";
+import type { World } from "./world.js";
+
+/** Runs one shard's real commit loop, and starts it again whenever it has ended, as a supervisor would. */
+export class Machine {
+  readonly name: string;
+  readonly wall: WallClock = { offsetMs: 0 };
+  /** Undefined while the machine is down. */
+  life: Life | undefined;
+  readonly #world: World;
+  readonly #planFor: (life: Life, wall: WallClock) => ShardPlan;
+  #loop: CommitLoop | undefined;
+  #retiring = false;
+
+  constructor(world: World, name: string, planFor: (life: Life, wall: WallClock) => ShardPlan) {
+    this.name = name;
+    this.#world = world;
+    this.#planFor = planFor;
+    world.after(world.random.delay(1), () => this.#start());
+  }
+
+  /** What the runtime asks of every shard, at one instant, before it calls the job finished. */
+  get atRest(): boolean {
+    return this.#loop?.settled === true && this.#loop.shard.sourcesExhausted;
+  }
+
+  /** As SIGTERM. */
+  stop(): void {
+    const loop = this.#loop;
+    this.life?.deliver(() => loop?.stop());
+  }
+
+  /** Stops for good, spared any fault that is still pending. */
+  retire(): void {
+    this.#retiring = true;
+    this.life!.failing = undefined;
+    this.life!.crashAfter(Number.POSITIVE_INFINITY);
+    this.stop();
+  }
+
+  #start(): void {
+    const world = this.#world;
+    const life = new Life(world, this.name);
+    this.life = life;
+    world.trace?.(this.name, "STARTS");
+    life.onEnd(() => {
+      this.life = this.#loop = undefined;
+      if (!this.#retiring) world.after(world.random.delay(world.random.pick([1, 30])), () => this.#start());
+    });
+    this.#run(life).catch((error) => life.alive && world.fail(this.name, `stopped with ${error.stack}`));
+  }
+
+  async #run(life: Life): Promise<void> {
+    const warn = (message: string): void => this.#world.trace?.(this.name, `warns: ${message}`);
+    const loop = new CommitLoop(this.#planFor(life, this.wall), { warn, onSettled() {} });
+    await loop.shard.openSources();
+    await loop.shard.openSinks(loop.shard.committed.commit === 0);
+    this.#loop = loop;
+    let how = "stops";
+    try {
+      await loop.run();
+    } catch (error) {
+      if (!(error instanceof InjectedError)) throw error;
+      how = `stops because ${error.message}`;
+    }
+    await loop.shard.close();
+    life.end(how);
+  }
+}

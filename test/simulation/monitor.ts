@@ -1,0 +1,154 @@
+import { readBundle } from "../../src/engine/bundle.js";
+import { type Head, inboxHead, outboxHead, stageHead } from "../../src/engine/head.js";
+import type { Limits } from "../../src/engine/host.js";
+import type { Delivery, Hello } from "../../src/engine/network.js";
+import { outboxKey } from "../../src/state/row-keys.js";
+import { NOT_STARTED } from "../../src/watermark/progress.js";
+import { type Disk, sameBytes } from "./disk.js";
+import type { LinkWatcher } from "./network.js";
+import type { World } from "./world.js";
+
+interface ChannelHistory {
+  readonly receiver: string;
+  /** Each bundle, as it was first sent. */
+  readonly bundles: Uint8Array[];
+  announced: number;
+}
+
+/** Checks the design's invariants from outside: it sees what is synced and what is sent, and no shard's memory. */
+export class Monitor {
+  readonly #world: World;
+  readonly #disks: ReadonlyMap<string, Disk>;
+  readonly #limits: Limits;
+  readonly #enforced: boolean;
+  readonly #channels = new Map<string, ChannelHistory>();
+
+  constructor(world: World, disks: ReadonlyMap<string, Disk>, limits: Limits, enforced: boolean) {
+    this.#world = world;
+    this.#disks = disks;
+    this.#limits = limits;
+    this.#enforced = enforced;
+    for (const [shard, disk] of disks) disk.onSynced = (before) => this.#checkCommit(shard, before, disk);
+  }
+
+  broken(invariant: number, shard: string, what: string): void {
+    if (this.#enforced) this.#world.fail(shard, `invariant ${invariant}: ${what}`);
+  }
+
+  /** How many records a stage has taken in, as far as that is synced. */
+  syncedRecords(shard: string, stage: string): number {
+    return stageHead(this.#head(shard), stage).received;
+  }
+
+  watchLink(sender: string, receiver: string, hello: Hello): LinkWatcher {
+    const { channel } = hello;
+    const world = this.#world;
+    const unacknowledged = new Map<number, number>();
+    world.trace?.(sender, `connects ${channel}, holding bundles [${hello.first}, ${hello.next})`);
+    this.#checkEpoch(sender, hello.epoch);
+    if (!this.#channels.has(channel)) this.#channels.set(channel, { receiver, bundles: [], announced: NOT_STARTED });
+    return {
+      bundleSent: (delivery) => {
+        const { creditBytes } = this.#limits;
+        const sentBytes = [...unacknowledged.values()].reduce((sum, bytes) => sum + bytes, 0);
+        if (sentBytes >= creditBytes) this.broken(8, sender, `sent on ${channel} with no credit left`);
+        if (sentBytes + delivery.bundle.length >= creditBytes) world.count("credit runs out");
+        unacknowledged.set(delivery.sequence, delivery.bundle.length);
+        this.#checkBundle(sender, channel, delivery);
+      },
+      ackSent: ({ next, epoch }) => {
+        world.trace?.(receiver, `acknowledges bundles before ${next} of ${channel}`);
+        this.#checkEpoch(receiver, epoch);
+        if (next > inboxHead(this.#head(receiver), channel).nextSequence) {
+          this.broken(1, receiver, `acknowledged bundle ${next - 1} of ${channel}, which is not synced`);
+        }
+      },
+      ackHeard: ({ next }) => {
+        for (const sequence of unacknowledged.keys()) if (sequence < next) unacknowledged.delete(sequence);
+      },
+    };
+  }
+
+  #head(shard: string): Head {
+    return this.#disks.get(shard)!.head;
+  }
+
+  #checkEpoch(shard: string, epoch: number): void {
+    if (epoch !== this.#head(shard).epoch) this.broken(1, shard, `showed epoch ${epoch}, which is not synced`);
+  }
+
+  #checkBundle(sender: string, channel: string, { sequence, bundle }: Delivery): void {
+    const history = this.#channels.get(channel)!;
+    const name = `bundle ${sequence} of ${channel}`;
+    if (!sameBytes(this.#disks.get(sender)!.synced.get(outboxKey(channel, sequence)), bundle)) {
+      this.broken(1, sender, `sent ${name}, which is not synced`);
+    }
+    if (sequence < history.bundles.length) {
+      this.#world.trace?.(sender, `sends ${name} again`);
+      this.#world.count("bundle is resent");
+      if (!sameBytes(history.bundles[sequence], bundle)) this.broken(4, sender, `${name} changed when it was resent`);
+      return;
+    }
+    const dues: number[] = [];
+    const { watermark } = readBundle(bundle, {
+      receive: (_key, _value, { due }) => dues.push(due),
+      absorb: (_key, _group, _partial, due) => dues.push(due),
+      countCombined() {},
+    }).progress;
+    this.#world.trace?.(sender, `sends ${name}: due [${dues}], then watermark ${watermark}`);
+    const promise = `the watermark ${history.announced} was announced`;
+    if (sequence > history.bundles.length) this.broken(3, sender, `skipped a bundle before ${name}`);
+    if (watermark < history.announced) this.broken(5, sender, `${name} goes back to ${watermark}, but ${promise}`);
+    if (Math.min(...dues) < history.announced) this.broken(5, sender, `${name} is due at ${dues}, but ${promise}`);
+    history.bundles.push(bundle);
+    history.announced = watermark;
+  }
+
+  #checkCommit(shard: string, before: Head, disk: Disk): void {
+    const { head } = disk;
+    const rising = (invariant: number, what: string, was: number, is: number): void => {
+      if (is < was) this.broken(invariant, shard, `the stored ${what} went back from ${was} to ${is}`);
+    };
+    this.#world.trace?.(shard, `has synced commit ${head.commit}: ${describeStages(head)}`);
+    if (head.commit !== before.commit + 1) this.broken(2, shard, `commit ${head.commit} follows ${before.commit}`);
+    rising(7, "epoch", before.epoch, head.epoch);
+    for (const { name, output, clock, received } of head.stages) {
+      const was = stageHead(before, name);
+      rising(5, `output watermark of ${name}`, was.output.watermark, output.watermark);
+      rising(5, `input watermark of ${name}`, was.clock, clock);
+      rising(3, `record count of ${name}`, was.received, received);
+    }
+    for (const { channel, progress, nextSequence } of head.inboxes) {
+      const was = inboxHead(before, channel);
+      rising(5, `watermark of ${channel}`, was.progress.watermark, progress.watermark);
+      rising(3, `dedup key of ${channel}`, was.nextSequence, nextSequence);
+    }
+    for (const { name } of head.outboxes) this.#checkOutbox(shard, name, before, disk);
+  }
+
+  #checkOutbox(shard: string, name: string, before: Head, { head, synced }: Disk): void {
+    const { batches, sizeBytes } = outboxHead(head, name);
+    const firstAdded = outboxHead(before, name).batches.next;
+    const receiver = this.#channels.get(name)?.receiver;
+    if (receiver && batches.first > inboxHead(this.#head(receiver), name).nextSequence) {
+      this.broken(3, shard, `forgot a bundle of ${name} that its receiver has not synced`);
+    }
+    let olderBytes = 0;
+    let addedBytes = 0;
+    for (let number = batches.first; number < batches.next; number++) {
+      const rowBytes = synced.get(outboxKey(name, number))?.length ?? Number.NaN;
+      if (number < firstAdded) olderBytes += rowBytes;
+      else addedBytes += rowBytes;
+    }
+    if (olderBytes + addedBytes !== sizeBytes) this.broken(8, shard, `the outbox ${name} has lost count of its size`);
+    if (olderBytes < this.#limits.outboxBytes) return;
+    // It was full for the whole turn. So long as such a turn adds nothing, it is never more than one turn over.
+    this.#world.count("outbox is full for a whole turn");
+    if (addedBytes > 0) this.broken(8, shard, `added ${addedBytes} bytes to the full outbox ${name}`);
+  }
+}
+
+function describeStages({ stages }: Head): string {
+  const at = (watermark: number): string => (watermark === NOT_STARTED ? "" : ` (watermark ${watermark})`);
+  return stages.map(({ name, received, output }) => `${name} ${received}${at(output.watermark)}`).join(", ");
+}

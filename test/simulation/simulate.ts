@@ -1,0 +1,121 @@
+import { pipeline } from "../../src/runtime/app.js";
+import { outboxKey } from "../../src/state/row-keys.js";
+import { ENDED } from "../../src/watermark/progress.js";
+import { inDueOrder } from "../model/batch-model.js";
+import { Cluster } from "./cluster.js";
+import { FAULTS } from "./faults.js";
+import type { Machine } from "./machine.js";
+import { type Job, PIPELINES, type PipelineKind } from "./pipelines.js";
+import { Random } from "./random.js";
+import { describeScenario, drawScenario, type Scenario } from "./scenario.js";
+import { UNCONNECTED_SINK } from "./sink.js";
+import { SOURCE, sourceOf } from "./source.js";
+import { World } from "./world.js";
+
+/** A job that has not finished after this much simulated time, or this many events, is taken to hang. */
+const PATIENCE_MS = 600_000;
+const PATIENCE_EVENTS = 1_000_000;
+
+export interface SimulationOptions {
+  /** Is given the trace, line by line. */
+  readonly print?: (line: string) => void;
+  /** With false, a bug shows only by the harm that it does: a wrong answer, an error or a hang. */
+  readonly checksInvariants?: boolean;
+}
+
+export interface Outcome {
+  readonly failure: string | undefined;
+  readonly counts: Readonly<Record<string, number>>;
+}
+
+export function replayCommand(seed: number): string {
+  return `npm run simulate -- --seed ${seed}`;
+}
+
+/** Runs one job through a storm and to its end. The seed decides everything. */
+export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Outcome> {
+  const random = new Random(seed);
+  const scenario = drawScenario(random);
+  const world = new World(random, options.print);
+  world.trace?.(`seed ${seed}`, describeScenario(scenario));
+  world.count(`pipeline: ${scenario.pipeline}`);
+
+  const kind: PipelineKind = PIPELINES[scenario.pipeline];
+  const app = pipeline("simulated");
+  const events = app.read(SOURCE, sourceOf(scenario, kind.idleMs)).keyBy((event) => event.key);
+  const job = kind.build(events, inDueOrder(scenario.workload), random);
+  for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
+  const cluster = new Cluster(world, scenario, app.topology(), options.checksInvariants ?? true);
+
+  scheduleStorm(world, scenario, cluster);
+  try {
+    await runUntil(world, cluster, (machine) => machine.atRest);
+    if (world.failure === undefined) await world.run(() => cluster.retire());
+    await runUntil(world, cluster, (machine) => machine.life === undefined);
+  } catch (error) {
+    world.fail("job", `an event threw ${(error as Error).stack}`);
+  }
+  checkAnswer(world, cluster, job);
+  checkRemains(world, cluster);
+  return { failure: world.failure, counts: world.counts };
+}
+
+function sinkName(output: string): string {
+  return `${output}-sink`;
+}
+
+function scheduleStorm(world: World, { faults, stormMs, weather }: Scenario, cluster: Cluster): void {
+  const { random } = world;
+  for (const fault of faults) {
+    world.at(random.fraction() * stormMs, () => {
+      // Once one shard has stopped for good, the others could not get back what a crash cost them.
+      if (cluster.retiring) return;
+      const machine = random.pick(cluster.machines);
+      world.trace?.(machine.name, `FAULT: ${fault}`);
+      world.count(`fault: ${fault}`);
+      FAULTS[fault]({ machine, cluster, random });
+    });
+  }
+  world.at(stormMs, () => {
+    world.trace?.("network", "CALMS DOWN");
+    cluster.wires.weather = { ...weather, dropChance: 0, duplicateChance: 0 };
+  });
+}
+
+async function runUntil(world: World, { machines }: Cluster, isDone: (machine: Machine) => boolean): Promise<void> {
+  for (let events = 0; world.failure === undefined && !machines.every(isDone); events++) {
+    if (world.time < PATIENCE_MS && events < PATIENCE_EVENTS && (await world.step())) continue;
+    const waiting = machines.filter((machine) => !isDone(machine)).map(({ name }) => name);
+    world.fail("job", `hangs, waiting for ${waiting.join(", ")}`);
+  }
+}
+
+function checkAnswer(world: World, { destinations }: Cluster, job: Job): void {
+  const linesOf = (output: string): string[] => destinations.get(sinkName(output))!.lines;
+  const written = Object.keys(job.outputs).map((output) => [output, linesOf(output).map((line) => JSON.parse(line))]);
+  for (const [output, values] of Object.entries(job.expected(Object.fromEntries(written)))) {
+    const expected = values.map((value) => JSON.stringify(value));
+    const [missing, extra] = [without(expected, linesOf(output)), without(linesOf(output), expected)];
+    if (missing.length + extra.length === 0) continue;
+    world.fail("job", `wrong answer: ${output} lacks [${missing.slice(0, 3)}] and has [${extra.slice(0, 3)}] too many`);
+  }
+}
+
+function without(lines: readonly string[], others: readonly string[]): string[] {
+  const left = [...lines];
+  for (const other of others) if (left.includes(other)) left.splice(left.indexOf(other), 1);
+  return left;
+}
+
+/** The end of the input has reached every computation on every shard, and no output is still stored. */
+function checkRemains(world: World, { disks, destinations }: Cluster): void {
+  for (const [shard, { head, synced }] of disks) {
+    for (const { name, output } of head.stages) {
+      if (!destinations.has(name) && output.watermark !== ENDED) world.fail(shard, `${name} has not ended`);
+    }
+    for (const { name, batches } of head.outboxes) {
+      const rows = Array.from({ length: batches.next }, (_, number) => synced.get(outboxKey(name, number)));
+      if (rows.some((row) => row !== undefined)) world.fail(shard, `the outbox ${name} still has rows`);
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import type { Source, SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../src/model/source.js";
+import type { Arrival, Event } from "../model/workload.js";
+import type { Life } from "./life.js";
+import type { Monitor } from "./monitor.js";
+import type { Scenario } from "./scenario.js";
+import type { World } from "./world.js";
+
+export const SOURCE = "events";
+
+interface Log {
+  readonly records: readonly Arrival[];
+  /** How many can be read so far. */
+  arrived: number;
+  /** How many the engine has acknowledged. A broker might have deleted them. */
+  acknowledged: number;
+  closed: boolean;
+  wake(): void;
+}
+
+/** A broker whose partitions fill up over time, each at a pace of its own, and are then closed. */
+export class Broker {
+  readonly #scenario: Scenario;
+  readonly #monitor: Monitor;
+  readonly #logs = new Map<string, Log>();
+
+  constructor(world: World, scenario: Scenario, monitor: Monitor) {
+    this.#scenario = scenario;
+    this.#monitor = monitor;
+    const { partitions, arrivals } = scenario.workload;
+    for (const name of partitions) {
+      const records = arrivals.filter(({ partition }) => partition === name);
+      const log: Log = { records, arrived: 0, acknowledged: 0, closed: false, wake() {} };
+      const spanMs = scenario.stormMs * world.random.pick([0, 0.5, 1, 1, 1.2]);
+      const append = (): void => {
+        log.closed = log.arrived === records.length;
+        log.arrived = Math.min(records.length, log.arrived + world.random.between(1, 3));
+        log.wake();
+        if (!log.closed) world.after((world.random.fraction() * 4 * spanMs) / (records.length + 2), append);
+      };
+      world.after(0, append);
+      this.#logs.set(name, log);
+    }
+  }
+
+  /** The source as one process has it. */
+  connect(life: Life, source: Source<unknown>): Source<Event> {
+    return { ...source, open: async (context) => this.#open(life, context) };
+  }
+
+  #open(life: Life, { positions, share, wake }: SourceContext): SourceReader<Event> {
+    const { random } = life.world;
+    const monitor = this.#monitor;
+    const own = [...this.#logs.keys()].filter((_, index) => index % share.count === share.index);
+    const next = new Map(own.map((name) => [name, (positions.get(name) as number | undefined) ?? 0]));
+    const taken = (): number => [...next.values()].reduce((sum, position) => sum + position, 0);
+    for (const [name, position] of next) {
+      const log = this.#logs.get(name)!;
+      log.wake = () => life.deliver(wake);
+      if (position < log.acknowledged) monitor.broken(3, life.shard, `rewound ${name} past what it acknowledged`);
+    }
+    if (taken() !== monitor.syncedRecords(life.shard, SOURCE)) {
+      monitor.broken(3, life.shard, `resumed its source after ${taken()} records, which is not where it committed`);
+    }
+
+    const poll = (name: string): SourceBatch<Event> | SourceStatus => {
+      const log = this.#logs.get(name)!;
+      const start = next.get(name)!;
+      if (start === log.arrived) return log.closed ? "ended" : "empty";
+      if (random.chance(0.1)) {
+        life.after(random.delay(1), wake);
+        return "loading";
+      }
+      const position = Math.min(log.arrived, start + random.between(1, this.#scenario.batchRecords));
+      const records = log.records.slice(start, position);
+      next.set(name, position);
+      const takenSoFar = taken();
+      life.world.trace?.(life.shard, `reads ${name} [${start}, ${position}): times ${records.map((r) => r.timestamp)}`);
+      return {
+        values: records.map(({ value }) => ({ ...value })),
+        timestamps: records.map(({ timestamp }) => timestamp),
+        sizeBytes: 0,
+        position,
+        locate: (index) => ({ file: name, line: start + index + 1, text: "" }),
+        committed() {
+          if (!life.act()) return;
+          log.acknowledged = position;
+          if (takenSoFar <= monitor.syncedRecords(life.shard, SOURCE)) return;
+          monitor.broken(1, life.shard, `acknowledged ${name} up to ${position}, which is not synced`);
+        },
+      };
+    };
+    return { partitions: () => own, sole: this.#logs.size === 1, live: false, poll, close: async () => {} };
+  }
+}
+
+/** Stands in the pipeline until a process connects it to the broker. */
+export function sourceOf({ workload }: Scenario, idleMs?: number): Source<Event> {
+  return {
+    settings: {},
+    finite: true,
+    timing: { eventTime: true, maxDelayMs: workload.maxDelayMs, maxAheadMs: Number.POSITIVE_INFINITY, idleMs },
+    open: () => Promise.reject(new Error("the source is not connected")),
+  };
+}
