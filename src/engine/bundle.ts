@@ -9,6 +9,14 @@ const { Bundle } = millrace.v1;
 /** What a record is taken to cost in the columns. */
 const RECORD_BYTES = 16;
 
+/** The `Partials` of stored.proto. Within a stage that has one shard, they are not encoded. */
+export interface Partials<ByKey = Uint8Array | ReadonlyMap<string, unknown>> {
+  readonly group: number;
+  readonly due: number;
+  readonly recordCount: number;
+  readonly byKey: ByKey;
+}
+
 /** Gathers records into one `Bundle` of stored.proto. */
 export class BundleWriter {
   readonly #withOrigins: boolean;
@@ -19,20 +27,16 @@ export class BundleWriter {
   readonly #partitions: number[] = [];
   readonly #positions: number[] = [];
   readonly #partitionIndexes = new Map<string, number>();
-  readonly #partials = new Encoder();
-  #combinedCount = 0;
+  readonly #partials: Partials<Uint8Array>[] = [];
+  #partialsBytes = 0;
 
   constructor(withOrigins: boolean) {
     this.#withOrigins = withOrigins;
   }
 
-  get isEmpty(): boolean {
-    return this.sizeBytes === 0 && this.#combinedCount === 0;
-  }
-
-  /** Roughly. */
+  /** Roughly; zero only when it is empty. */
   get sizeBytes(): number {
-    return this.#values.sizeBytes + RECORD_BYTES * this.#timestamps.length + this.#partials.sizeBytes;
+    return this.#values.sizeBytes + RECORD_BYTES * this.#timestamps.length + this.#partialsBytes;
   }
 
   add(key: string, value: unknown, stamp: Stamp): void {
@@ -51,15 +55,9 @@ export class BundleWriter {
     this.#values.write(stamp.branch);
   }
 
-  addPartial(key: string, group: number, partial: unknown, due: number): void {
-    this.#partials.write(key);
-    this.#partials.write(group);
-    this.#partials.write(partial);
-    this.#partials.write(due);
-  }
-
-  countCombined(records: number): void {
-    this.#combinedCount += records;
+  addPartials(partials: Partials<Uint8Array>): void {
+    this.#partials.push(partials);
+    this.#partialsBytes += partials.byKey.length;
   }
 
   finish(progress: Progress): Uint8Array {
@@ -72,8 +70,7 @@ export class BundleWriter {
       positions: this.#positions,
       partitionNames: [...this.#partitionIndexes.keys()],
       values: this.#values.take(),
-      partials: this.#partials.take(),
-      combinedCount: this.#combinedCount,
+      partials: this.#partials,
     }).finish();
   }
 }
@@ -81,11 +78,10 @@ export class BundleWriter {
 /** What a hop leads to: a stage, or a channel to one. */
 export interface BundleTarget {
   readonly receive: Emit;
-  absorb(key: string, group: number, partial: unknown, due: number): void;
-  countCombined(records: number): void;
+  absorb(partials: Partials): void;
 }
 
-/** Hands a bundle's contents to `target`. Returns how many items that was, and the progress that then holds. */
+/** Hands a bundle's contents to `target`. Returns how many single records that was, and the progress that then holds. */
 export function readBundle(bytes: Uint8Array, target: BundleTarget): { items: number; progress: Progress } {
   const bundle = Bundle.decode(bytes);
   const { timestamps, behind, positions } = bundle;
@@ -105,9 +101,8 @@ export function readBundle(bytes: Uint8Array, target: BundleTarget): { items: nu
     }
     target.receive(key, value, stamp);
   }
-  for (const partials = new Decoder(bundle.partials); !partials.done; items++) {
-    target.absorb(partials.read() as string, partials.read() as number, partials.read(), partials.read() as number);
+  for (const { group, due, recordCount, byKey } of bundle.partials) {
+    target.absorb({ group: group!, due: due!, recordCount: Number(recordCount), byKey: byKey! });
   }
-  target.countCombined(Number(bundle.combinedCount));
   return { items, progress: progressFrom(bundle.progress) };
 }

@@ -1,7 +1,6 @@
 import { MillraceError } from "../model/errors.js";
 import { hasMoved, type Progress } from "../watermark/progress.js";
-import { type BundleTarget, BundleWriter } from "./bundle.js";
-import { handlerError, show } from "./handler-error.js";
+import { type BundleTarget, BundleWriter, type Partials } from "./bundle.js";
 import { outboxHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { Ack, Delivery, Link } from "./network.js";
@@ -55,16 +54,8 @@ export class ChannelSender implements BundleTarget {
 
   readonly receive: Emit = (key, value, stamp) => this.#bundle.add(key, value, stamp);
 
-  absorb(key: string, group: number, partial: unknown, due: number): void {
-    try {
-      this.#bundle.addPartial(key, group, partial, due);
-    } catch (error) {
-      throw handlerError(`channel ${this.#plan.channel}`, key, `partial ${show(partial)}`, error);
-    }
-  }
-
-  countCombined(records: number): void {
-    this.#bundle.countCombined(records);
+  absorb(partials: Partials<Uint8Array>): void {
+    this.#bundle.addPartials(partials);
   }
 
   /** The bundle that the next record goes into. */
@@ -78,7 +69,7 @@ export class ChannelSender implements BundleTarget {
     const { progress } = this.#plan;
     const moved = progress !== undefined && hasMoved(progress, this.#announced);
     if (moved) this.#announced = { ...progress };
-    if (moved || !this.#writer.isEmpty) this.#finishBundle();
+    if (moved || this.#writer.sizeBytes > 0) this.#finishBundle();
     for (const bundle of this.#finished) this.outbox.add(bundle, turn, () => this.#send());
     this.#finished = [];
     this.#finishedBytes = 0;

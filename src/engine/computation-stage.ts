@@ -4,7 +4,7 @@ import type { Table } from "../state/table.js";
 import type { Hold } from "../watermark/holds.js";
 import { ENDED, type Progress } from "../watermark/progress.js";
 import type { Budget } from "./budget.js";
-import type { BundleTarget } from "./bundle.js";
+import type { BundleTarget, Partials } from "./bundle.js";
 import { HandlerContext } from "./context.js";
 import { HandlerCalls } from "./handler-calls.js";
 import { type StageHead, stageHead } from "./head.js";
@@ -53,7 +53,7 @@ export abstract class ComputationStage implements BundleTarget {
 
   abstract readonly receive: Emit;
 
-  abstract absorb(key: string, group: number, partial: unknown, due: number): void;
+  abstract absorb(partials: Partials): void;
 
   /** Takes note of the inputs' progress, does the work that is ready, and moves the output's watermark. */
   abstract advance(): void;
@@ -66,10 +66,6 @@ export abstract class ComputationStage implements BundleTarget {
 
   /** A copy of what the computation shows of a key's state. */
   abstract view(key: string): unknown;
-
-  countCombined(records: number): void {
-    this.received += records;
-  }
 
   /** When a wall timer is next due. At the end of the input, wall timers do not wait. */
   get nextWallTime(): number {

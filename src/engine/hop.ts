@@ -1,7 +1,9 @@
 import { isTime } from "../model/record.js";
 import type { AnyComputation } from "../model/topology.js";
+import { Encoder } from "../state/codec/encoder.js";
 import { ENDED, type Progress } from "../watermark/progress.js";
 import type { BundleTarget } from "./bundle.js";
+import { ComputationStage } from "./computation-stage.js";
 import { handlerError, show } from "./handler-error.js";
 import { ownerIndex } from "./layout.js";
 import type { Emit } from "./stamp.js";
@@ -19,8 +21,9 @@ export class Hop {
 
   /** Precondition: `targets` is complete. */
   entry(): Emit {
-    if (this.targets.length === 1) return this.targets[0]!.receive;
-    return (key, value, stamp) => this.targetOf(key).receive(key, value, stamp);
+    const { targets } = this;
+    if (targets.length === 1) return targets[0]!.receive;
+    return (key, value, stamp) => targets[ownerIndex(key, targets.length)]!.receive(key, value, stamp);
   }
 
   /** Passes on what no further record can add to. */
@@ -28,12 +31,9 @@ export class Hop {
 
   /** Passes on all that has been held back. It is called before every commit. */
   flush(): void {}
-
-  protected targetOf(key: string): BundleTarget {
-    const { targets } = this;
-    return targets[targets.length === 1 ? 0 : ownerIndex(key, targets.length)]!;
-  }
 }
+
+const PIECE_BYTES = 256 << 10;
 
 interface Group {
   readonly id: number;
@@ -95,13 +95,41 @@ export class CombiningHop extends Hop {
     Object.assign(this.progress, this.#from, { watermark });
   }
 
-  #passOn({ id, due, partials, recordCount }: Group): void {
-    for (const [key, partial] of partials) this.targetOf(key).absorb(key, id, partial, due);
-    // Only the job's total is ever shown, so it does not matter which shard counts them.
-    this.targets[0]!.countCombined(recordCount);
-    this.#groups.delete(id);
+  #passOn({ id: group, due, partials, recordCount }: Group): void {
+    this.#groups.delete(group);
     this.#partialCount -= partials.size;
     this.#recent = undefined;
+    const { targets } = this;
+    if (this.#staysHere) {
+      targets[0]!.absorb({ group, due, recordCount, byKey: partials });
+      return;
+    }
+    const encoders = targets.map(() => new Encoder());
+    // Only the job's total is ever shown, so the first piece counts for them all.
+    let uncounted = recordCount;
+    const send = (index: number): void => {
+      targets[index]!.absorb({ group, due, recordCount: uncounted, byKey: encoders[index]!.take() });
+      uncounted = 0;
+    };
+    for (const [key, partial] of partials) {
+      const index = ownerIndex(key, targets.length);
+      this.#encode(encoders[index]!, key, partial);
+      if (encoders[index]!.sizeBytes >= PIECE_BYTES) send(index);
+    }
+    for (const [index, encoder] of encoders.entries()) if (encoder.sizeBytes > 0) send(index);
+  }
+
+  #encode(encoder: Encoder, key: string, partial: unknown): void {
+    try {
+      encoder.write(key);
+      encoder.write(partial);
+    } catch (error) {
+      throw handlerError(`stage ${JSON.stringify(this.#reader)}`, key, `partial ${show(partial)}`, error);
+    }
+  }
+
+  get #staysHere(): boolean {
+    return this.targets.length === 1 && this.targets[0] instanceof ComputationStage;
   }
 
   #fold(key: string, value: unknown, timestamp: number): void {

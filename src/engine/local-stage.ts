@@ -1,17 +1,22 @@
 import { invariant } from "../model/errors.js";
 import type { KeyedRecord, TimeDomain } from "../model/record.js";
 import type { AnyComputation, ComputationStage as ComputationPlan } from "../model/topology.js";
+import { Decoder } from "../state/codec/decoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { expire } from "../state/collections.js";
 import type { KeyRow } from "../state/key-scope.js";
 import type { Table } from "../state/table.js";
 import { advanceOutput } from "../watermark/holds.js";
-import { ENDED, mergeProgress } from "../watermark/progress.js";
+import { ENDED, mergeProgress, NOT_STARTED } from "../watermark/progress.js";
+import type { Partials } from "./bundle.js";
 import { ComputationStage } from "./computation-stage.js";
 import { expiryTargetOf, isExpiryTag } from "./expiry.js";
 import { DEAD_LETTER } from "./handler-calls.js";
 import type { Host } from "./host.js";
 import type { Emit, Stamp } from "./stamp.js";
+
+/** In place of a partition, marks a waiting entry that holds partials. */
+const COMBINED = "";
 
 /** A computation whose handlers run in the turn: a record as it arrives, or as soon as the schedule releases it. */
 export class LocalStage extends ComputationStage {
@@ -36,10 +41,17 @@ export class LocalStage extends ComputationStage {
     if (waits !== DEAD_LETTER) this.calls.run("record", key, record, cause);
   };
 
-  absorb(key: string, group: number, partial: unknown, due: number): void {
-    const { schedule } = this;
-    invariant(due >= schedule.input.watermark, "combined records are not behind");
-    this.calls.run("partial", key, [partial, group], schedule.causeAt(due, due, schedule.ownOrigin, due, key));
+  /**
+   * Shards run ahead of each other by many windows. Encoded partials that are early wait as they are, as one entry,
+   * which costs far less than storing a pane and a timer for each of their keys.
+   */
+  absorb(partials: Partials): void {
+    const { group, due, recordCount, byKey } = partials;
+    const { input, waiting } = this.schedule;
+    invariant(due >= input.watermark, "combined records are not behind");
+    const isEarly = due > input.watermark && input.watermark !== NOT_STARTED;
+    if (isEarly && byKey instanceof Uint8Array) waiting.push([due, COMBINED, group, "", "", recordCount, byKey]);
+    else this.#absorbNow(partials);
   }
 
   /** Runs the timers and waiting records that the input's watermark has released, as far as the budget goes. */
@@ -87,8 +99,30 @@ export class LocalStage extends ComputationStage {
     return { key, value, timestamp, due, behind: timestamp < this.ctx.watermark };
   }
 
+  #absorbNow({ group, due, recordCount, byKey }: Partials): void {
+    const { schedule } = this;
+    const absorbOne = (partial: unknown, key: string): void => {
+      this.budget.spent++;
+      this.calls.run("partial", key, [partial, group], schedule.causeAt(due, due, schedule.ownOrigin, due, key));
+    };
+    this.received += recordCount;
+    if (!(byKey instanceof Uint8Array)) byKey.forEach(absorbOne);
+    else {
+      for (const decoder = new Decoder(byKey); !decoder.done; ) {
+        const key = decoder.read() as string;
+        absorbOne(decoder.read(), key);
+      }
+    }
+  }
+
   #releaseNext(): void {
-    const [due, partition, position, branch, key, timestamp, value] = this.schedule.waiting.pop();
+    const entry = this.schedule.waiting.pop();
+    if (entry[1] === COMBINED) {
+      const [due, , group, , , recordCount, byKey] = entry;
+      this.#absorbNow({ group, due, recordCount: recordCount as number, byKey: byKey as Uint8Array });
+      return;
+    }
+    const [due, partition, position, branch, key, timestamp, value] = entry;
     const cause = this.schedule.causeAt(timestamp as number, due, partition, position, branch);
     this.budget.spent++;
     this.received++;

@@ -72,8 +72,6 @@ export class SinkStage implements BundleTarget {
     invariant(false, "nothing is combined on the way to a sink");
   }
 
-  countCombined(): void {}
-
   seal(turn: Turn): StageHead {
     const payload = this.#writer!.seal();
     if (payload) {
