@@ -13,6 +13,12 @@ export function prepareProcess(): void {
   Error.stackTraceLimit = 50;
   // A sink hears of its own failed writes, and losing the reader of our messages is no reason to stop a job.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  // On a large machine V8 lets the heap grow to four times what is live before it collects. The flag is set late,
+  // because changing one makes Node compile its own modules afresh, which a short run would feel.
+  setTimeout(
+    () => void import("node:v8").then((v8) => v8.setFlagsFromString("--heap-growing-percent=100")),
+    500,
+  ).unref();
 }
 
 /** The status by which shells say that a signal ended a command. */

@@ -6,7 +6,9 @@ import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./ex
 import { addGetCommand } from "./get-command.js";
 import { addNodeCommand } from "./node-command.js";
 import { addRunCommand } from "./run-command.js";
+import { addSendCommand } from "./send-command.js";
 import { addStatusCommand } from "./status-command.js";
+import { addTailCommand } from "./tail-command.js";
 
 const HELP = `
 Examples:
@@ -17,7 +19,15 @@ Examples:
 Results go to stdout, messages to stderr.
 Exit status: 0 done, 1 failed, 2 wrong usage.`;
 
-const COMMANDS = [addAggregateCommand, addRunCommand, addNodeCommand, addGetCommand, addStatusCommand];
+const COMMANDS = [
+  addAggregateCommand,
+  addRunCommand,
+  addNodeCommand,
+  addSendCommand,
+  addTailCommand,
+  addGetCommand,
+  addStatusCommand,
+];
 
 function program(): Command {
   const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };

@@ -86,6 +86,10 @@ class Worker {
         addressOf: (shard) => this.#directory.get(shard),
         warn: (message) => send({ kind: "warning", message }),
       });
+      process.title = `millrace worker ${this.#hosted.shards
+        .status()
+        .map(({ name }) => name)
+        .join(" ")}`;
       return answer();
     }
     const { shards } = this.#hosted!;

@@ -28,11 +28,11 @@ export interface Deployment {
 
 /** A run from start to end, wherever its shards are: hold the state folder, open, run until done or stopped, close. */
 export async function conduct(
-  { topology, shardNames }: Undertaking,
+  { topology, layout, shardNames }: Undertaking,
   options: RunOptions,
   deploy: (folder: StateFolder) => Promise<Deployment>,
 ): Promise<JobReport> {
-  const folder = await openStateFolder(options.state, topology, shardNames);
+  const folder = await openStateFolder(options.state, topology, shardNames, layout);
   let deployment: Deployment | undefined;
   try {
     await postAddress(options.state, undefined); // A killed run leaves its own behind.

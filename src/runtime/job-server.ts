@@ -68,19 +68,13 @@ export class JobServer {
   }
 }
 
+/** Loaded on use, since the workers of a job that only reads files serve nothing but channels. */
 async function clientServices(job: ServedJob, connections: Connections): Promise<RpcService[]> {
-  const services = await Promise.all(
-    [
-      import("../rpc/ingest/service.js").then(({ ingestService }) => ingestService),
-      import("../rpc/subscribe/service.js").then(({ subscribeService }) => subscribeService),
-      import("../rpc/query/service.js").then(({ queryService }) => queryService),
-      import("../rpc/status/service.js").then(({ statusService }) => statusService),
-    ].map((loading) =>
-      loading.catch((error) => {
-        if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
-        return undefined;
-      }),
-    ),
-  ); // TEMPORARY
-  return services.flatMap((service) => service?.(job, connections) ?? []);
+  const services = await Promise.all([
+    import("../rpc/ingest/service.js").then(({ ingestService }) => ingestService),
+    import("../rpc/subscribe/service.js").then(({ subscribeService }) => subscribeService),
+    import("../rpc/query/service.js").then(({ queryService }) => queryService),
+    import("../rpc/status/service.js").then(({ statusService }) => statusService),
+  ]);
+  return services.map((service) => service(job, connections));
 }

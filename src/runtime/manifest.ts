@@ -1,9 +1,11 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Layout } from "../engine/layout.js";
 import { MillraceError } from "../model/errors.js";
 import type { Settings } from "../model/settings.js";
 import type { Stage, Topology } from "../model/topology.js";
 import { replaceFile } from "../state/level/durable-files.js";
+import { settingsOf } from "./describe-graph.js";
 
 export const MANIFEST_FILE = "millrace.json";
 
@@ -25,16 +27,16 @@ interface StoredStage {
   readonly name: string;
   readonly kind: Stage["kind"];
   readonly settings: Settings;
+  /** The shards that run it. Those of other nodes have their stores in other folders. */
+  readonly place: string;
 }
 
-export function describeJob(jobId: string, topology: Topology, shards: readonly string[]): Manifest {
-  const stages = topology.stages.map((stage) => ({ name: stage.name, kind: stage.kind, settings: settingsOf(stage) }));
+export function describeJob(jobId: string, topology: Topology, shards: readonly string[], layout?: Layout): Manifest {
+  const stages = topology.stages.map((stage) => {
+    const { name, kind } = stage;
+    return { name, kind, settings: settingsOf(stage), place: (layout?.get(name) ?? shards).join(", ") };
+  });
   return { formatVersion: FORMAT_VERSION, jobId, pipeline: topology.name, begun: false, shards, stages };
-}
-
-function settingsOf(stage: Stage): Settings {
-  if (stage.kind === "source") return stage.source.settings;
-  return stage.kind === "sink" ? stage.sink.settings : stage.settings;
 }
 
 export function writeManifest(folder: string, manifest: Manifest): Promise<void> {
@@ -103,6 +105,11 @@ export function requireSameJob(folder: string, stored: Manifest, wanted: Manifes
       `is laid out as the shards ${had}, but this run needs ${has}`,
       "Use the same --workers and --isolate as before",
     );
+  }
+  for (const { name, place } of wanted.stages) {
+    const before = stored.stages.find((stage) => stage.name === name)?.place ?? place;
+    if (before !== place)
+      refuse(`has "${name}" on ${before}, but this run on ${place}`, "Give it the node that it had");
   }
 }
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Addresses } from "../cluster/messages.js";
 import { DEFAULT_LIMITS } from "../engine/host.js";
 import type { Layout } from "../engine/layout.js";
+import { LocalNetwork } from "../engine/local-network.js";
 import type { Network } from "../engine/network.js";
 import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
@@ -10,7 +11,6 @@ import { openLevelStore } from "../state/level/level-store.js";
 import type { Store } from "../state/store.js";
 import { describeGraph } from "./describe-graph.js";
 import type { JobServer, Serving } from "./job-server.js";
-import { LocalNetwork } from "./local-network.js";
 import { ShardGroup } from "./shard-group.js";
 import { systemClock } from "./system-clock.js";
 

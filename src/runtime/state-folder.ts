@@ -3,6 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import type { Layout } from "../engine/layout.js";
 import { invariant, MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import { makeFolder } from "../state/level/durable-files.js";
@@ -25,6 +26,7 @@ import {
 //   millrace.lock/    held by the running job
 //   millrace.json     the manifest
 //   shards/NAME/      one store for each shard
+//   address           where the running job listens, if it does
 
 const LOCK_FOLDER = "millrace.lock";
 const SHARDS_FOLDER = "shards";
@@ -46,17 +48,18 @@ export interface StateFolder {
 
 /**
  * Opens a job's state, or makes it with an empty store for each shard. Without a path it is temporary.
- * A folder that is locked, foreign, damaged, newer or made with other settings is refused.
+ * Without a layout, every shard runs every stage. A folder that is locked, foreign, damaged, newer or made with other settings is refused.
  */
 export async function openStateFolder(
   path: string | undefined,
   topology: Topology,
   shards: readonly string[],
+  layout?: Layout,
 ): Promise<StateFolder> {
   invariant(shards.every(isShardName), "shard names are file names");
   if (path === "")
     throw new MillraceError("FIX_USAGE", "the state folder's path is empty; name a folder, or leave it out");
-  const job = describeJob(randomUUID(), topology, shards);
+  const job = describeJob(randomUUID(), topology, shards, layout);
   try {
     return await (path === undefined ? openTemporary(job) : openLasting(resolve(path), job));
   } catch (error) {
