@@ -4,6 +4,9 @@ import { isCallFailure } from "./method.js";
 
 /** grpc-js reports every failure to connect as UNAVAILABLE, with the cause only in its text. */
 const NOT_CONNECTED = /^(?:No connection established\. Last error: (?:Error: )?|(?=Name resolution failed))/;
+/** The time and the note that it adds after the cause. */
+const TRAILER = /(?: \(\d{4}-[^)]*\))?\.?(?: Resolution note:.*)?$/s;
+const OPENSSL_REASON = /SSL routines:[^:]*:([^:]+)/;
 const TLS_MISMATCH = /certificate|unknown ca|wrong version number|packet length too long/i;
 
 export interface CallFailure {
@@ -25,9 +28,7 @@ export function describeFailure(failure: CallFailure, address: string): string {
   if (code === status.UNIMPLEMENTED) return `${address} is not a Millrace job, or does not have this service`;
   if (code !== status.UNAVAILABLE || !NOT_CONNECTED.test(details)) return details;
   if (details.includes("ECONNREFUSED")) return `nothing is listening at ${address}; the job is not running there`;
-  const cause = details
-    .replace(NOT_CONNECTED, "")
-    .replace(/\s*(?:\(\d{4}-[^)]*\))?\.?\s*(?:Resolution note:.*)?$/s, "");
+  const cause = OPENSSL_REASON.exec(details)?.[1] ?? details.replace(NOT_CONNECTED, "").replace(TRAILER, "");
   const what = isAuthenticationFailure(failure) ? "TLS failed with" : "cannot connect to";
   return `${what} ${address} (${cause}); check the address, and that the --tls flags suit the job's`;
 }

@@ -151,7 +151,7 @@ describe.runIf(isInstalled("openssl"))("TLS", () => {
     expect(await ask(calling({ tls: { ...ours.sign("client"), ca } }), server)).toBe("hello");
     for (const tls of [undefined, { ca }, { ...theirs.sign("client"), ca }]) {
       const failure = await failureOf(ask(calling({ tls }), server));
-      expect(describeFailure(failure, server.address)).toMatch(/the --tls flags/);
+      expect(describeFailure(failure, server.address)).toMatch(/ \([\w ,.-]+\); check .* the --tls flags/);
     }
   });
 

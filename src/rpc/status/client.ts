@@ -6,7 +6,7 @@ import { DESCRIBE, type JobSummary, type ShardSummary, type StageSummary } from 
 export async function describeJob(
   connections: Connections,
   address: string,
-  { localOnly = false, timeoutMs = 5000 }: { readonly localOnly?: boolean; readonly timeoutMs?: number } = {},
+  { localOnly = false, timeoutMs = 10_000 }: { readonly localOnly?: boolean; readonly timeoutMs?: number } = {},
 ): Promise<JobSummary> {
   const { job, shards, stages } = await connections.call(address, DESCRIBE, { localOnly }, timeoutMs);
   return { job, shards: shards.map(shardFrom), stages: stages.map(stageFrom) };
