@@ -1,13 +1,14 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { nearby } from "./live-job.js";
 import type { Invocation } from "./measure.js";
 import type { Contender } from "./race.js";
 
 /** Each is a contender in every race against other programs. The first is the default, and what ratios refer to. */
 const LAYOUTS: readonly { readonly name: string; readonly flags: readonly string[] }[] = [
   { name: "Millrace", flags: [] },
+  { name: "Millrace, 2 workers", flags: ["--workers", "2"] },
 ];
 
 const FLINK_BACKENDS = { heap: "hashmap", RocksDB: "rocksdb" } as const;
@@ -16,7 +17,6 @@ export const FLINK_ADVICE =
   "Flink is skipped. To race it, install a JDK (17 or later) and set FLINK_JARS to the lib folder of Flink 2.2; " +
   "see docs/performance.md.";
 
-const nearby = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const resultFile = (work: string): string => join(work, "out", "results.ndjson");
 
 export function millraceAggregate(flags: string): Contender[] {
@@ -40,6 +40,22 @@ function millrace(words: (input: string, out: string) => string[]): Contender[] 
   }));
 }
 
+/** The time is that of the job's process; the memory includes the sender's. */
+export const millraceIngest: Contender = {
+  name: "Millrace, Ingest with ids",
+  invocation: (input, work) => ({
+    command: [
+      process.execPath,
+      nearby("../node_modules/jiti/lib/jiti-cli.mjs"),
+      nearby("ingest-driver.ts"),
+      input,
+      join(work, "state"),
+    ],
+    env: { BENCH_OUT: resultFile(work) },
+  }),
+  reportedSeconds,
+};
+
 export function bareLoop(job: string): Contender {
   return {
     name: "bare loop",
@@ -62,10 +78,12 @@ export function flink(job: string, scratch: string): Contender[] {
   return Object.entries(FLINK_BACKENDS).map(([label, backend]) => ({
     name: `Flink, ${label}`,
     invocation: (input, work) => ({ command: ["java", ...options, "FlinkPeer", job, backend, input, work] }),
-    reportedSeconds(stdout): number {
-      const netMs = /^net_ms (\d+)$/m.exec(stdout)?.[1];
-      if (netMs === undefined) throw new Error(`Flink did not report its job time:\n${stdout}`);
-      return Number(netMs) / 1000;
-    },
+    reportedSeconds,
   }));
+}
+
+function reportedSeconds(stdout: string): number {
+  const netMs = /^net_ms (\d+)$/m.exec(stdout)?.[1];
+  if (netMs === undefined) throw new Error(`the contender did not report its job time:\n${stdout}`);
+  return Number(netMs) / 1000;
 }

@@ -72,7 +72,7 @@ async function runOnce(
   return { seconds: contender.reportedSeconds?.(stdout) ?? seconds, peakRssBytes, answer: given };
 }
 
-function median(values: readonly number[]): number {
+export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
 }

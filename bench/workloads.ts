@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Answer, allLines, everyRecordCounted, finalTotals } from "./answers.js";
-import { bareLoop, emptyNode, flink, millraceAggregate, millraceRun } from "./contenders.js";
+import { bareLoop, emptyNode, flink, millraceAggregate, millraceIngest, millraceRun } from "./contenders.js";
 import { writeDistinctKeys, writeEvents } from "./inputs.js";
 import type { Contender, Entry, Standing } from "./race.js";
 
@@ -22,6 +22,27 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   library: contest("the same, as a pipeline with a user's functions", millraceRun("library"), "window", allLines),
   session: contest("count and sum per 5 s session", millraceAggregate(`${TOTALS} --session 5s`), "session", allLines),
   counter: contest("a total per key, produced for every record", millraceRun("counter"), "counter", finalTotals),
+  ingest: {
+    about: "window, read from files and streamed in over gRPC",
+    defaultRecords: 5_000_000,
+    entries(records, scratch): Entry[] {
+      const contenders = [
+        millraceIngest,
+        { ...millraceAggregate(WINDOW)[0]!, name: "Millrace, files (window)" },
+        { ...millraceRun("library")[0]!, name: "Millrace, files (library)" },
+      ];
+      return contenders.map((contender) => ({
+        contender,
+        input: input(writeEvents, records, scratch),
+        answer: allLines,
+      }));
+    },
+    findings: ([ingest, ...files]) =>
+      files.map(
+        ({ name, medianSeconds }) =>
+          `Ingest runs at ${ratio(medianSeconds, ingest!.medianSeconds)} the rate of: ${name}`,
+      ),
+  },
   scaling: {
     about: "window, on one input and on ten times as much",
     defaultRecords: 2_000_000,

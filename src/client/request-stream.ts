@@ -1,14 +1,15 @@
 import { type ClientDuplexStream, status } from "@grpc/grpc-js";
 import type { millrace } from "../generated/rpc.js";
 import { endingOf } from "../rpc/connector-owner.js";
-import { SEND_STREAM } from "../rpc/ingest/methods.js";
-import type { EncodedRequest } from "./request-builder.js";
+import { ANSWERED_TRAILER, SEND_STREAM } from "../rpc/ingest/methods.js";
+import type { EncodedRequest, Receipt } from "./request-builder.js";
 import { closedError, Retry, type Route } from "./retry.js";
 
 type Call = ClientDuplexStream<Uint8Array, millrace.v1.SendResponse>;
 
 export interface StreamEvents {
-  onAnswer(response: millrace.v1.SendResponse): void;
+  /** `receipt` covers this many of the oldest requests. */
+  onAnswers(count: number, receipt: Receipt): void;
   /** Final: nothing more is sent. */
   onFailure(error: unknown): void;
 }
@@ -70,12 +71,22 @@ export class RequestStream {
     closed.addEventListener("abort", cancel);
     this.#call = call;
     for (const { bytes } of this.#unanswered) call.write(bytes);
-    call.on("data", (response: millrace.v1.SendResponse) => {
+    let [answers, accepted, duplicates] = [0, 0, 0];
+    const noteAnswers = (count: number, receipt: Receipt): void => {
+      answers += count;
+      accepted += receipt.accepted;
+      duplicates += receipt.duplicates;
+      for (const { bytes } of this.#unanswered.splice(0, count)) this.unansweredBytes -= bytes.length;
       retry.succeeded();
-      this.unansweredBytes -= this.#unanswered.shift()!.bytes.length;
-      this.#events.onAnswer(response);
-    });
+      this.#events.onAnswers(count, receipt);
+    };
+    call.on("data", (response: Receipt) => noteAnswers(1, response));
     const { code, details, metadata } = await endingOf(call);
+    // grpc-js discards the answers that it has not handed on by the time a failure arrives.
+    const totals = String(metadata.get(ANSWERED_TRAILER)).split(" ").map(Number) as [number, number, number];
+    if (totals[0] > answers) {
+      noteAnswers(totals[0] - answers, { accepted: totals[1] - accepted, duplicates: totals[2] - duplicates });
+    }
     this.#call = undefined;
     closed.removeEventListener("abort", cancel);
     return Object.assign(new Error(details), {

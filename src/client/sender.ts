@@ -1,4 +1,3 @@
-import type { millrace } from "../generated/rpc.js";
 import { MillraceError } from "../model/errors.js";
 import { toJsonText } from "../rpc/json-value.js";
 import { type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
@@ -60,7 +59,7 @@ export class BatchingSender<T> implements Sender<T> {
   constructor(route: Route, options: SendOptions) {
     this.#open = new RequestBuilder(options);
     this.#stream = new RequestStream(route, {
-      onAnswer: (response) => this.#noteAnswer(response),
+      onAnswers: (count, receipt) => this.#noteAnswers(count, receipt),
       onFailure: (error) => {
         this.#failure = { error };
         for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
@@ -123,10 +122,10 @@ export class BatchingSender<T> implements Sender<T> {
     if (!this.#open.isEmpty && !this.#failure) this.#stream.send(this.#open.take());
   }
 
-  #noteAnswer(response: millrace.v1.SendResponse): void {
+  #noteAnswers(count: number, added: Receipt): void {
     const { accepted, duplicates } = this.receipt;
-    this.receipt = { accepted: accepted + response.accepted, duplicates: duplicates + response.duplicates };
-    this.#answers++;
+    this.receipt = { accepted: accepted + added.accepted, duplicates: duplicates + added.duplicates };
+    this.#answers += count;
     if (!this.#open.isEmpty) this.#sendSoon();
     for (const waiter of this.#waiters.splice(0)) {
       if (waiter.isDone()) waiter.resolve();

@@ -1,6 +1,7 @@
 import { status } from "@grpc/grpc-js";
 import type { millrace } from "../generated/rpc.js";
 import { fromExactJsonText } from "../rpc/json-value.js";
+import { isCallFailure } from "../rpc/method.js";
 import { cursorText, parseCursor } from "../rpc/subscribe/cursor.js";
 import { SUBSCRIBE } from "../rpc/subscribe/methods.js";
 import { Retry, type Route } from "./retry.js";
@@ -101,8 +102,10 @@ async function* resuming<T>(
     stopping.addEventListener("abort", cancel);
     call.on("error", () => {}); // Cancelling is reported too, when the loop below is no longer there to hear of it.
     let ending: unknown = Object.assign(new Error(), { code: status.UNAVAILABLE, details: "the stream ended" });
+    let hasStarted = false;
     try {
       for await (const { json, cursor } of call as AsyncIterable<millrace.v1.SubscribeResponse>) {
+        hasStarted = true;
         retry.succeeded();
         if (json.length > 0 || reached === undefined) yield batchOf<T>(json, cursor);
         reached = cursor;
@@ -113,7 +116,9 @@ async function* resuming<T>(
       stopping.removeEventListener("abort", cancel);
       cancel();
     }
-    await retry.failed(ending);
+    // Results that were unread when the stream failed are lost with it, so only a new call can say what was missed.
+    const wasOvertaken = hasStarted && isCallFailure(ending) && ending.code === status.OUT_OF_RANGE;
+    if (!wasOvertaken) await retry.failed(ending);
   }
 }
 

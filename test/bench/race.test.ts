@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { allLines, everyRecordCounted, finalTotals } from "../../bench/answers.js";
+import { measureLatency } from "../../bench/latency.js";
 import { race } from "../../bench/race.js";
 import { WORKLOADS } from "../../bench/workloads.js";
 import { tempFolder } from "../support/temp-folder.js";
@@ -30,4 +31,9 @@ test.each(Object.keys(WORKLOADS))("the %s workload runs, and its answers agree",
   const scratch = tempFolder();
   const entries = WORKLOADS[name].entries(2000, scratch).filter(({ contender }) => !contender.name.startsWith("Flink"));
   expect((await race(entries, 1, scratch)).answer).toMatch(/^[1-9]\d* lines|^every record counted/);
+});
+
+test("the latency workload runs, and every record gives its one result", async () => {
+  const { result } = await measureLatency(500, tempFolder());
+  expect(result.p50Ms).toBeGreaterThan(0);
 });

@@ -55,6 +55,17 @@ test("a refusal is final, and counts the record among all that the sender was gi
   expect(await job.values(accepted + 1)).toEqual([...numbers(accepted), "next"]);
 });
 
+test("a refusal that overtakes many answers loses none of them", async () => {
+  const job = await serve(relay({ timestamps: true }));
+  const sender = job.client.sender();
+  for (const n of numbers(300)) {
+    sender.add(n, undefined, n === 299 ? undefined : n);
+    sender.watermark(n);
+  }
+  await expect(sender.flush()).rejects.toMatchObject({ record: 299 });
+  expect(sender.receipt).toEqual({ accepted: 299, duplicates: 0 });
+});
+
 test("a record that the job could only refuse is refused at once, and the sender goes on", async () => {
   const job = await serve(relay());
   const sender = job.client.sender();

@@ -84,17 +84,17 @@ test("a time is neither ignored nor made up", async () => {
   expect(await stamped.send({ records: plain(1) })).toBe("INVALID_ARGUMENT: record 0: it has no timestamp");
 });
 
-test("a stream answers in order up to a refused request, and takes none after it", async () => {
+test("a stream commits what comes before a refused request, and nothing after it", async () => {
   const job = await serve(relay());
   const call = job.stream();
-  const answers = [];
-  call.on("data", ({ accepted }) => answers.push(accepted));
+  call.resume();
   call.write(encoded({ producer: "p", records: plain(1, 2) }));
   call.write(encoded({ producer: "q", records: plain(3) }));
   call.write(encoded({ records: [...plain(4), { json: "}" }] }));
   call.write(encoded({ records: plain(5) }));
   const { code, metadata } = await endingOf(call);
-  expect([answers, status[code], metadata.get("millrace-record")]).toEqual([[2, 1], "INVALID_ARGUMENT", ["1"]]);
+  expect(status[code]).toBe("INVALID_ARGUMENT");
+  expect(metadata.getMap()).toMatchObject({ "millrace-record": "1", "millrace-answered": "2 3 0" });
   await job.send({ records: plain(6) });
   expect((await job.values(4)).sort()).toEqual([1, 2, 3, 6]);
 });

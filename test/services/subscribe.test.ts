@@ -79,23 +79,25 @@ test("a cursor that is not this sink's is refused", async () => {
 
 test("a subscriber that does not read holds up nobody, and nothing is queued for it", async () => {
   const inflate = (stream) => stream.map((n) => `${n}`.padEnd(100_000));
-  const job = await serve(relay({}, { retainBytes: 4 << 20 }, inflate));
-  const stalled = subscribe(job, {});
+  const job = await serve(relay({}, { retainBytes: 2 << 20 }, inflate));
+  const stalled = job.client.subscribe().batches()[Symbol.asyncIterator]();
+  await stalled.next();
   const reading = job.client.subscribe()[Symbol.asyncIterator]();
-  for (let first = 0; first < 1000; first += 10) {
+  for (let first = 0; first < 400; first += 10) {
     await send(job, numbers(10, first));
     for (const n of numbers(10, first)) expect(Number((await reading.next()).value.value)).toBe(n);
   }
   await reading.return();
 
-  // Of 100 MB, it finds only what its own buffers took in, with no gap, and then learns what it missed.
+  // Of 40 MB, it finds only what its own buffers took in, with no gap, and then learns what it missed.
   const received = [];
-  stalled.on("data", ({ json }) => received.push(...json.map((text) => Number(JSON.parse(text)))));
-  const { details } = await new Promise((resolve) => stalled.on("status", resolve));
-  await expect.poll(() => stalled.readableEnded).toBe(true);
+  const readOn = async () => {
+    for await (const { values } of stalled) if (received.push(...values.map(Number)) === 400) break;
+  };
+  const error = await readOn().catch((error) => error);
   expect(received).toEqual(numbers(received.length));
   expect(received.length).toBeLessThan(150);
-  expect(details).toMatch(new RegExp(`^\\d+ results after \\w+-${received.length} were missed`));
+  expect(error.message).toMatch(new RegExp(`^\\d+ results after \\w+-${received.length} were missed`));
 });
 
 test("options are checked", () => {

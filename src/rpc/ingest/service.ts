@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import type { ServerDuplexStream, ServerUnaryCall, ServiceError, StatusObject, sendUnaryData } from "@grpc/grpc-js";
+import type { ServerUnaryCall, ServiceError, StatusObject, sendUnaryData } from "@grpc/grpc-js";
 import { Metadata, status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/rpc.js";
 import type { SourceStage } from "../../model/topology.js";
@@ -7,6 +7,7 @@ import type { Connections } from "../connections.js";
 import { asRelayed, ConnectorOwners, type RemoteOwner, relayResponses } from "../connector-owner.js";
 import { isCallFailure, type RpcService, statusOf } from "../method.js";
 import type { ServedJob } from "../served-job.js";
+import { Answers, type StreamCall } from "./answers.js";
 import { decodeRequest } from "./decode-request.js";
 import { type IngestRequest, type IngestSource, type Intake, Refusal } from "./intake.js";
 import { RECORD_TRAILER, SEND, SEND_STREAM } from "./methods.js";
@@ -15,11 +16,10 @@ const FORWARD_TIMEOUT_MS = 30_000;
 
 type Response = millrace.v1.ISendResponse;
 type UnaryCall = ServerUnaryCall<Uint8Array, Response>;
-type StreamCall = ServerDuplexStream<Uint8Array, Response>;
 
 export function ingestService(job: ServedJob, connections: Connections): RpcService {
   const ingest = new Ingest(job, connections);
-  const streams = new Set<StreamCall>();
+  const streams = new Set<Answers>();
   return {
     definition: { send: SEND, sendStream: SEND_STREAM },
     implementation: {
@@ -30,14 +30,14 @@ export function ingestService(job: ServedJob, connections: Connections): RpcServ
         );
       },
       async sendStream(call: StreamCall): Promise<void> {
-        streams.add(call);
-        const failure = await ingest.sendStream(call).catch(failureOf);
-        if (streams.delete(call)) end(call, failure);
+        const answers = new Answers(call);
+        streams.add(answers);
+        answers.end(await ingest.sendStream(call, answers).catch(failureOf));
+        streams.delete(answers);
       },
     },
     close(): void {
-      for (const call of streams) end(call, failureOf(new Refusal("UNAVAILABLE", "the job is stopping")));
-      streams.clear();
+      for (const answers of streams) answers.end(failureOf(new Refusal("UNAVAILABLE", "the job is stopping")));
     },
   };
 }
@@ -60,7 +60,7 @@ class Ingest {
   }
 
   /** The first request says where the whole stream goes. */
-  async sendStream(call: StreamCall): Promise<StatusObject | undefined> {
+  async sendStream(call: StreamCall, answers: Answers): Promise<StatusObject | undefined> {
     const requests: AsyncIterableIterator<Uint8Array> = call.iterator({ destroyOnReturn: false });
     const first = await requests.next();
     if (first.done) return undefined;
@@ -71,7 +71,6 @@ class Ingest {
       await requests.return?.();
       return forwardStream(call, first.value, owner);
     }
-    const answers = new Answers(call);
     const intake = this.#intakeOf(stage);
     const take = async (next: IngestRequest): Promise<void> => {
       if (this.#owners.named(next.source) !== stage) {
@@ -100,57 +99,12 @@ class Ingest {
   }
 }
 
-/** Writes a stream's answers in the order of its requests, although producers' requests may commit in another. */
-class Answers {
-  written: Promise<void> = Promise.resolve();
-  /** Rejects with the first answer that is a refusal, even while the caller sends nothing. */
-  readonly failure: Promise<never>;
-  readonly #call: StreamCall;
-  #fail: (error: unknown) => void = () => {};
-
-  constructor(call: StreamCall) {
-    this.#call = call;
-    this.failure = new Promise((_, reject) => {
-      this.#fail = reject;
-    });
-  }
-
-  add(answer: Promise<Response>): void {
-    answer.catch(() => {}); // It is reported in its turn.
-    this.written = this.written.then(async () => {
-      const response = await answer;
-      if (this.#call.writable) this.#call.write(response);
-    });
-    this.written.catch(this.#fail);
-  }
-
-  /** Waits for a caller that does not read its answers, and rejects once they can no longer reach it. */
-  async room(): Promise<void> {
-    const call = this.#call;
-    if (call.writableNeedDrain) {
-      await new Promise<void>((resolve) => {
-        const resume = (): void => {
-          call.off("drain", resume).off("close", resume);
-          resolve();
-        };
-        call.on("drain", resume).on("close", resume);
-      });
-    }
-    if (!call.writable) throw new Refusal("UNAVAILABLE", "the stream has ended");
-  }
-}
-
 async function forwardStream(call: StreamCall, first: Uint8Array, owner: RemoteOwner): Promise<StatusObject> {
   const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
   const forwarded = owner.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, owner.metadata);
   forwarded.write(first);
   call.pipe<Writable>(forwarded);
   return relayResponses(forwarded, call);
-}
-
-function end(call: StreamCall, ending: Partial<StatusObject> | undefined): void {
-  if (ending === undefined || ending.code === status.OK) call.end();
-  else call.emit("error", ending);
 }
 
 function failureOf(error: unknown): Partial<StatusObject> {
