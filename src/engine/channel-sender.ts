@@ -34,11 +34,10 @@ export class ChannelSender implements BundleTarget {
   #link: Link<Delivery> | undefined;
   #cancelRetry: (() => void) | undefined;
   #retryMs = FIRST_RETRY_MS;
-  /** Undefined until the receiver has said where it stands. */
-  #nextToSend: number | undefined;
-  #sentBytes = 0;
+  /** Zero until the receiver has said, on the present link, where it stands. */
   #creditBytes = 0;
   #receiverEpoch = 0;
+  #hasWarned = false;
 
   constructor(host: Host, plan: ChannelPlan, announced: Progress) {
     this.#host = host;
@@ -79,7 +78,8 @@ export class ChannelSender implements BundleTarget {
   connect(): void {
     const { channel, receiver } = this.#plan;
     const hello = { ...this.#host.identity, channel, first: this.outbox.acknowledged, next: this.outbox.committed };
-    this.#nextToSend = undefined;
+    this.#creditBytes = 0;
+    this.outbox.rewind();
     this.#link = this.#host.network.connect(receiver, hello, {
       receive: (ack) => this.#guard(() => this.#onAck(ack)),
       closed: (refusal) => this.#guard(() => this.#onClosed(refusal)),
@@ -101,22 +101,27 @@ export class ChannelSender implements BundleTarget {
 
   #onAck(ack: Ack): void {
     if (ack.epoch < this.#receiverEpoch) {
-      this.close();
-      this.#onClosed();
+      this.#leaveStaleReceiver(ack.epoch);
       return;
     }
     this.#receiverEpoch = ack.epoch;
     this.#retryMs = FIRST_RETRY_MS;
     this.#creditBytes = ack.creditBytes;
-    const readBytes = this.outbox.unacknowledgedReadBytes;
     this.outbox.acknowledge(ack.next);
-    this.#sentBytes -= readBytes - this.outbox.unacknowledgedReadBytes;
-    if (this.#nextToSend === undefined || this.#nextToSend <= this.outbox.acknowledged) {
-      this.#nextToSend = this.outbox.acknowledged;
-      this.#sentBytes = 0;
-    }
     this.#send();
     this.#host.wake();
+  }
+
+  /** The rightful owner may answer next time. If it never does, the warning says why the job stands still. */
+  #leaveStaleReceiver(epoch: number): void {
+    if (!this.#hasWarned) {
+      const stale = `shard ${this.#plan.receiver} answers with epoch ${epoch}, after ${this.#receiverEpoch}`;
+      const remedy = "stop any second copy of its state folder, or give it back its latest one";
+      this.#host.warn(`${stale}, so ${this.#host.name} sends it nothing; ${remedy}`);
+    }
+    this.#hasWarned = true;
+    this.close();
+    this.#onClosed();
   }
 
   #onClosed(refusal?: string): void {
@@ -130,11 +135,10 @@ export class ChannelSender implements BundleTarget {
   }
 
   #send(): void {
-    if (this.#link === undefined || this.#nextToSend === undefined) return;
-    while (this.#nextToSend < this.outbox.committed && this.#sentBytes < this.#creditBytes) {
-      const bundle = this.outbox.read(this.#nextToSend);
-      this.#sentBytes += bundle.length;
-      this.#link.send({ sequence: this.#nextToSend++, bundle });
+    const { outbox } = this;
+    while (this.#link && outbox.hasUnread && outbox.inFlightBytes < this.#creditBytes) {
+      const sequence = outbox.nextToRead;
+      this.#link.send({ sequence, bundle: outbox.readNext() });
     }
   }
 

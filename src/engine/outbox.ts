@@ -8,7 +8,7 @@ import type { Turn } from "./turn.js";
  * Numbered batches for one reader, each kept in the store until it is acknowledged. They are read back from there
  * to be sent, so a backlog costs no memory, and nothing can be sent that is not committed.
  *
- * Invariant: stored <= acknowledged <= committed <= next.
+ * Invariant: stored <= acknowledged <= nextToRead <= committed <= next.
  */
 export class Outbox {
   readonly name: string;
@@ -16,6 +16,8 @@ export class Outbox {
   acknowledged: number;
   /** Batches before this one are synced. */
   committed: number;
+  /** Of the batches from `acknowledged` to `nextToRead`: those that are on their way to the reader. */
+  inFlightBytes = 0;
   readonly #store: Store;
   readonly #limitBytes: number;
   /** The first batch whose row has not been deleted. */
@@ -23,10 +25,8 @@ export class Outbox {
   #next: number;
   /** Of the batches from `acknowledged` to `next`. */
   #sizeBytes: number;
-  /** Of the batches that have been read and not acknowledged. */
-  readonly #sizes = new Map<number, number>();
-  /** How much of `sizes` there is in all. */
-  unacknowledgedReadBytes = 0;
+  /** The size of each batch in flight, oldest first. */
+  #inFlight: number[] = [];
 
   constructor(store: Store, head: OutboxHead, limitBytes: number) {
     this.name = head.name;
@@ -37,8 +37,12 @@ export class Outbox {
     this.#sizeBytes = head.sizeBytes;
   }
 
-  get backlogBytes(): number {
-    return this.#sizeBytes;
+  get nextToRead(): number {
+    return this.acknowledged + this.#inFlight.length;
+  }
+
+  get hasUnread(): boolean {
+    return this.nextToRead < this.committed;
   }
 
   get drained(): boolean {
@@ -65,21 +69,26 @@ export class Outbox {
     });
   }
 
-  read(number: number): Uint8Array {
-    invariant(number >= this.acknowledged && number < this.committed, "only committed output is sent");
-    const batch = readRequired(this.#store, outboxKey(this.name, number), `batch ${number} for ${this.name}`);
-    if (!this.#sizes.has(number)) this.unacknowledgedReadBytes += batch.length;
-    this.#sizes.set(number, batch.length);
+  /** Precondition: `hasUnread`. */
+  readNext(): Uint8Array {
+    const batch = this.#read(this.nextToRead);
+    this.#inFlight.push(batch.length);
+    this.inFlightBytes += batch.length;
     return batch;
   }
 
-  /** Every batch before `next` has taken effect at the reader. */
+  /** What was in flight may have been lost, so reading starts again after the last acknowledgement. */
+  rewind(): void {
+    this.#inFlight = [];
+    this.inFlightBytes = 0;
+  }
+
+  /** Every batch before `next` has taken effect at the reader, perhaps before a rewind or a restart. */
   acknowledge(next: number): void {
     for (; this.acknowledged < next; this.acknowledged++) {
-      const sizeBytes = this.#sizes.get(this.acknowledged) ?? this.read(this.acknowledged).length;
-      this.#sizes.delete(this.acknowledged);
-      this.#sizeBytes -= sizeBytes;
-      this.unacknowledgedReadBytes -= sizeBytes;
+      const inFlightBytes = this.#inFlight.shift();
+      this.inFlightBytes -= inFlightBytes ?? 0;
+      this.#sizeBytes -= inFlightBytes ?? this.#read(this.acknowledged).length;
     }
   }
 
@@ -87,5 +96,10 @@ export class Outbox {
     for (; this.untidy; this.#stored++)
       turn.changes.push({ key: outboxKey(this.name, this.#stored), value: undefined });
     return { name: this.name, batches: { first: this.#stored, next: this.#next }, sizeBytes: this.#sizeBytes };
+  }
+
+  #read(number: number): Uint8Array {
+    invariant(number < this.committed, "only committed output is sent and acknowledged");
+    return readRequired(this.#store, outboxKey(this.name, number), `batch ${number} for ${this.name}`);
   }
 }

@@ -95,7 +95,7 @@ export class SinkStage implements BundleTarget {
   }
 
   get #hasUnwritten(): boolean {
-    return !this.#stopped && this.outbox.acknowledged < this.outbox.committed;
+    return !this.#stopped && this.outbox.hasUnread;
   }
 
   async #writeAll(): Promise<void> {
@@ -111,14 +111,13 @@ export class SinkStage implements BundleTarget {
   async #writeSome(): Promise<void> {
     const { outbox } = this;
     const batches: SealedBatch[] = [];
-    let next = outbox.acknowledged;
-    while (next < outbox.committed && outbox.unacknowledgedReadBytes < MAX_WRITE_BYTES) {
-      const { payload, position } = SinkBatch.decode(outbox.read(next++));
+    while (outbox.hasUnread && outbox.inFlightBytes < MAX_WRITE_BYTES) {
+      const { payload, position } = SinkBatch.decode(outbox.readNext());
       batches.push({ payload, position: decodeValue(position) });
     }
     await this.#writer!.write(batches);
     this.#written = batches.at(-1)!.position;
-    outbox.acknowledge(next);
+    outbox.acknowledge(outbox.nextToRead);
     this.#host.wake();
   }
 
