@@ -92,8 +92,7 @@ export class Monitor {
     const dues: number[] = [];
     const { watermark } = readBundle(bundle, {
       receive: (_key, _value, { due }) => dues.push(due),
-      absorb: (_key, _group, _partial, due) => dues.push(due),
-      countCombined() {},
+      absorb: ({ due }) => dues.push(due),
     }).progress;
     this.#world.trace?.(sender, `sends ${name}: due [${dues}], then watermark ${watermark}`);
     const promise = `the watermark ${history.announced} was announced`;

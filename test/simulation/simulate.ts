@@ -34,9 +34,10 @@ export function replayCommand(seed: number): string {
 
 /** Runs one job through a storm and to its end. The seed decides everything. */
 export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Outcome> {
+  const { print, checksInvariants = true } = options;
   const random = new Random(seed);
   const scenario = drawScenario(random);
-  const world = new World(random, options.print);
+  const world = new World(random, print);
   world.trace?.(`seed ${seed}`, describeScenario(scenario));
   world.count(`pipeline: ${scenario.pipeline}`);
 
@@ -45,7 +46,7 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   const events = app.read(SOURCE, sourceOf(scenario, kind.idleMs)).keyBy((event) => event.key);
   const job = kind.build(events, inDueOrder(scenario.workload), random);
   for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
-  const cluster = new Cluster(world, scenario, app.topology(), options.checksInvariants ?? true);
+  const cluster = new Cluster(world, scenario, app.topology(), checksInvariants);
 
   scheduleStorm(world, scenario, cluster);
   try {
@@ -56,7 +57,7 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
     world.fail("job", `an event threw ${(error as Error).stack}`);
   }
   checkAnswer(world, cluster, job);
-  checkRemains(world, cluster);
+  if (checksInvariants) checkRemains(world, cluster);
   return { failure: world.failure, counts: world.counts };
 }
 

@@ -1,0 +1,42 @@
+import { expect, onTestFinished, test } from "vitest";
+import { BUGS } from "./planted-bugs.js";
+import { simulate } from "./simulate.js";
+
+const SEEDS = 100;
+
+/** The first seed that fails with the bug in place. It must pass without it, or the bug was not the cause. */
+async function firstFailure(bug, options) {
+  const undo = BUGS[bug]();
+  onTestFinished(undo);
+  for (let seed = 0; seed < SEEDS; seed++) {
+    const { failure } = await simulate(seed, options);
+    if (failure === undefined) continue;
+    expect((await simulate(seed, options)).failure).toBe(failure);
+    undo();
+    expect((await simulate(seed, options)).failure).toBeUndefined();
+    return failure;
+  }
+  return `none of ${SEEDS} seeds failed`;
+}
+
+test.each([
+  ["a bundle is acknowledged before its commit", /invariant 1: acknowledged bundle .* not synced/],
+  ["a source is acknowledged before its commit", /invariant 1: acknowledged p\d .* not synced/],
+  ["a bundle that comes twice is run twice", /wrong answer|combined records are not behind/],
+  ["a watermark is sent ahead of its bundle", /invariant 5: bundle .* is due at .* was announced/],
+  ["a commit is not synced", /invariant 1: .* not synced/],
+  ["a full outbox holds nothing up", /invariant 8: added .* to the full outbox/],
+  ["a sender does not resend", /hangs/],
+  ["a sender does not reconnect", /hangs/],
+])("the simulator notices when %s", async (bug, symptom) => {
+  expect(await firstFailure(bug, {})).toMatch(symptom);
+});
+
+// These show that the faults are harsh enough to turn a broken invariant into harm that a user would see.
+test.each([
+  ["a bundle is acknowledged before its commit", /its state no longer has them/],
+  ["a watermark is sent ahead of its bundle", /wrong answer|combined records are not behind/],
+  ["a commit is not synced", /wrong answer|refused/],
+])("with no invariant checked, it still notices when %s", async (bug, symptom) => {
+  expect(await firstFailure(bug, { checksInvariants: false })).toMatch(symptom);
+});

@@ -1,0 +1,139 @@
+import { type BundleTarget, BundleWriter, readBundle } from "../../src/engine/bundle.js";
+import { ChannelReceiver } from "../../src/engine/channel-receiver.js";
+import { ChannelSender } from "../../src/engine/channel-sender.js";
+import { Outbox } from "../../src/engine/outbox.js";
+import { SourceStage } from "../../src/engine/source-stage.js";
+import type { Turn } from "../../src/engine/turn.js";
+import type { Progress } from "../../src/watermark/progress.js";
+import { SimulatedStore } from "./disk.js";
+
+/** Puts a bug in place, and returns the way to take it out again. */
+type Plant = () => () => void;
+
+function patch<Owner, Name extends keyof Owner>(
+  owner: Owner,
+  name: Name,
+  replace: (original: Owner[Name]) => Owner[Name],
+): () => void {
+  const original = owner[name];
+  owner[name] = replace(original);
+  return () => {
+    owner[name] = original;
+  };
+}
+
+function together(...undos: (() => void)[]): () => void {
+  return () => {
+    for (const undo of undos) undo();
+  };
+}
+
+/** Whatever a part leaves for after the commit is done as soon as the part is sealed. */
+function skipWaitForCommit<Head>(part: { seal(turn: Turn): Head }): () => void {
+  return patch(
+    part,
+    "seal",
+    (seal) =>
+      function (this: unknown, { changes }) {
+        const afterCommit: Turn["afterCommit"] = [];
+        const head = seal.call(this, { changes, afterCommit });
+        for (const tooSoon of afterCommit) tooSoon();
+        return head;
+      },
+  );
+}
+
+export const BUGS = {
+  "a bundle is acknowledged before its commit": () => skipWaitForCommit(ChannelReceiver.prototype),
+
+  "a source is acknowledged before its commit": () => skipWaitForCommit(SourceStage.prototype),
+
+  /** The numbering stays right, so that only the records' double effect can give it away. */
+  "a bundle that comes twice is run twice": () => {
+    const inboxes = new WeakMap<ChannelReceiver, { last: number; repeats: Uint8Array[] }>();
+    return together(
+      patch(
+        ChannelReceiver.prototype,
+        "accept",
+        (accept) =>
+          function (this: ChannelReceiver, hello, link) {
+            const peer = accept.call(this, hello, link);
+            const inbox = inboxes.get(this) ?? { last: -1, repeats: [] };
+            inboxes.set(this, inbox);
+            return {
+              closed: peer.closed,
+              receive(delivery) {
+                if (delivery.sequence === inbox.last) inbox.repeats.push(delivery.bundle);
+                inbox.last = delivery.sequence;
+                peer.receive(delivery);
+              },
+            };
+          },
+      ),
+      patch(
+        ChannelReceiver.prototype,
+        "take",
+        (take) =>
+          function (this: ChannelReceiver, target: BundleTarget) {
+            for (const bundle of inboxes.get(this)!.repeats.splice(0)) readBundle(bundle, target);
+            take.call(this, target);
+          },
+      ),
+    );
+  },
+
+  /** Each bundle is stored behind an empty one that carries its watermark. */
+  "a watermark is sent ahead of its bundle": () => {
+    const progressOf = new WeakMap<Uint8Array, Progress>();
+    return together(
+      patch(
+        BundleWriter.prototype,
+        "finish",
+        (finish) =>
+          function (this: BundleWriter, progress) {
+            const bundle = finish.call(this, progress);
+            progressOf.set(bundle, progress);
+            return bundle;
+          },
+      ),
+      patch(
+        Outbox.prototype,
+        "add",
+        (add) =>
+          function (this: Outbox, batch, ...rest) {
+            const progress = progressOf.get(batch);
+            if (progress) add.call(this, new BundleWriter(false).finish(progress), ...rest);
+            add.call(this, batch, ...rest);
+          },
+      ),
+    );
+  },
+
+  /** As LevelDB without `sync: true`: the commit returns, and the disk catches up by itself. */
+  "a commit is not synced": () =>
+    patch(
+      SimulatedStore.prototype,
+      "sync",
+      (sync) =>
+        async function (this: SimulatedStore) {
+          void sync.call(this);
+        },
+    ),
+
+  "a full outbox holds nothing up": () => patch(Outbox.prototype, "isFull", () => () => false),
+
+  "a sender does not resend": () => patch(Outbox.prototype, "rewind", () => () => {}),
+
+  "a sender does not reconnect": () => {
+    const connected = new WeakSet<ChannelSender>();
+    return patch(
+      ChannelSender.prototype,
+      "connect",
+      (connect) =>
+        function (this: ChannelSender) {
+          if (!connected.has(this)) connect.call(this);
+          connected.add(this);
+        },
+    );
+  },
+} satisfies Record<string, Plant>;
