@@ -18,6 +18,7 @@ import type { Turn } from "./turn.js";
 /** The stage's own cells: the items of the call that is out, and from the first record on, how many wait. */
 const CALL = "call";
 const BACKLOG = "backlog";
+const MAX_BACKLOG_RECORDS = 100_000;
 
 /**
  * A computation whose handlers run in another process. Every record waits in the schedule. A turn ends by moving
@@ -45,7 +46,7 @@ export class RemoteStage extends ComputationStage {
     this.#replay = replay;
     this.#service = service;
     this.#ordered = plan.computation.ordered === true;
-    this.#maxBacklog = host.limits.turnUnits;
+    this.#maxBacklog = Math.min(MAX_BACKLOG_RECORDS, host.limits.turnUnits);
     this.#own = ownTable(host, plan);
     this.#states = new RemoteStates(host.cache, plan.name);
     this.#backlog = (this.#own.get(BACKLOG) as number | undefined) ?? 0;
