@@ -11,6 +11,13 @@ import { type Records, readRecords } from "./read-records.js";
 const QUEUE_BYTES = 16 << 20;
 const REQUEST_OVERHEAD_BYTES = 1024;
 
+/** What is kept of a request until its commit. Its records are not, so that they are collected while they are young. */
+interface Pending {
+  readonly sizeBytes: number;
+  resolve(answer: IngestAnswer): void;
+  reject(refusal: Refusal): void;
+}
+
 /** A request that has passed every check. */
 interface Admitted<T> {
   readonly records: Records<T>;
@@ -19,9 +26,7 @@ interface Admitted<T> {
   readonly repeated: number;
   readonly position: SequencePosition;
   readonly watermarkMs: number | undefined;
-  readonly sizeBytes: number;
-  resolve(answer: IngestAnswer): void;
-  reject(refusal: Refusal): void;
+  readonly pending: Pending;
 }
 
 interface Partition<T> {
@@ -39,7 +44,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   readonly #wake: () => void;
   readonly #ids: IdSet;
   readonly #partitions = new Map<string, Partition<T>>();
-  readonly #unanswered = new Set<Admitted<T>>();
+  readonly #unanswered = new Set<Pending>();
   #names: readonly string[];
   #unansweredBytes = 0;
   #waitingForRoom: (() => void)[] = [];
@@ -71,9 +76,9 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     }
     return new Promise((resolve, reject) => {
       const { position } = partition.producer;
-      const admitted = { records, ids, repeated, position, watermarkMs, sizeBytes, resolve, reject };
-      partition.queue.push(admitted);
-      this.#unanswered.add(admitted);
+      const pending = { sizeBytes, resolve, reject };
+      partition.queue.push({ records, ids, repeated, position, watermarkMs, pending });
+      this.#unanswered.add(pending);
       this.#unansweredBytes += sizeBytes + REQUEST_OVERHEAD_BYTES;
       this.#wake();
     });
@@ -92,7 +97,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   poll(name: string): SourceBatch<T> | SourceStatus {
     const admitted = this.#partitions.get(name)!.queue.shift();
     if (!admitted) return "empty";
-    const { records, ids, repeated, position } = admitted;
+    const { records, ids, repeated, position, pending } = admitted;
     const fresh = this.#ids.addAll(ids, repeated, Date.now());
     const pick = <Item>(all: Item[]): Item[] => (fresh.length === all.length ? all : fresh.map((index) => all[index]!));
     const answer = answerOf(name, fresh.length, ids.length - fresh.length, position);
@@ -100,17 +105,17 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
       values: pick(records.values),
       timestamps: records.timestamps && pick(records.timestamps),
       watermark: admitted.watermarkMs,
-      sizeBytes: admitted.sizeBytes,
+      sizeBytes: pending.sizeBytes,
       position,
       // Duplicates wait too: their originals may be in the commit that is in flight.
-      committed: () => this.#answer(admitted, answer),
-      locate: (index) => blame(admitted, name, fresh[index]!),
+      committed: () => this.#answer(pending, answer),
+      locate: (index) => blame(pending, name, fresh[index]!),
     };
   }
 
   async close(): Promise<void> {
     this.closed = true;
-    for (const admitted of this.#unanswered) admitted.reject(stopped());
+    for (const pending of this.#unanswered) pending.reject(stopped());
     this.#makeRoom();
   }
 
@@ -130,10 +135,10 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     return { producer: new Producer(name), queue: [] };
   }
 
-  #answer(admitted: Admitted<T>, answer: IngestAnswer): void {
-    this.#unanswered.delete(admitted);
-    this.#unansweredBytes -= admitted.sizeBytes + REQUEST_OVERHEAD_BYTES;
-    admitted.resolve(answer);
+  #answer(pending: Pending, answer: IngestAnswer): void {
+    this.#unanswered.delete(pending);
+    this.#unansweredBytes -= pending.sizeBytes + REQUEST_OVERHEAD_BYTES;
+    pending.resolve(answer);
     if (this.#unansweredBytes < QUEUE_BYTES) this.#makeRoom();
   }
 
@@ -150,9 +155,9 @@ function answerOf(producer: string, accepted: number, duplicates: number, { next
  * The engine rejects no admitted record, so it asks where one stands only when the pipeline has thrown on it. The
  * refusal is final, or the sender's retries would stop the job again each time it restarts.
  */
-function blame<T>(admitted: Admitted<T>, producer: string, index: number): Omit<BadRecord, "reason"> {
+function blame(pending: Pending, producer: string, index: number): Omit<BadRecord, "reason"> {
   const problem = "the pipeline threw on it and has stopped; grpcSource's `validate` refuses such records in time";
-  admitted.reject(new Refusal("FAILED_PRECONDITION", problem, index));
+  pending.reject(new Refusal("FAILED_PRECONDITION", problem, index));
   return { file: producer === "" ? "a request" : `a request of ${quoted(producer)}`, line: index + 1, text: "" };
 }
 
