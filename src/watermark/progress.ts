@@ -2,7 +2,7 @@
 export interface Progress {
   /** Every record still to come is due at this time or later. It never goes back, and is infinite at the end. */
   watermark: number;
-  /** The highest timestamp read from the sources upstream. */
+  /** The highest timestamp, or declared watermark, read from the sources upstream. */
   highest: number;
   /** Nothing upstream is active, so this stream does not hold its reader's watermark back. */
   idle: boolean;

@@ -51,6 +51,8 @@ export class SourceWatermark {
   declare(partition: PartitionTime, watermark: number): boolean {
     if (watermark <= partition.watermark) return false;
     partition.watermark = watermark;
+    // A declared watermark can pass every timestamp. Timers up to it must fire whether or not the end is known by then.
+    if (watermark > this.#output.highest && watermark !== ENDED) this.#output.highest = watermark;
     return this.#raise(Math.min(watermark, this.#others));
   }
 

@@ -61,7 +61,7 @@ describe("a source's watermark", () => {
       watermark.review([a, b], false, now);
       return output.watermark;
     };
-    return { output, a, b, read, empty, review };
+    return { output, watermark, a, b, read, empty, review };
   }
 
   test("a record's due time depends on its own partition alone", () => {
@@ -77,6 +77,13 @@ describe("a source's watermark", () => {
     expect(review(NOW)).toBe(Number.NEGATIVE_INFINITY);
     b.status = "ended";
     expect(review(NOW)).toBe(ENDED);
+  });
+
+  test("a declared watermark counts as the highest time seen", () => {
+    const { output, watermark, a, read } = source();
+    read(a, 100);
+    watermark.declare(a, 250);
+    expect(output.highest).toBe(250);
   });
 
   test("a timestamp from the future moves it only as the present would", () => {
