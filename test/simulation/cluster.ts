@@ -7,7 +7,9 @@ import type { Life } from "./life.js";
 import { Machine } from "./machine.js";
 import { Monitor } from "./monitor.js";
 import { Wires } from "./network.js";
+import { USER_STAGES } from "./pipelines.js";
 import type { Scenario } from "./scenario.js";
+import { served } from "./service.js";
 import { Destination } from "./sink.js";
 import { Broker } from "./source.js";
 import type { World } from "./world.js";
@@ -25,7 +27,7 @@ export class Cluster {
   readonly #broker: Broker;
 
   constructor(world: World, scenario: Scenario, topology: Topology, checksInvariants: boolean) {
-    const { shards, placement, limits, weather, sinkWriteMs } = scenario;
+    const { shards, placement, weather, sinkWriteMs } = scenario;
     const scatter = (stage: Stage): Stage => ({ ...stage, node: world.random.pick(["east", "west"]) });
     const stages = placement === "scattered" ? topology.stages.map(scatter) : topology.stages;
     this.#scenario = scenario;
@@ -33,7 +35,7 @@ export class Cluster {
     this.#layout = planLayout(this.#topology, { shards, isolate: placement === "isolated" });
     const names = shardsOf(this.#layout);
     this.disks = new Map(names.map((name) => [name, new Disk()]));
-    const monitor = new Monitor(world, this.disks, limits, checksInvariants);
+    const monitor = new Monitor(world, this.disks, scenario, checksInvariants);
     this.wires = new Wires(world, weather, (...link) => monitor.watchLink(...link));
     this.#broker = new Broker(world, scenario, monitor);
     for (const { kind, name } of stages) {
@@ -63,6 +65,8 @@ export class Cluster {
 
   #connect(stage: Stage, life: Life): Stage {
     if (stage.kind === "source") return { ...stage, source: this.#broker.connect(life, stage.source) };
-    return stage.kind === "sink" ? { ...stage, sink: this.destinations.get(stage.name)!.connect(life) } : stage;
+    if (stage.kind === "sink") return { ...stage, sink: this.destinations.get(stage.name)!.connect(life) };
+    if (!this.#scenario.remote || !USER_STAGES.includes(stage.name)) return stage;
+    return { ...stage, computation: served(stage.computation, life, this.wires) };
   }
 }

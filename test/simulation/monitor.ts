@@ -1,11 +1,12 @@
 import { readBundle } from "../../src/engine/bundle.js";
 import { type Head, inboxHead, outboxHead, stageHead } from "../../src/engine/head.js";
-import type { Limits } from "../../src/engine/host.js";
 import type { Delivery, Hello } from "../../src/engine/network.js";
 import { outboxKey } from "../../src/state/row-keys.js";
 import { NOT_STARTED } from "../../src/watermark/progress.js";
 import { type Disk, sameBytes } from "./disk.js";
 import type { LinkWatcher } from "./network.js";
+import type { Scenario } from "./scenario.js";
+import { SOURCE } from "./source.js";
 import type { World } from "./world.js";
 
 interface ChannelHistory {
@@ -19,14 +20,14 @@ interface ChannelHistory {
 export class Monitor {
   readonly #world: World;
   readonly #disks: ReadonlyMap<string, Disk>;
-  readonly #limits: Limits;
+  readonly #scenario: Scenario;
   readonly #enforced: boolean;
   readonly #channels = new Map<string, ChannelHistory>();
 
-  constructor(world: World, disks: ReadonlyMap<string, Disk>, limits: Limits, enforced: boolean) {
+  constructor(world: World, disks: ReadonlyMap<string, Disk>, scenario: Scenario, enforced: boolean) {
     this.#world = world;
     this.#disks = disks;
-    this.#limits = limits;
+    this.#scenario = scenario;
     this.#enforced = enforced;
     for (const [shard, disk] of disks) disk.onSynced = (before) => this.#checkCommit(shard, before, disk);
   }
@@ -49,7 +50,7 @@ export class Monitor {
     if (!this.#channels.has(channel)) this.#channels.set(channel, { receiver, bundles: [], announced: NOT_STARTED });
     return {
       bundleSent: (delivery) => {
-        const { creditBytes } = this.#limits;
+        const { creditBytes } = this.#scenario.limits;
         const sentBytes = [...unacknowledged.values()].reduce((sum, bytes) => sum + bytes, 0);
         if (sentBytes >= creditBytes) this.broken(8, sender, `sent on ${channel} with no credit left`);
         if (sentBytes + delivery.bundle.length >= creditBytes) world.count("credit runs out");
@@ -122,6 +123,9 @@ export class Monitor {
       rising(5, `watermark of ${channel}`, was.progress.watermark, progress.watermark);
       rising(3, `dedup key of ${channel}`, was.nextSequence, nextSequence);
     }
+    const { limits, batchRecords } = this.#scenario;
+    const read = stageHead(head, SOURCE).received - stageHead(before, SOURCE).received;
+    if (read >= limits.turnUnits + batchRecords) this.broken(8, shard, `read ${read} records in one turn`);
     for (const { name } of head.outboxes) this.#checkOutbox(shard, name, before, disk);
   }
 
@@ -140,7 +144,7 @@ export class Monitor {
       else addedBytes += rowBytes;
     }
     if (olderBytes + addedBytes !== sizeBytes) this.broken(8, shard, `the outbox ${name} has lost count of its size`);
-    if (olderBytes < this.#limits.outboxBytes) return;
+    if (olderBytes < this.#scenario.limits.outboxBytes) return;
     // It was full for the whole turn. So long as such a turn adds nothing, it is never more than one turn over.
     this.#world.count("outbox is full for a whole turn");
     if (addedBytes > 0) this.broken(8, shard, `added ${addedBytes} bytes to the full outbox ${name}`);

@@ -10,6 +10,8 @@ export interface Weather {
   readonly latencyMs: number;
   readonly dropChance: number;
   readonly duplicateChance: number;
+  /** Of a service's replies, which are far fewer. */
+  readonly replyDropChance: number;
 }
 
 /** Is shown one link's messages. */

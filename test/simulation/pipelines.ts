@@ -20,6 +20,9 @@ export interface PipelineKind {
   build(events: KeyedStream<Event>, records: model.DueRecord[], random: Random): Job;
 }
 
+/** The stages that run user code, and so may be moved to a service. */
+export const USER_STAGES = ["digest", "left", "right", "detour", "lottery", "reminder"];
+
 const AROUND_EPOCH = { startMs: -40, tickMs: 1 };
 const HAVANA = "America/Havana";
 /** A few of these fill a bundle, so that one turn's output is cut into several. */

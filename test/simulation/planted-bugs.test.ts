@@ -26,6 +26,7 @@ test.each([
   ["a watermark is sent ahead of its bundle", /invariant 5: bundle .* is due at .* was announced/],
   ["a commit is not synced", /invariant 1: .* not synced/],
   ["a full outbox holds nothing up", /invariant 8: added .* to the full outbox/],
+  ["input does not fill a turn", /invariant 8: read \d+ records in one turn/],
   ["a sender does not resend", /hangs/],
   ["a sender does not reconnect", /hangs/],
 ])("the simulator notices when %s", async (bug, symptom) => {

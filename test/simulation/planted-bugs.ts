@@ -1,3 +1,4 @@
+import { Budget } from "../../src/engine/budget.js";
 import { type BundleTarget, BundleWriter, readBundle } from "../../src/engine/bundle.js";
 import { ChannelReceiver } from "../../src/engine/channel-receiver.js";
 import { ChannelSender } from "../../src/engine/channel-sender.js";
@@ -121,6 +122,16 @@ export const BUGS = {
     ),
 
   "a full outbox holds nothing up": () => patch(Outbox.prototype, "isFull", () => () => false),
+
+  "input does not fill a turn": () =>
+    patch(
+      Budget.prototype,
+      "spendOnInput",
+      () =>
+        function (this: Budget) {
+          this.spent ||= 1;
+        },
+    ),
 
   "a sender does not resend": () => patch(Outbox.prototype, "rewind", () => () => {}),
 

@@ -14,6 +14,8 @@ export interface Scenario {
   readonly shards: number;
   /** `"scattered"` deals the stages out to two nodes, so that records go back and forth between them. */
   readonly placement: "together" | "isolated" | "scattered";
+  /** Whether user code runs in a service. */
+  readonly remote: boolean;
   readonly limits: Limits;
   readonly batchRecords: number;
   readonly syncMs: number;
@@ -34,6 +36,7 @@ export function drawScenario(random: Random): Scenario {
     workload: drawWorkload(random, PIPELINES[pipeline]),
     shards: random.pick(placement === "together" ? [1, 2, 2, 3, 4] : [1, 1, 1, 2, 2, 2, 3, 4]),
     placement,
+    remote: random.chance(0.5),
     limits: {
       turnUnits: random.pick([1, 3, 10, DEFAULT_LIMITS.turnUnits]),
       cacheBytes: random.pick([1, 8000, DEFAULT_LIMITS.cacheBytes]),
@@ -47,6 +50,7 @@ export function drawScenario(random: Random): Scenario {
       latencyMs: random.pick([0.1, 1, 8]),
       dropChance: random.pick([0, 0.02, 0.15]),
       duplicateChance: random.pick([0, 0.05, 0.3]),
+      replyDropChance: random.pick([0.1, 0.3, 0.5]),
     },
     stormMs: random.pick([60, 300, 1500]),
     faults: Array.from({ length: kinds.length > 0 ? random.pick([2, 8, 25]) : 0 }, () => random.pick(kinds)),

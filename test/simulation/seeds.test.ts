@@ -16,6 +16,7 @@ const TROUBLES = [
   "commit lands unknown to its shard",
   "message is lost",
   "message is duplicated",
+  "remote reply is lost",
   "bundle is resent",
   "line is written twice",
   "credit runs out",

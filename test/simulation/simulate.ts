@@ -79,7 +79,7 @@ function scheduleStorm(world: World, { faults, stormMs, weather }: Scenario, clu
   }
   world.at(stormMs, () => {
     world.trace?.("network", "CALMS DOWN");
-    cluster.wires.weather = { ...weather, dropChance: 0, duplicateChance: 0 };
+    cluster.wires.weather = { ...weather, dropChance: 0, duplicateChance: 0, replyDropChance: 0 };
   });
 }
 
