@@ -15,8 +15,8 @@ const EAGER_REQUESTS = 8;
  * Streams records to one source, in order. What is added in one turn of the event loop leaves at the end of it, and
  * is sent again until the job has committed it.
  *
- * If the job refuses a record, the sender has failed for good: the requests before that record's are committed, the
- * rest are not, and every method throws the same `CallError`.
+ * If the job refuses a record, the sender has failed for good: `receipt` says how far it came, and every method
+ * throws the same `CallError`.
  *
  * @example
  * const sender = client.sender<Click>();

@@ -66,6 +66,16 @@ test("a refusal that overtakes many answers loses none of them", async () => {
   expect(sender.receipt).toEqual({ accepted: 299, duplicates: 0 });
 });
 
+test("a record on which the pipeline throws is named, although the requests before it fail with it", async () => {
+  const job = await serve(relay({ timestamps: true }, {}, (stream) => stream.map((value) => value.n)));
+  const sender = job.client.sender();
+  for (const n of numbers(50)) {
+    sender.add(n === 40 ? null : { n }, undefined, n);
+    sender.watermark(n);
+  }
+  await expect(sender.flush()).rejects.toMatchObject({ status: "FAILED_PRECONDITION", record: 40 });
+});
+
 test("a record that the job could only refuse is refused at once, and the sender goes on", async () => {
   const job = await serve(relay());
   const sender = job.client.sender();

@@ -12,6 +12,9 @@ export class Answers {
   readonly failure: Promise<never>;
   readonly #call: StreamCall;
   readonly #totals = { requests: 0, accepted: 0, duplicates: 0 };
+  #recordsAdded = 0;
+  /** A record that was admitted and then refused, with its index in the stream. */
+  #culprit: { readonly refusal: Refusal; readonly index: number } | undefined;
   #fail: (error: unknown) => void = () => {};
 
   constructor(call: StreamCall) {
@@ -21,8 +24,22 @@ export class Answers {
     });
   }
 
-  add(answer: Promise<IngestAnswer>): void {
-    answer.catch(() => {}); // It is reported in its turn.
+  /**
+   * A record on which the pipeline throws takes the uncommitted requests before it down too. Their failure comes first
+   * and invites a retry, so the stream ends with this instead. It counts from the first record that has no answer.
+   */
+  get refusal(): Refusal | undefined {
+    if (!this.#culprit) return undefined;
+    const { refusal, index } = this.#culprit;
+    return new Refusal(refusal.status, refusal.problem, index - this.#totals.accepted - this.#totals.duplicates);
+  }
+
+  add(answer: Promise<IngestAnswer>, records: number): void {
+    const first = this.#recordsAdded;
+    this.#recordsAdded += records;
+    answer.catch((refusal: Refusal) => {
+      if (refusal.record !== undefined) this.#culprit = { refusal, index: first + refusal.record };
+    });
     this.written = this.written.then(async () => {
       const response = await answer;
       if (!this.#call.writable) return;

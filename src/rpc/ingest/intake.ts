@@ -25,11 +25,13 @@ export interface IngestAnswer {
 export class Refusal extends Error {
   override readonly name = "Refusal";
   readonly status: "INVALID_ARGUMENT" | "RESOURCE_EXHAUSTED" | "FAILED_PRECONDITION" | "UNAVAILABLE";
+  readonly problem: string;
   readonly record: number | undefined;
 
   constructor(status: Refusal["status"], problem: string, record?: number) {
     super(record === undefined ? problem : `record ${record}: ${problem}`);
     this.status = status;
+    this.problem = problem;
     this.record = record;
   }
 }

@@ -32,12 +32,15 @@ export function ingestService(job: ServedJob, connections: Connections): RpcServ
       async sendStream(call: StreamCall): Promise<void> {
         const answers = new Answers(call);
         streams.add(answers);
-        answers.end(await ingest.sendStream(call, answers).catch(failureOf));
+        answers.end(
+          await ingest.sendStream(call, answers).catch((error: unknown) => failureOf(answers.refusal ?? error)),
+        );
         streams.delete(answers);
       },
     },
     close(): void {
-      for (const answers of streams) answers.end(failureOf(new Refusal("UNAVAILABLE", "the job is stopping")));
+      const stopping = new Refusal("UNAVAILABLE", "the job is stopping");
+      for (const answers of streams) answers.end(failureOf(answers.refusal ?? stopping));
     },
   };
 }
@@ -78,7 +81,7 @@ class Ingest {
       }
       await intake.room();
       await answers.room();
-      answers.add(intake.submit(next));
+      answers.add(intake.submit(next), next.ids.length);
     };
     const reading = async (): Promise<void> => {
       try {

@@ -4,7 +4,7 @@ import { digestInto } from "../../../src/connectors/grpc-source/id-set/digest.js
 import { IdSet } from "../../../src/connectors/grpc-source/id-set/id-set.js";
 import { DurableCache } from "../../state/durable-cache.js";
 
-const TINY = { tableIds: 32, cellIds: 1, fanIn: 2 };
+const TINY = { tableIds: 32, cellIds: 2, fanIn: 2 };
 
 /** An id set over the real cache and journal, with a count of what it reads and writes. */
 class Rig {
@@ -92,7 +92,7 @@ test("no batch stalls, a restart reads little, and a new id costs few reads even
     mostWrites = Math.max(mostWrites, rig.writes);
   }
   expect(mostWrites).toBeLessThan(400);
-  expect(rig.cells.size).toBeLessThan(2 * 9000);
+  expect(rig.cells.size).toBeLessThan(9000);
   rig.reads = 0;
   rig.restart();
   expect(rig.reads).toBeLessThanOrEqual(1 + 2 * TINY.tableIds);
@@ -116,7 +116,7 @@ test("filters in memory spare nearly every new id a read", () => {
 test("expired ids leave the disk", () => {
   const rig = new Rig({ horizonMs: 1000 });
   for (let second = 0; second < 40; second++) rig.addRange(200 * second, 200 * (second + 1), 1000 * second);
-  expect(rig.cells.size).toBeLessThan(1200);
+  expect(rig.cells.size).toBeLessThan(600);
 });
 
 test("ids that differ only slightly have different digests", () => {

@@ -78,7 +78,9 @@ export class IdSet {
     invariant(seen.length <= this.#shape.tableIds, "a batch of ids fits in a table");
     this.#expire(nowMs - this.#options.horizonMs);
     const table = this.#tableWithRoom(seen.length, nowMs);
-    for (const generation of this.#generations) if (generation !== table) generation.markSeen(digests, seen);
+    // Most duplicates are retries of recent records, so the newest generations go first.
+    for (const generation of this.#generations.toReversed())
+      if (generation !== table) generation.markSeen(digests, seen);
     table.addUnseen(digests, seen);
     table.info.lastMs = Math.max(table.info.lastMs, nowMs);
 

@@ -5,14 +5,14 @@ import { cellId, type Generation, type GenerationInfo, readCell, type Shape } fr
 /**
  * A sealed generation is cut into pages, each an equal range of digests. A page is nine cells:
  *
- *   0     a Bloom filter of the page's digests, at 16 bits each: blocks of four words, two bits set in each word
+ *   0     a Bloom filter of the page's digests, at 16 bits each: a digest sets one bit in each word of a block of eight
  *   1-8   buckets: the digests themselves, in eight equal ranges
  *
- * About one new id in 400 passes a filter and costs the read of a bucket.
+ * About one new id in 750 passes a filter and costs the read of a bucket.
  */
 const BUCKETS_PER_PAGE = 8;
 export const CELLS_PER_PAGE = 1 + BUCKETS_PER_PAGE;
-const BLOCK_WORDS = 4;
+const BLOCK_WORDS = 8;
 
 export function idsPerPage(shape: Shape): number {
   return shape.cellIds * BUCKETS_PER_PAGE;
@@ -27,32 +27,43 @@ export class Sealed implements Generation {
   readonly info: GenerationInfo;
   readonly #state: ShardState;
   readonly #pages: number;
-  readonly #filterBytes: number;
-  /** One place for each page whose filter may be kept. They are read on first use, so a restart reads none. */
-  #filters: (Int32Array | undefined)[] = [];
+  readonly #filterWords: number;
+  /** The filters of the first pages, end to end. Each is read on first use, so a restart reads none. */
+  #kept = new Int32Array(0);
+  #isRead = new Uint8Array(0);
 
   constructor(state: ShardState, shape: Shape, info: GenerationInfo) {
     this.info = info;
     this.#state = state;
     this.#pages = pageCount(shape, info);
-    this.#filterBytes = 2 * idsPerPage(shape);
+    this.#filterWords = filterWords(shape);
   }
 
   /** Returns how much of the budget it takes. */
   keepFilters(budgetBytes: number): number {
-    const length = Math.min(this.#pages, Math.floor(budgetBytes / this.#filterBytes));
-    this.#filters = Array.from({ length }, (_, page) => this.#filters[page]);
-    return length * this.#filterBytes;
+    const pages = Math.min(this.#pages, Math.floor(budgetBytes / (4 * this.#filterWords)));
+    if (pages !== this.#isRead.length) {
+      const [kept, isRead] = [new Int32Array(pages * this.#filterWords), new Uint8Array(pages)];
+      kept.set(this.#kept.subarray(0, kept.length));
+      isRead.set(this.#isRead.subarray(0, pages));
+      [this.#kept, this.#isRead] = [kept, isRead];
+    }
+    return this.#kept.byteLength;
   }
 
   markSeen(digests: Int32Array, seen: Uint8Array): void {
-    const filters = this.#filters;
+    const [kept, isRead, words] = [this.#kept, this.#isRead, this.#filterWords];
     const buckets = this.#pages * BUCKETS_PER_PAGE;
     for (let index = 0, at = 0; index < seen.length; index++, at += WORDS) {
+      if (seen[index]) continue;
       const bucket = partOf(digests[at]!, buckets);
       const page = pageOf(bucket);
-      const filter = (page < filters.length && filters[page]) || this.#readFilter(page);
-      if (mayHold(filter, digests, at) && !seen[index] && holds(this.#readBucket(bucket), digests, at)) seen[index] = 1;
+      const block = blockOf(words, digests, at);
+      const passes =
+        page < isRead.length && isRead[page]
+          ? mayHold(kept, page * words + block, digests, at)
+          : mayHold(this.#readFilter(page), block, digests, at);
+      if (passes && holds(this.#readBucket(bucket), digests, at)) seen[index] = 1;
     }
   }
 
@@ -67,7 +78,10 @@ export class Sealed implements Generation {
 
   #readFilter(page: number): Int32Array {
     const filter = readCell(this.#state, this.info.number, page * CELLS_PER_PAGE);
-    if (page < this.#filters.length) this.#filters[page] = filter;
+    if (page < this.#isRead.length) {
+      this.#kept.set(filter, page * this.#filterWords);
+      this.#isRead[page] = 1;
+    }
     return filter;
   }
 
@@ -85,14 +99,13 @@ export function writePage(
   page: number,
 ): void {
   const pages = pageCount(shape, output);
-  const filter = new Int32Array(idsPerPage(shape) / 2);
+  const filter = new Int32Array(filterWords(shape));
   const buckets = Array.from({ length: BUCKETS_PER_PAGE }, () => new Bucket(2 * shape.cellIds));
   const gather = (digests: Int32Array, at: number): void => {
     const bucket = partOf(digests[at]!, pages * BUCKETS_PER_PAGE);
     if (pageOf(bucket) !== page) return;
     buckets[bucket % BUCKETS_PER_PAGE]!.add(digests, at);
-    const block = blockOf(filter, digests, at);
-    for (let word = 0; word < BLOCK_WORDS; word++) filter[block + word]! |= bitsOf(digests, at, word);
+    addToBlock(filter, blockOf(filter.length, digests, at), digests, at);
   };
   for (const input of inputs) input.forEachNear(page, pages, gather);
   [filter, ...buckets.map((bucket) => bucket.finish())].forEach((cell, index) => {
@@ -132,20 +145,35 @@ function holds(bucket: Int32Array, digests: Int32Array, at: number): boolean {
   return false;
 }
 
-/** It takes no branch on what it reads, so that the cache misses of successive ids overlap. */
-function mayHold(filter: Int32Array, digests: Int32Array, at: number): boolean {
-  const block = blockOf(filter, digests, at);
-  let missing = 0;
-  for (let word = 0; word < BLOCK_WORDS; word++) missing |= bitsOf(digests, at, word) & ~filter[block + word]!;
-  return missing === 0;
+/** A power of two. */
+function filterWords(shape: Shape): number {
+  return idsPerPage(shape) / 2;
 }
 
-/** A filter's length is a power of two. */
-function blockOf(filter: Int32Array, digests: Int32Array, at: number): number {
-  return digests[at + 1]! & (filter.length - BLOCK_WORDS);
+function blockOf(filterWords: number, digests: Int32Array, at: number): number {
+  return digests[at + 1]! & (filterWords - BLOCK_WORDS);
 }
 
-/** A shift uses the low five bits of its count. */
-function bitsOf(digests: Int32Array, at: number, word: number): number {
-  return (1 << (digests[at + 2]! >>> (8 * word))) | (1 << (digests[at + 3]! >>> (8 * word + 1)));
+/** Each word's bit is chosen by five bits of the digest, since a shift uses only those of its count. */
+function addToBlock(filter: Int32Array, block: number, digests: Int32Array, at: number): void {
+  for (let word = 0; word < 4; word++) {
+    filter[block + word]! |= 1 << (digests[at + 2]! >>> (8 * word));
+    filter[block + word + 4]! |= 1 << (digests[at + 3]! >>> (8 * word + 1));
+  }
+}
+
+/** Unrolled, and with no branch on what it reads, so that the cache misses of successive ids overlap. */
+function mayHold(filter: Int32Array, block: number, digests: Int32Array, at: number): boolean {
+  const low = digests[at + 2]!;
+  const high = digests[at + 3]! >> 1;
+  const bits =
+    (filter[block]! >> low) &
+    (filter[block + 1]! >> (low >> 8)) &
+    (filter[block + 2]! >> (low >> 16)) &
+    (filter[block + 3]! >> (low >> 24)) &
+    (filter[block + 4]! >> high) &
+    (filter[block + 5]! >> (high >> 8)) &
+    (filter[block + 6]! >> (high >> 16)) &
+    (filter[block + 7]! >> (high >> 24));
+  return (bits & 1) === 1;
 }
