@@ -11,9 +11,14 @@ async function build(recipe: PipelineRecipe): Promise<Runnable> {
 }
 
 async function load(job: unknown): Promise<OpenShards> {
-  const { recipe, underStatusLine } = job as WorkerJob;
+  const { recipe, hasPeers, underStatusLine } = job as WorkerJob;
   if (underStatusLine) clearStatusLineBeforePrinting(process.stderr, process.stdout);
-  const [app, { workerShards }] = await Promise.all([build(recipe), import("../runtime/worker-shards.js")]);
+  const [app, { workerShards }] = await Promise.all([
+    build(recipe),
+    import("../runtime/worker-shards.js"),
+    // Needed next, and the supervisor is still making the stores.
+    hasPeers && import("../runtime/job-server.js"),
+  ]);
   return workerShards(app.topology());
 }
 

@@ -14,6 +14,7 @@ export type PipelineRecipe = { readonly aggregate: AggregateJob } | { readonly f
 
 export interface WorkerJob {
   readonly recipe: PipelineRecipe;
+  readonly hasPeers: boolean;
   /** The supervisor shows a progress line, which a worker must not print into. */
   readonly underStatusLine: boolean;
 }
@@ -25,14 +26,13 @@ export type InWorkers = (app: Runnable) => Runner | undefined;
 
 /** Starts the workers that the flags ask for, so that they load while this process builds the pipeline. */
 export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Promise<InWorkers> {
-  const early =
-    flags.workers !== undefined || flags.isolate ? await launcherFor(recipe, flags.workers ?? 1) : undefined;
+  const early = flags.workers !== undefined || flags.isolate ? await launcherFor(recipe, flags) : undefined;
   return (app) => {
     const topology = app.topology();
     if (!early && topology.stages.every(({ node }) => node === undefined)) return undefined;
     return async (options) => {
       const [launcher, { place }, { runInWorkers }] = await Promise.all([
-        early ?? launcherFor(recipe, 1),
+        early ?? launcherFor(recipe, flags),
         import("../cluster/placement.js"),
         import("../runtime/run-in-workers.js"),
       ]);
@@ -42,11 +42,12 @@ export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Pro
   };
 }
 
-async function launcherFor(recipe: PipelineRecipe, startAtOnce: number): Promise<Launcher> {
+async function launcherFor(recipe: PipelineRecipe, { workers }: JobFlags): Promise<Launcher> {
   const { Launcher } = await import("../cluster/worker-process.js");
-  const job: WorkerJob = { recipe, underStatusLine: wantsStatusLine() };
+  const job: WorkerJob = { recipe, hasPeers: workers !== 1, underStatusLine: wantsStatusLine() };
   const entry = new URL("worker-main.js", import.meta.url);
-  return new Launcher({ entry, job, descriptors: namedDescriptors() }, startAtOnce);
+  // How many nodes there are shows only once the pipeline is built.
+  return new Launcher({ entry, job, descriptors: namedDescriptors() }, workers ?? 1);
 }
 
 /** The descriptors that a shell has opened for us, as it does for `<(zcat old.gz)`. */

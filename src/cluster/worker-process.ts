@@ -1,6 +1,9 @@
 import { type ChildProcess, fork, type StdioOptions } from "node:child_process";
 import type { FromWorker, ToWorker } from "./messages.js";
 
+/** Twice V8's default, so that most of what a turn allocates dies young. A user's own flag comes later, and wins. */
+const V8_FLAGS = ["--max-semi-space-size=32"];
+
 /** How to start a worker. */
 export interface WorkerProgram {
   /** A module that calls `workForSupervisor`. */
@@ -28,7 +31,7 @@ export class WorkerProcess {
       stdio: [...inherited, "ipc"] as StdioOptions,
       serialization: "advanced",
       // A debugger's port can be had by one process only.
-      execArgv: process.execArgv.filter((flag) => !flag.startsWith("--inspect")),
+      execArgv: [...V8_FLAGS, ...process.execArgv.filter((flag) => !flag.startsWith("--inspect"))],
     });
     this.#child.on("message", (message) => this.#listener(message as FromWorker));
     this.ended = new Promise((resolve) => {

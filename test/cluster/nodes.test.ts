@@ -1,13 +1,16 @@
+import { execFileSync } from "node:child_process";
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { freeAddresses } from "../../scripts/faults/processes.js";
 import { readNodeConfig } from "../../src/cluster/node-config.js";
 import { fileSink, fileSource, pipeline } from "../../src/index.js";
 import { millrace, startMillrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
-import { counterPipeline, counts, ONE_OF_EACH, sortedLines, whileRunning } from "./jobs.js";
+import { counterPipeline, counts, KEYS, ONE_OF_EACH, sortedLines, whileRunning } from "./jobs.js";
 
+const MB = 1e6;
 /** Records go from `main` to `heavy` and back. */
 const TWO_NODES = { node: '"heavy"' };
 
@@ -52,6 +55,26 @@ describe("nodes that are started by hand", () => {
     await whileRunning(start("heavy", "next.ts"), "more results", () => sortedLines(cwd).length >= counts(2).length);
     expect(sortedLines(cwd)).toEqual(counts(2));
     expect(sortedLines(cwd, "upgraded")).toEqual(["yes"]);
+  });
+
+  it("take in no more than an outbox holds while a peer is down, and lose none of it", async () => {
+    const text = counterPipeline().replace('"in.ndjson"', '"-"');
+    const { cwd, start } = await nodesIn({ "p.ts": text }, ["in", "count", "out"], true);
+    const source = start("in");
+    const { stdin, pid } = source.child;
+    const round = ONE_OF_EACH.replaceAll("}", `,"padding":"${"x".repeat(MB / KEYS.length)}"}`);
+    let rounds = 0;
+    // A gigabyte is on offer, for as long as the node keeps taking it.
+    for (let taken = true; taken && rounds < 1000; rounds++) {
+      const written = new Promise((resolve) => stdin.write(round, () => resolve(true)));
+      taken = Boolean(await (rounds < 32 ? written : Promise.race([written, sleep(2000, false)])));
+    }
+    expect(rounds).toBeLessThan(80);
+    expect(1024 * Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)]))).toBeLessThan(400 * MB);
+    stdin.end();
+    const outcomes = await Promise.all([source, start("count"), start("out")].map(({ outcome }) => outcome));
+    expect(outcomes.map(({ status }) => status)).toEqual([0, 0, 0]);
+    expect(sortedLines(cwd)).toEqual(counts(rounds));
   });
 
   it("refuse each other when their settings differ, and say how", async () => {
