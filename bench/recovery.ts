@@ -1,14 +1,12 @@
 // The time from `kill -9` of the node that holds a job's state to the next result that needs that state.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError } from "commander";
 import { connect } from "millrace/client";
-import { workersOf } from "../scripts/faults/processes.js";
+import { childrenOf, workersOf } from "../scripts/faults/processes.js";
+import { startJob } from "./live-job.js";
 import { type Answer, STATE_BYTES_PER_KEY, type Visit } from "./pipelines/recovery.js";
 
 const KEYS_PER_VISIT = 20_000;
@@ -20,19 +18,10 @@ interface Flags {
   readonly dir: string;
 }
 
-const nearby = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
-
 async function measure(state: string, megabytes: number, rounds: number): Promise<string> {
-  const words = ["run", nearby("pipelines/recovery.ts"), "--isolate", "--state", state];
-  const job = spawn(process.execPath, [nearby("../dist/cli/main.js"), ...words], {
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  let log = "";
-  job.stderr.on("data", (text: Buffer) => {
-    log += text;
-  });
-  const client = connect(() => readFileSync(join(state, "address"), "utf8"));
-  const ended = once(job, "close").then(() => client.close());
+  const job = await startJob("recovery", ["--isolate", "--state", state]);
+  const [supervisor] = childrenOf(process.pid);
+  const client = connect(job.address);
   const answers = client.subscribe<Answer>()[Symbol.asyncIterator]();
   let nextId = 0;
   const visit = async (first: number, end: number): Promise<Answer> => {
@@ -48,7 +37,7 @@ async function measure(state: string, megabytes: number, rounds: number): Promis
     const seconds: number[] = [];
     for (let round = 0; round < rounds; round++) {
       const key = Math.floor((round * keys) / rounds);
-      const [worker] = workersOf(job.pid!, SHARD);
+      const [worker] = workersOf(supervisor!, SHARD);
       const startMs = performance.now();
       process.kill(worker!, "SIGKILL");
       if (!(await visit(key, key + 1)).hadState) throw new Error(`key ${key} has lost its state`);
@@ -60,11 +49,9 @@ async function measure(state: string, megabytes: number, rounds: number): Promis
       seconds.toSorted((a, b) => a - b)[n]!.toFixed(2),
     );
     return `| ${Math.round(sizeBytes(join(state, "shards", SHARD)) / 1e6)} MB | ${median} | ${least}-${most} |`;
-  } catch (error) {
-    throw new Error(`${(error as Error).message}\n${log}`, { cause: error });
   } finally {
-    job.kill("SIGTERM");
-    await ended;
+    client.close();
+    await job.stop();
   }
 }
 

@@ -33,7 +33,7 @@ test("metering.ts bills an hour once both regions have reported it, and a retrie
   const eu = [usage("a", "10:05", 1), usage("b", "11:30", 2), usage("a", "10:05", 1)];
   const us = [usage("c", "10:59", 4), eu[0]];
   const cwd = tempFolder({ eu: ndjson(eu), us: ndjson(us) });
-  let job = await startExample("metering.ts", cwd);
+  let job = await startExample("metering.ts", cwd, "--workers", "2");
   const report = async (region) => {
     const jiti = join(PROJECT_ROOT, "node_modules/jiti/lib/jiti-cli.mjs");
     const words = [jiti, examplePath("metering-gateway.ts"), job.address, region, region, "2025-01-01T12:00:00Z"];
@@ -41,7 +41,7 @@ test("metering.ts bills an hour once both regions have reported it, and a retrie
   };
   expect(await report("eu")).toEqual({ accepted: 2, duplicates: 1 });
   await job.kill();
-  job = await startExample("metering.ts", cwd);
+  job = await startExample("metering.ts", cwd, "--workers", "2");
   expect(await report("eu")).toEqual({ accepted: 0, duplicates: 3 });
   expect(await report("us")).toEqual({ accepted: 1, duplicates: 1 });
   expect(jsonLinesOf((await job.call("tail --limit 2")).stdout)).toEqual([
