@@ -1,4 +1,4 @@
-import type { Writable } from "node:stream";
+import { PassThrough, type Readable, type Writable } from "node:stream";
 import type { ServerUnaryCall, ServiceError, StatusObject, sendUnaryData } from "@grpc/grpc-js";
 import { Metadata, status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/rpc.js";
@@ -64,7 +64,10 @@ class Ingest {
 
   /** The first request says where the whole stream goes. */
   async sendStream(call: StreamCall, answers: Answers): Promise<StatusObject | undefined> {
-    const requests: AsyncIterableIterator<Uint8Array> = call.iterator({ destroyOnReturn: false });
+    // An iterator over the call itself would destroy it on "error", before the status that this sets has left.
+    const incoming = call.pipe(new PassThrough({ objectMode: true, highWaterMark: 1 }));
+    call.on("close", () => incoming.destroy());
+    const requests: AsyncIterableIterator<Uint8Array> = incoming.iterator({ destroyOnReturn: false });
     const first = await requests.next();
     if (first.done) return undefined;
     const request = decodeRequest(first.value);
@@ -72,7 +75,7 @@ class Ingest {
     const owner = this.#owners.remote(stage, call);
     if (owner) {
       await requests.return?.();
-      return forwardStream(call, first.value, owner);
+      return forwardStream(call, first.value, incoming, owner);
     }
     const intake = this.#intakeOf(stage);
     const take = async (next: IngestRequest): Promise<void> => {
@@ -102,11 +105,16 @@ class Ingest {
   }
 }
 
-async function forwardStream(call: StreamCall, first: Uint8Array, owner: RemoteOwner): Promise<StatusObject> {
+async function forwardStream(
+  call: StreamCall,
+  first: Uint8Array,
+  rest: Readable,
+  owner: RemoteOwner,
+): Promise<StatusObject> {
   const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
   const forwarded = owner.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, owner.metadata);
   forwarded.write(first);
-  call.pipe<Writable>(forwarded);
+  rest.pipe<Writable>(forwarded);
   return relayResponses(forwarded, call);
 }
 
