@@ -7,8 +7,11 @@ const PATIENCE_MS = 60_000;
 
 /** The process ids of a supervisor's workers. With `shard`, of the one that has begun to host it. */
 export function workersOf(supervisor: number, shard?: string): number[] {
-  const filter = shard === undefined ? [] : ["-f", `^millrace worker .*${shard}`];
-  const { stdout, error } = spawnSync("pgrep", ["-P", String(supervisor), ...filter], { encoding: "utf8" });
+  return childrenOf(supervisor, shard === undefined ? "." : `^millrace worker .*${shard}`);
+}
+
+export function childrenOf(parent: number, commandPattern = "."): number[] {
+  const { stdout, error } = spawnSync("pgrep", ["-P", String(parent), "-f", commandPattern], { encoding: "utf8" });
   if (error) throw error;
   return stdout.split("\n").filter(Boolean).map(Number);
 }
