@@ -7,6 +7,7 @@ import { SourceWatermark } from "../watermark/source-watermark.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
 import { type Partition, Partitions } from "./partitions.js";
+import { deliverPrepared, type PreparedFlow } from "./prepared-flow.js";
 import { StageOutputs } from "./stage-outputs.js";
 import { Stamp } from "./stamp.js";
 import type { Turn } from "./turn.js";
@@ -17,6 +18,8 @@ export class SourceStage {
   readonly outputs: StageOutputs;
   /** Called whenever the watermark has moved, record by record. */
   onProgress: () => void = () => {};
+  /** Undefined when nothing reads the source's records. */
+  preparedFlow: PreparedFlow | undefined;
   /** There is no more to read in this run. */
   exhausted = false;
   readonly #host: Host;
@@ -47,7 +50,16 @@ export class SourceStage {
     const state = cache.shardState(`${this.name}/own`);
     this.exhausted = this.outputs.progress.watermark === ENDED;
     const positions = this.#all.positions();
-    this.#reader = await this.#plan.source.open({ positions, finished: this.exhausted, share, state, wake, warn });
+    const prepare = (value: unknown): unknown => this.preparedFlow?.prepare(value) ?? [];
+    this.#reader = await this.#plan.source.open({
+      positions,
+      finished: this.exhausted,
+      share,
+      state,
+      prepare,
+      wake,
+      warn,
+    });
   }
 
   /** True while the watermark can move with the wall clock alone. */
@@ -146,6 +158,7 @@ export class SourceStage {
     const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
     const arrivalTime = Math.max(now, this.outputs.progress.watermark);
     const { main } = this.outputs;
+    const emit = batch.prepared ? deliverPrepared : main.emit;
     const stamp = this.#stamp;
     for (let index = 0; index < values.length; index++) {
       const timestamp = timestamps ? timestamps[index]! : arrivalTime;
@@ -159,7 +172,7 @@ export class SourceStage {
       stamp.position = position;
       main.count++;
       try {
-        main.emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
+        emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
       } catch (error) {
         throw withLocation(error, batch.locate(index));
       }

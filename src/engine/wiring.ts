@@ -3,6 +3,7 @@ import {
   type AnyComputation,
   type ComputationStage as ComputationPlan,
   DEAD_LETTERS_OUTPUT,
+  MAIN_OUTPUT,
   type Stage,
   type Topology,
 } from "../model/topology.js";
@@ -16,6 +17,7 @@ import { CombiningHop, Hop } from "./hop.js";
 import type { Host } from "./host.js";
 import type { Layout } from "./layout.js";
 import { LocalStage } from "./local-stage.js";
+import { PreparedFlow } from "./prepared-flow.js";
 import { checkPlaceOfHandlers, RemoteStage } from "./remote-stage.js";
 import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
@@ -91,6 +93,11 @@ export class Wiring {
       stage.outputs.named(output).emit = this.#flows.compile(plan.name, output, (reader) => hops.get(reader)!.entry());
     }
     if (stage instanceof SourceStage) {
+      if (stage.outputs.main.emit) {
+        stage.preparedFlow = new PreparedFlow((defer) =>
+          this.#flows.compile(plan.name, MAIN_OUTPUT, (reader) => defer(hops.get(reader)!.entry())),
+        );
+      }
       const local = this.#localDownstreamOf(plan);
       stage.onProgress = (): void => {
         for (const computation of local) computation.advance();

@@ -33,6 +33,11 @@ export interface SourceContext {
   /** This is reader `index` of `count`. Each partition must be read by one of them, the same in every run. */
   readonly share: { readonly index: number; readonly count: number };
   readonly state: ShardState;
+  /**
+   * Runs the stateless steps that follow the source on a value, at any time, and throws if one of them does. The
+   * result takes the value's place in a batch that is marked `prepared`.
+   */
+  prepare(value: unknown): unknown;
   /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */
   wake(): void;
   warn(message: string): void;
@@ -62,6 +67,8 @@ export type SourceStatus = "loading" | "empty" | "ended";
 /** The values belong to the engine from here on. The methods are called only before the next poll. */
 export interface SourceBatch<T> {
   readonly values: readonly T[];
+  /** The values are what `SourceContext.prepare` returned. */
+  readonly prepared?: boolean;
   /** One for each value, in whole milliseconds. Absent when the source has no event time. */
   readonly timestamps?: ArrayLike<number>;
   readonly rejects?: readonly BadRecord[];

@@ -145,8 +145,23 @@ test("the number of producers is limited", async () => {
   expect(await job.send({ records: plain(1) })).toMatchObject({ accepted: 1 });
 });
 
-test("a record on which the pipeline throws is refused for good, so its sender does not stop the job again", async () => {
-  const job = await serve(relay({}, {}, (stream) => stream.map((value) => value.user.name)));
+test("a record on which a stateless step throws is refused, and the job goes on", async () => {
+  let calls = 0;
+  const nameOf = (value) => {
+    calls++;
+    return value.user.name;
+  };
+  const job = await serve(relay({}, {}, (stream) => stream.map(nameOf).flatMap((name) => [name, name.length])));
+  const records = [{ id: "a", json: '{"user":{"name":"ada"}}' }, ...plain({})];
+  expect(await job.send({ records })).toMatch(/^INVALID_ARGUMENT: record 1: a map after .* failed on record {}/);
+  expect(await job.send({ records: records.slice(0, 1) })).toMatchObject({ accepted: 1 });
+  expect(await job.values(2)).toEqual(["ada", 3]);
+  expect(calls).toBe(3);
+});
+
+test("a record on which a handler throws is refused for good, so its sender does not stop the job again", async () => {
+  const names = { processRecord: (ctx, { value }) => ctx.produce(value.user.name) };
+  const job = await serve(relay({}, {}, (stream) => stream.process("names", names)));
   const records = [{ id: "a", json: '{"user":{"name":"ada"}}' }, ...plain({})];
   expect(await job.send({ records })).toMatch(/^FAILED_PRECONDITION: record 1: the pipeline threw/);
   await expect(job.ended).rejects.toThrow(/^a request:2: /);

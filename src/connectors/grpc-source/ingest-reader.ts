@@ -5,7 +5,7 @@ import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
 import { IdSet } from "./id-set/id-set.js";
 import type { CheckedOptions } from "./options.js";
 import { Producer, type SequencePosition } from "./producer.js";
-import { type Records, readRecords } from "./read-records.js";
+import { type Prepare, type Records, readRecords } from "./read-records.js";
 
 /** With this much unanswered, streams wait. Single requests are refused at twice as much, so streams cannot starve them. */
 const QUEUE_BYTES = 16 << 20;
@@ -19,8 +19,8 @@ interface Pending {
 }
 
 /** A request that has passed every check. */
-interface Admitted<T> {
-  readonly records: Records<T>;
+interface Admitted {
+  readonly records: Records;
   readonly ids: readonly string[];
   /** How many of its first records the producer's sequence had already. */
   readonly repeated: number;
@@ -29,9 +29,9 @@ interface Admitted<T> {
   readonly pending: Pending;
 }
 
-interface Partition<T> {
+interface Partition {
   readonly producer: Producer;
-  readonly queue: Admitted<T>[];
+  readonly queue: Admitted[];
 }
 
 /** Queues requests by producer, hands the engine what is new in each, and answers once that is committed. */
@@ -42,16 +42,18 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   closed = false;
   readonly #options: CheckedOptions<T>;
   readonly #wake: () => void;
+  readonly #prepare: Prepare;
   readonly #ids: IdSet;
-  readonly #partitions = new Map<string, Partition<T>>();
+  readonly #partitions = new Map<string, Partition>();
   readonly #unanswered = new Set<Pending>();
   #names: readonly string[];
   #unansweredBytes = 0;
   #waitingForRoom: (() => void)[] = [];
 
-  constructor(options: CheckedOptions<T>, { positions, state, wake }: SourceContext) {
+  constructor(options: CheckedOptions<T>, { positions, state, prepare, wake }: SourceContext) {
     this.#options = options;
     this.#wake = wake;
+    this.#prepare = prepare;
     this.#ids = new IdSet(state, { horizonMs: options.idHorizonMs, filterBytes: options.idFilterBytes });
     this.#names = options.producers ?? [...positions.keys()];
     for (const name of this.#names) {
@@ -66,7 +68,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     const { producer: name, ids, watermarkMs, sizeBytes } = request;
     const known = this.#partitions.get(name);
     const partition = known ?? this.#newPartition(name);
-    const records = readRecords(request, this.#options, Date.now());
+    const records = readRecords(request, this.#options, this.#prepare, Date.now());
     const repeated = partition.producer.advance(request);
     if (!known) {
       // Only asking for the next sequence number must not make a partition that holds the watermark back.
@@ -102,7 +104,8 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     const pick = <Item>(all: Item[]): Item[] => (fresh.length === all.length ? all : fresh.map((index) => all[index]!));
     const answer = answerOf(name, fresh.length, ids.length - fresh.length, position);
     return {
-      values: pick(records.values),
+      values: pick(records.values) as T[],
+      prepared: true,
       timestamps: records.timestamps && pick(records.timestamps),
       watermark: admitted.watermarkMs,
       sizeBytes: pending.sizeBytes,
@@ -119,7 +122,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     this.#makeRoom();
   }
 
-  #newPartition(name: string): Partition<T> {
+  #newPartition(name: string): Partition {
     const { producers } = this.#options;
     if (producers) {
       const problem = name === "" ? "the request names no producer" : `there is no producer ${quoted(name)}`;
@@ -152,7 +155,7 @@ function answerOf(producer: string, accepted: number, duplicates: number, { next
 }
 
 /**
- * The engine rejects no admitted record, so it asks where one stands only when the pipeline has thrown on it. The
+ * The engine rejects no admitted record, so it asks where one stands only when a handler has thrown on it. The
  * refusal is final, or the sender's retries would stop the job again each time it restarts.
  */
 function blame(pending: Pending, producer: string, index: number): Omit<BadRecord, "reason"> {

@@ -5,26 +5,35 @@ import { objectProjection } from "../../formats/input/object-projection.js";
 import { TimeReader } from "../../formats/input/time/time-reader.js";
 import { messageOf } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
+import type { SourceContext } from "../../model/source.js";
 import { type IngestRequest, Refusal } from "../../rpc/ingest/intake.js";
 import { isOversized, MAX_NAME_LENGTH } from "../../rpc/ingest/limits.js";
 import type { CheckedOptions } from "./options.js";
 
 const NO_EVENT_TIME = "the source stamps records as they arrive; give grpcSource `time` or `timestamps`";
 
-export interface Records<T> {
-  readonly values: T[];
+export type Prepare = SourceContext["prepare"];
+
+export interface Records {
+  /** As `SourceContext.prepare` returned them. */
+  readonly values: unknown[];
   /** Undefined when the source has no event time. */
   readonly timestamps: number[] | undefined;
 }
 
 /** Parses and checks a whole request, so that the engine is never given what it would reject. Throws a `Refusal`. */
-export function readRecords<T>(request: IngestRequest, options: CheckedOptions<T>, nowMs: number): Records<T> {
+export function readRecords<T>(
+  request: IngestRequest,
+  options: CheckedOptions<T>,
+  prepare: Prepare,
+  nowMs: number,
+): Records {
   const { time, validate, timing } = options;
   const conventions = new Conventions();
   const timeReader = new TimeReader(options.timeStyle, conventions, Number.NaN);
   const reader = objectProjection(time).reader({ columns: [], delimiter: undefined, conventions, time: timeReader });
   const latestMs = nowMs + timing.maxAheadMs;
-  const values: T[] = [];
+  const values: unknown[] = [];
   const timestamps: number[] | undefined = timing.eventTime ? [] : undefined;
   let index = 0;
   try {
@@ -39,7 +48,7 @@ export function readRecords<T>(request: IngestRequest, options: CheckedOptions<T
       if (conventions.doubts.length > 0) throw new Fault("its date reads two ways; give grpcSource a `timeFormat`");
       timestamps?.push(checkedTime(sentMs ?? reader.timestamp, "time", latestMs));
       if (validate) checkValue(value, validate);
-      values.push(value);
+      values.push(prepared(value, prepare));
     }
     if (request.watermarkMs !== undefined) {
       if (!timestamps) throw new Fault(`the request has a watermark, but ${NO_EVENT_TIME}`);
@@ -50,6 +59,14 @@ export function readRecords<T>(request: IngestRequest, options: CheckedOptions<T
     throw new Refusal("INVALID_ARGUMENT", error.reason, index < request.jsons.length ? index : undefined);
   }
   return { values, timestamps };
+}
+
+function prepared(value: unknown, prepare: Prepare): unknown {
+  try {
+    return prepare(value);
+  } catch (error) {
+    throw new Fault(messageOf(error));
+  }
 }
 
 function checkSizes(id: string, json: string, index: number): void {

@@ -4,7 +4,13 @@ import { grpcSource } from "../../../src/connectors/grpc-source/index.js";
 /** The reader with the test in the engine's place, so that commits happen when the test says. */
 async function open() {
   const cells = new Map();
-  const context = { positions: new Map(), share: { index: 0, count: 1 }, state: cells, wake() {} };
+  const context = {
+    positions: new Map(),
+    share: { index: 0, count: 1 },
+    state: cells,
+    prepare: (value) => value,
+    wake() {},
+  };
   return grpcSource().open(context);
 }
 
