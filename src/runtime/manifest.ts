@@ -28,13 +28,13 @@ interface StoredStage {
   readonly kind: Stage["kind"];
   readonly settings: Settings;
   /** The shards that run it. Those of other nodes have their stores in other folders. */
-  readonly place: string;
+  readonly place?: string;
 }
 
 export function describeJob(jobId: string, topology: Topology, shards: readonly string[], layout?: Layout): Manifest {
   const stages = topology.stages.map((stage) => {
     const { name, kind } = stage;
-    return { name, kind, settings: settingsOf(stage), place: (layout?.get(name) ?? shards).join(", ") };
+    return { name, kind, settings: settingsOf(stage), place: layout?.get(name)?.join(", ") };
   });
   return { formatVersion: FORMAT_VERSION, jobId, pipeline: topology.name, begun: false, shards, stages };
 }

@@ -48,7 +48,7 @@ export interface StateFolder {
 
 /**
  * Opens a job's state, or makes it with an empty store for each shard. Without a path it is temporary.
- * Without a layout, every shard runs every stage. A folder that is locked, foreign, damaged, newer or made with other settings is refused.
+ * With a layout, no stage may move later. A folder that is locked, foreign, damaged, newer or made with other settings is refused.
  */
 export async function openStateFolder(
   path: string | undefined,
