@@ -45,7 +45,7 @@ export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Pro
 async function launcherFor(recipe: PipelineRecipe, { workers }: JobFlags): Promise<Launcher> {
   const { Launcher } = await import("../cluster/worker-process.js");
   const job: WorkerJob = { recipe, hasPeers: workers !== 1, underStatusLine: wantsStatusLine() };
-  const entry = new URL("worker-main.js", import.meta.url);
+  const entry = new URL("../cli/worker-main.js", import.meta.url);
   // How many nodes there are shows only once the pipeline is built.
   return new Launcher({ entry, job, descriptors: namedDescriptors() }, workers ?? 1);
 }
