@@ -17,7 +17,7 @@ export interface Limits {
 
 export const DEFAULT_LIMITS: Limits = {
   turnUnits: 524_288,
-  cacheBytes: 40 << 20,
+  cacheBytes: 32 << 20,
   outboxBytes: 32 << 20,
   creditBytes: 8 << 20,
 };

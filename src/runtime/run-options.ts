@@ -10,7 +10,7 @@ export interface RunOptions {
   readonly state?: string;
   /** Stops the run cleanly: what has been read is committed, and what is committed is written. */
   readonly signal?: AbortSignal;
-  /** Roughly how much memory each shard's state cache may use. The default is 40 MiB. */
+  /** Roughly how much memory each shard's state cache may use. The default is 32 MiB. */
   readonly cacheBytes?: number;
   /**
    * Serves gRPC at this HOST:PORT, where port 0 means any free one. A job with a gRPC source or sink listens in

@@ -66,8 +66,9 @@ test("a refusal that overtakes many answers loses none of them", async () => {
   expect(sender.receipt).toEqual({ accepted: 299, duplicates: 0 });
 });
 
-test("a record on which the pipeline throws is named, although the requests before it fail with it", async () => {
-  const job = await serve(relay({ timestamps: true }, {}, (stream) => stream.map((value) => value.n)));
+test("a record on which a handler throws is named, although the requests before it fail with it", async () => {
+  const unwrap = { processRecord: (ctx, { value }) => ctx.produce(value.n) };
+  const job = await serve(relay({ timestamps: true }, {}, (stream) => stream.process("unwrap", unwrap)));
   const sender = job.client.sender();
   for (const n of numbers(50)) {
     sender.add(n === 40 ? null : { n }, undefined, n);
