@@ -58,8 +58,8 @@ export abstract class ComputationStage implements BundleTarget {
   /** Takes note of the inputs' progress, does the work that is ready, and moves the output's watermark. */
   abstract advance(): void;
 
-  /** Does the work that waits for the end of a turn. */
-  abstract endTurn(hasUnits: () => boolean): void;
+  /** Does the work that waits for the end of a turn, as far as the budget goes. */
+  abstract endTurn(): void;
 
   /** The table that has a cell for each key with something to show. */
   abstract get keys(): Table<KeyRow>;

@@ -75,9 +75,9 @@ export class LocalStage extends ComputationStage {
     advanceOutput(this.outputs.progress, input, this.holds);
   }
 
-  endTurn(hasUnits: () => boolean): void {
+  endTurn(): void {
     this.ctx.now = this.budget.now;
-    while (this.nextWallTime <= this.budget.now && hasUnits()) this.#fireNext("wall");
+    while (this.nextWallTime <= this.budget.now && !this.budget.exhausted) this.#fireNext("wall");
   }
 
   get keys(): Table<KeyRow> {

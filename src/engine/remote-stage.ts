@@ -96,10 +96,10 @@ export class RemoteStage extends ComputationStage {
     return this.drained ? super.nextWallTime : ENDED;
   }
 
-  endTurn(hasUnits: () => boolean): void {
+  endTurn(): void {
     if (!this.drained) return;
     const call = new CallBuilder(this.schedule, this.#states, this.#caller.maxInputs);
-    const mayTake = (): boolean => call.hasRoom && hasUnits();
+    const mayTake = (): boolean => call.hasRoom && !this.budget.exhausted;
     if (this.#wallTimersFirst) this.#takeWallTimers(call, mayTake);
     this.#takeReleased(call, mayTake);
     this.#takeWallTimers(call, mayTake);

@@ -142,7 +142,7 @@ export class Shard {
     for (const stage of this.#wiring.stages) {
       if (stage instanceof ComputationStage && !this.#isBlocked(stage)) {
         stage.advance();
-        stage.endTurn(() => !budget.exhausted);
+        stage.endTurn();
       }
       for (const hop of this.#wiring.hopsFrom.get(stage)!.values()) hop.flush();
     }
@@ -185,15 +185,11 @@ export class Shard {
     await Promise.all(this.#sinks.map((sink) => sink.flush()));
   }
 
-  goOffline(): void {
+  async close(): Promise<void> {
     this.#stopListening?.();
     for (const sender of this.#wiring.senders) sender.close();
     for (const stage of this.#remotes) stage.close();
     for (const { receiver } of this.#wiring.inlets) receiver.close();
-  }
-
-  async close(): Promise<void> {
-    this.goOffline();
     this.reader.close();
     await Promise.all([...this.#sources, ...this.#sinks].map((stage) => stage.close()));
   }
