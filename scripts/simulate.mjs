@@ -1,7 +1,7 @@
 // Runs the simulator of test/simulation: a range of seeds on every core, or one seed with its trace.
 import { availableParallelism } from "node:os";
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { createJiti } from "jiti";
 
 /** Simulated time cannot see a loop that never yields, so real time has to. */
@@ -11,6 +11,13 @@ const MAX_FAILURES = 10;
 
 const jiti = createJiti(import.meta.url, { interopDefault: false });
 const { simulate, replayCommand } = await jiti.import("../test/simulation/simulate.ts");
+const { FAMILIES } = await jiti.import("../test/simulation/families/index.ts");
+
+/** Unless one is named, the families take turns. */
+function familyOf(seed, named) {
+  const names = Object.keys(FAMILIES);
+  return named ?? names[seed % names.length];
+}
 
 function wholeNumber(least) {
   return (text) => {
@@ -19,14 +26,14 @@ function wholeNumber(least) {
   };
 }
 
-async function replay(seed) {
-  const { failure } = await simulate(seed, { print: console.log });
+async function replay({ seed, family }) {
+  const { failure } = await simulate(seed, { family: familyOf(seed, family), print: console.log });
   console.log(`seed ${seed} ${failure === undefined ? "passed" : `failed: ${failure}`}`);
   return failure === undefined;
 }
 
 /** Gives one thread seed after seed, until there are none left or it is lost. */
-function runThread(takeSeed, record) {
+function runThread(takeSeed, record, family) {
   const worker = new Worker(new URL(import.meta.url));
   let seed;
   let watchdog;
@@ -35,7 +42,7 @@ function runThread(takeSeed, record) {
     seed = takeSeed();
     if (seed === undefined) return void worker.terminate();
     watchdog = setTimeout(() => giveUp(`it has not ended after ${STUCK_MS / 1000} s of real time`), STUCK_MS);
-    worker.postMessage(seed);
+    worker.postMessage({ seed, family: familyOf(seed, family) });
   };
   const giveUp = (failure) => {
     clearTimeout(watchdog);
@@ -51,7 +58,7 @@ function runThread(takeSeed, record) {
   return new Promise((resolve) => worker.on("exit", resolve));
 }
 
-async function runRange({ from, seeds, threads }) {
+async function runRange({ from, seeds, threads, family }) {
   const totals = new Map();
   let [taken, done, failed] = [0, 0, 0];
   const takeSeed = () => (taken < seeds && failed < MAX_FAILURES ? from + taken++ : undefined);
@@ -60,7 +67,7 @@ async function runRange({ from, seeds, threads }) {
     for (const [what, count] of Object.entries(counts)) totals.set(what, (totals.get(what) ?? 0) + count);
     if (failure === undefined) return;
     failed++;
-    console.log(`seed ${seed} failed: ${failure}\n  replay it with: ${replayCommand(seed)}`);
+    console.log(`seed ${seed} failed: ${failure}\n  replay it with: ${replayCommand(seed, familyOf(seed, family))}`);
   };
   const started = performance.now();
   const standing = () => {
@@ -68,7 +75,7 @@ async function runRange({ from, seeds, threads }) {
     return `${done} of ${seeds} seeds from ${from}, ${failed} failed, ${perSecond.toFixed(1)} a second`;
   };
   const ticker = setInterval(() => console.error(standing()), PROGRESS_MS);
-  await Promise.all(Array.from({ length: Math.min(threads, seeds) }, () => runThread(takeSeed, record)));
+  await Promise.all(Array.from({ length: Math.min(threads, seeds) }, () => runThread(takeSeed, record, family)));
   clearInterval(ticker);
   for (const what of [...totals.keys()].sort()) console.log(`${String(totals.get(what)).padStart(10)}  ${what}`);
   console.log(standing());
@@ -80,11 +87,12 @@ if (isMainThread) {
     .option("--from <seed>", "the first seed", wholeNumber(0), 0)
     .option("--seeds <count>", "how many seeds to run", wholeNumber(1), 100_000)
     .option("--threads <count>", "how many to run at once", wholeNumber(1), availableParallelism())
+    .addOption(new Option("--family <name>", "only these kinds of pipeline").choices(Object.keys(FAMILIES)))
     .option("--seed <seed>", "run only this seed, and print its trace", wholeNumber(0))
     .parse()
     .opts();
-  const passed = await (flags.seed === undefined ? runRange(flags) : replay(flags.seed));
+  const passed = await (flags.seed === undefined ? runRange(flags) : replay(flags));
   process.exitCode = passed ? 0 : 1;
 } else {
-  parentPort.on("message", async (seed) => parentPort.postMessage(await simulate(seed)));
+  parentPort.on("message", async ({ seed, family }) => parentPort.postMessage(await simulate(seed, { family })));
 }

@@ -3,12 +3,12 @@ import { DEFAULT_LIMITS, type Limits } from "../../src/engine/host.js";
 import { type Workload, workloads } from "../model/workload.js";
 import { FAULTS } from "./faults.js";
 import type { Weather } from "./network.js";
-import { PIPELINES } from "./pipelines.js";
+import type { Family, PipelineKind } from "./pipeline-kind.js";
 import type { Random } from "./random.js";
 
 /** What a seed settles before the run begins. */
 export interface Scenario {
-  readonly pipeline: keyof typeof PIPELINES;
+  readonly pipeline: string;
   readonly workload: Workload;
   /** Per node. */
   readonly shards: number;
@@ -27,13 +27,13 @@ export interface Scenario {
 }
 
 /** Each seed leaves some kinds of trouble out altogether, since one kind can hide what another would show. */
-export function drawScenario(random: Random): Scenario {
-  const pipeline = random.pick(Object.keys(PIPELINES) as (keyof typeof PIPELINES)[]);
+export function drawScenario(random: Random, family: Family): Scenario {
+  const pipeline = random.pick(Object.keys(family));
   const placement = random.pick(["together", "together", "isolated", "scattered"] as const);
   const kinds = (Object.keys(FAULTS) as (keyof typeof FAULTS)[]).filter(() => random.chance(0.6));
   return {
     pipeline,
-    workload: drawWorkload(random, PIPELINES[pipeline]),
+    workload: drawWorkload(random, family[pipeline]!),
     shards: random.pick(placement === "together" ? [1, 2, 2, 3, 4] : [1, 1, 1, 2, 2, 2, 3, 4]),
     placement,
     remote: random.chance(0.5),
@@ -57,7 +57,7 @@ export function drawScenario(random: Random): Scenario {
   };
 }
 
-function drawWorkload(random: Random, { shape }: (typeof PIPELINES)[keyof typeof PIPELINES]): Workload {
+function drawWorkload(random: Random, { shape }: PipelineKind): Workload {
   const options = { seed: random.between(0, 2 ** 31 - 1), numRuns: 1, unbiased: true };
   const workload = fc.sample(workloads(shape), options)[0]!;
   // The generator's few keys make for long sessions and many revisions. More of them reach every shard.

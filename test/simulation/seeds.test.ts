@@ -1,14 +1,14 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
+import { CORE } from "./families/core.js";
 import { FAULTS } from "./faults.js";
-import { PIPELINES } from "./pipelines.js";
 import { replayCommand, simulate } from "./simulate.js";
 
 const SEEDS = 500;
 
 const TROUBLES = [
   ...Object.keys(FAULTS).map((fault) => `fault: ${fault}`),
-  ...Object.keys(PIPELINES).map((name) => `pipeline: ${name}`),
+  ...Object.keys(CORE).map((name) => `pipeline: ${name}`),
   "shard crashes in the middle of a step",
   "shard stops because the disk is full",
   "shard stops because the sink is broken",
@@ -55,7 +55,7 @@ describe("a seed replays exactly", () => {
   });
 
   test("in the script's process", async () => {
-    const { stdout, status } = script("--seed", "7");
+    const { stdout, status } = script("--family", "core", "--seed", "7");
     expect(stdout).toBe([...(await traceOf(7)), "seed 7 passed", ""].join("\n"));
     expect(status).toBe(0);
   });

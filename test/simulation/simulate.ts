@@ -3,9 +3,10 @@ import { outboxKey } from "../../src/state/row-keys.js";
 import { ENDED } from "../../src/watermark/progress.js";
 import { inDueOrder } from "../model/batch-model.js";
 import { Cluster } from "./cluster.js";
+import { FAMILIES, type FamilyName } from "./families/index.js";
 import { FAULTS } from "./faults.js";
 import type { Machine } from "./machine.js";
-import { type Job, PIPELINES, type PipelineKind } from "./pipelines.js";
+import type { Job } from "./pipeline-kind.js";
 import { Random } from "./random.js";
 import { describeScenario, drawScenario, type Scenario } from "./scenario.js";
 import { UNCONNECTED_SINK } from "./sink.js";
@@ -17,6 +18,8 @@ const PATIENCE_MS = 600_000;
 const PATIENCE_EVENTS = 1_000_000;
 
 export interface SimulationOptions {
+  /** Which kinds of pipeline to draw from. */
+  readonly family?: FamilyName;
   /** Is given the trace, line by line. */
   readonly print?: (line: string) => void;
   /** With false, a bug shows only by the harm that it does: a wrong answer, an error or a hang. */
@@ -28,20 +31,20 @@ export interface Outcome {
   readonly counts: Readonly<Record<string, number>>;
 }
 
-export function replayCommand(seed: number): string {
-  return `npm run simulate -- --seed ${seed}`;
+export function replayCommand(seed: number, family: FamilyName = "core"): string {
+  return `npm run simulate -- --family ${family} --seed ${seed}`;
 }
 
 /** Runs one job through a storm and to its end. The seed decides everything. */
 export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Outcome> {
-  const { print, checksInvariants = true } = options;
+  const { family = "core", print, checksInvariants = true } = options;
   const random = new Random(seed);
-  const scenario = drawScenario(random);
+  const scenario = drawScenario(random, FAMILIES[family]);
   const world = new World(random, print);
   world.trace?.(`seed ${seed}`, describeScenario(scenario));
   world.count(`pipeline: ${scenario.pipeline}`);
 
-  const kind: PipelineKind = PIPELINES[scenario.pipeline];
+  const kind = FAMILIES[family][scenario.pipeline]!;
   const app = pipeline("simulated");
   const events = app.read(SOURCE, sourceOf(scenario, kind.idleMs)).keyBy((event) => event.key);
   const job = kind.build(events, inDueOrder(scenario.workload), random);

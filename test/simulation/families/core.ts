@@ -1,29 +1,13 @@
-import { calendar, count, distinct, min, session, sliding, sum, tumbling } from "../../src/operators/index.js";
-import type { KeyedStream, Stream } from "../../src/pipeline/index.js";
-import * as model from "../model/batch-model.js";
-import type { Event, WorkloadShape } from "../model/workload.js";
-import { digest, digestsOf, lottery, relay, reminder } from "./computations.js";
-import type { Random } from "./random.js";
-
-type Row = Record<string, unknown>;
-
-/** Streams to write, each to a sink of its own, and what the sinks must then hold. */
-export interface Job {
-  readonly outputs: Record<string, Stream<unknown>>;
-  /** Where the input alone does not decide the answer, `written` says which of the right ones was chosen. */
-  expected(written: Record<string, Row[]>): Record<string, readonly unknown[]>;
-}
-
-export interface PipelineKind {
-  readonly shape: WorkloadShape;
-  readonly idleMs?: number;
-  build(events: KeyedStream<Event>, records: model.DueRecord[], random: Random): Job;
-}
+import { calendar, count, distinct, min, session, sliding, sum, tumbling } from "../../../src/operators/index.js";
+import type { KeyedStream } from "../../../src/pipeline/index.js";
+import * as model from "../../model/batch-model.js";
+import type { Event } from "../../model/workload.js";
+import { digest, digestsOf, lottery, relay, reminder } from "../computations.js";
+import { AROUND_EPOCH, type Family, type Job, type PipelineKind, type Row } from "../pipeline-kind.js";
 
 /** The stages that run user code, and so may be moved to a service. */
 export const USER_STAGES = ["digest", "left", "right", "detour", "lottery", "reminder"];
 
-const AROUND_EPOCH = { startMs: -40, tickMs: 1 };
 const HAVANA = "America/Havana";
 /** A few of these fill a bundle, so that one turn's output is cut into several. */
 const BALLAST = "x".repeat(400_000);
@@ -56,7 +40,7 @@ function lastValues(input: KeyedStream<Event>, records: model.DueRecord[]): Job 
   return { outputs: { final, late }, expected: () => ({ final: answer.final, late: answer.late }) };
 }
 
-export const PIPELINES = {
+export const CORE: Family = {
   tumbling: windowed(tumbling(10), model.epochWindows(10)),
   sliding: windowed(sliding(17, 7), model.epochWindows(17, 7)),
   session: windowed(session(6), { gapMs: 6 }),
@@ -180,4 +164,4 @@ export const PIPELINES = {
       };
     },
   },
-} satisfies Record<string, PipelineKind>;
+};

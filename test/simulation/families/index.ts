@@ -1,0 +1,9 @@
+import type { Family } from "../pipeline-kind.js";
+import { CALLS } from "./calls.js";
+import { CORE } from "./core.js";
+import { JOINS } from "./joins.js";
+import { WINDOWS } from "./windows.js";
+
+export const FAMILIES = { core: CORE, joins: JOINS, windows: WINDOWS, calls: CALLS } satisfies Record<string, Family>;
+
+export type FamilyName = keyof typeof FAMILIES;

@@ -1,0 +1,3 @@
+import type { Family } from "../pipeline-kind.js";
+
+export const JOINS: Family = {};
