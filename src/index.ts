@@ -9,7 +9,8 @@ export {
   type ServeOptions,
   serve,
 } from "./connectors/remote/index.js";
-export type { Combiner, Computation, Context, DeadLetter } from "./model/computation.js";
+export type { Combiner } from "./model/combiner.js";
+export type { Computation, Context, DeadLetter } from "./model/computation.js";
 export { Decimal, type Numeric } from "./model/decimal.js";
 export type { Duration } from "./model/duration.js";
 export { type ErrorCode, MillraceError } from "./model/errors.js";

@@ -38,7 +38,7 @@ export class Flows {
     const follow = (target: Flow | Stage, shared: boolean): Emit => {
       if ("name" in target) return shared ? copyTo(where, hopTo(target)) : hopTo(target);
       if (!("apply" in target)) return fork([target], shared);
-      const makesValues = target.kind === "map" || target.kind === "flatMap";
+      const makesValues = (target.kind === "map" && !target.keepsNothing) || target.kind === "flatMap";
       return stepTo(`a ${target.kind} after ${JSON.stringify(stage)}`, target, fork([target], shared || makesValues));
     };
     return fork(

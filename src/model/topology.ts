@@ -52,7 +52,7 @@ export const DEAD_LETTERS_OUTPUT = "deadLetters";
 export type Flow =
   | { readonly kind: "output"; readonly stage: string; readonly output: string }
   | { readonly kind: "union"; readonly inputs: readonly Flow[] }
-  | { readonly kind: "map"; readonly input: Flow; readonly apply: Step<unknown> }
+  | { readonly kind: "map"; readonly input: Flow; readonly apply: Step<unknown>; readonly keepsNothing?: true }
   | { readonly kind: "filter"; readonly input: Flow; readonly apply: Step<unknown> }
   | { readonly kind: "flatMap"; readonly input: Flow; readonly apply: Step<Iterable<unknown>> }
   | { readonly kind: "keyBy"; readonly input: Flow; readonly apply: Step<string | number | bigint> };

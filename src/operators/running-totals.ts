@@ -1,4 +1,5 @@
-import type { Combiner, Computation, Context } from "../model/computation.js";
+import type { Combiner } from "../model/combiner.js";
+import type { Computation, Context } from "../model/computation.js";
 import { type KeyedRecord, MAX_TIME, type Timer } from "../model/record.js";
 import type { Cells, Columns, Row } from "./aggregates/columns.js";
 

@@ -9,25 +9,23 @@ import type { Aggregates } from "../operators/aggregates/aggregate.js";
 import { Columns } from "../operators/aggregates/columns.js";
 import { Dedup, keyWithId, keyWithoutId } from "../operators/dedup.js";
 import { RunningTotals } from "../operators/running-totals.js";
-import { FixedWindows } from "../operators/windows/fixed-windows.js";
-import { SessionWindows } from "../operators/windows/session-windows.js";
-import { spellMs, type Window } from "../operators/windows/window.js";
-import { WindowStage } from "../operators/windows/window-stage.js";
+import type { Window } from "../operators/windows/window.js";
 import { computation } from "./computation.js";
 import { checkName, type StageList } from "./stage-list.js";
-import type { DedupOptions, NodeOptions, StageOptions, WindowOptions } from "./stream.js";
-import { checkCanAggregate, checkCanWindow, type Traits, unionOf } from "./traits.js";
+import type { DedupOptions, NodeOptions, StageOptions } from "./stream.js";
+import type { StepKind, StreamParts, WithOutputs } from "./stream-parts.js";
+import { checkCanAggregate, type Traits, unionOf } from "./traits.js";
+import type { WindowOptions } from "./window-stream.js";
+import { type WindowedParts, windowed } from "./windowed.js";
 
 type Accessor = (value: unknown) => unknown;
-type StepKind = "map" | "filter" | "flatMap" | "keyBy";
-type WithOutputs<Name extends string> = FlowStream & Readonly<Record<Name, FlowStream>>;
 
 /** What is behind a `Stream`: a flow and its traits. Value types exist only in that interface, which documents it. */
-export class FlowStream {
+export class FlowStream implements StreamParts {
   constructor(
     private readonly stages: StageList,
     private readonly flow: Flow,
-    private readonly traits: Traits,
+    readonly traits: Traits,
   ) {}
 
   get keyed(): boolean {
@@ -83,12 +81,8 @@ export class FlowStream {
     return Object.assign(output(MAIN_OUTPUT), { output, deadLetters: output(DEAD_LETTERS_OUTPUT) });
   }
 
-  window(window: Window, options?: WindowOptions): { aggregate: FlowStream["aggregate"] } {
-    if (window?.kind !== "fixed" && window?.kind !== "session") {
-      throw new MillraceError("FIX_USAGE", 'window takes a kind of window, like tumbling("1m") or session("30m")');
-    }
-    const latenessMs = durationMs(options?.allowedLateness ?? 0, "allowedLateness");
-    return { aggregate: (...stage) => this.aggregateWindows(window, latenessMs, ...stage) };
+  window(window: Window, options?: WindowOptions): WindowedParts {
+    return windowed(this, window, options);
   }
 
   aggregate(name: string, aggregates: Aggregates<unknown>, options?: StageOptions): WithOutputs<"final"> {
@@ -112,34 +106,7 @@ export class FlowStream {
     this.stages.add({ kind: "sink", name, input: this.flow, sink }, options?.node);
   }
 
-  private aggregateWindows(
-    window: Window,
-    latenessMs: number,
-    name: string,
-    aggregates: Aggregates<unknown>,
-    options?: StageOptions,
-  ): WithOutputs<"final" | "late"> {
-    checkName(name, "an aggregate stage");
-    checkCanWindow(name, this.traits);
-    const { keyed, lagMs } = this.traits;
-    const stage = new WindowStage(new Columns(name, aggregates), keyed, latenessMs, lagMs);
-    const windows =
-      window.kind === "fixed" ? new FixedWindows(window.grid, stage) : new SessionWindows(window.gapMs, stage);
-    const settings = {
-      window: window.description,
-      "allowed lateness": spellMs(latenessMs),
-      aggregates: stage.columns.describe(),
-      ...(lagMs > 0 && { "lateness allowed upstream": spellMs(lagMs) }),
-    };
-    this.addStage(name, windows, settings, options);
-    const revises = latenessMs > 0;
-    return Object.assign(this.outputOf(name, MAIN_OUTPUT, { revisedBy: revises ? name : undefined }), {
-      final: this.outputOf(name, revises ? "final" : MAIN_OUTPUT, { lagMs: lagMs + latenessMs }),
-      late: this.outputOf(name, "late"),
-    });
-  }
-
-  private addStage<Out, State, Outputs>(
+  addStage<Out, State, Outputs>(
     name: string,
     handlers: Computation<unknown, Out, State, Outputs>,
     settings: Settings,
@@ -149,12 +116,17 @@ export class FlowStream {
     this.stages.add({ kind: "computation", ...stage, computation: handlers as AnyComputation }, options?.node);
   }
 
-  private outputOf(stage: string, output: string, changes?: Partial<Traits>): FlowStream {
+  outputOf(stage: string, output: string, changes?: Partial<Traits>): FlowStream {
     return new FlowStream(this.stages, { kind: "output", stage, output }, { ...this.traits, ...changes });
   }
 
-  private step(kind: StepKind, apply: Step<unknown>, changes?: Partial<Traits>): FlowStream {
+  step(kind: StepKind, apply: Step<unknown>, changes?: Partial<Traits>): FlowStream {
     return new FlowStream(this.stages, { kind, input: this.flow, apply } as Flow, { ...this.traits, ...changes });
+  }
+
+  reshape(apply: Step<unknown>, changes?: Partial<Traits>): FlowStream {
+    const flow: Flow = { kind: "map", input: this.flow, apply, keepsNothing: true };
+    return new FlowStream(this.stages, flow, { ...this.traits, ...changes });
   }
 }
 

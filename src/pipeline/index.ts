@@ -1,2 +1,3 @@
 export { computation } from "./computation.js";
-export type { KeyedStream, Stream, WindowResult } from "./stream.js";
+export type { KeyedStream, Stream } from "./stream.js";
+export type { WindowResult } from "./window-stream.js";

@@ -6,6 +6,7 @@ import type { BadRecord } from "../model/source.js";
 import type { Aggregates, Results } from "../operators/aggregates/aggregate.js";
 import type { RecordId } from "../operators/dedup.js";
 import type { Window } from "../operators/windows/window.js";
+import type { Windowed, WindowOptions } from "./window-stream.js";
 
 export interface NodeOptions {
   /** Stages that name the same node are deployed together, apart from the rest. */
@@ -20,11 +21,6 @@ export interface StageOptions extends NodeOptions {
 export interface DedupOptions extends StageOptions {
   /** An id is remembered until both the watermark and the wall clock have moved on this far. The default is 7 days. */
   readonly horizon?: Duration;
-}
-
-export interface WindowOptions {
-  /** How long after its end a window still takes records, each of which revises its result. The default is none. */
-  readonly allowedLateness?: Duration;
 }
 
 /**
@@ -108,30 +104,6 @@ export interface Stream<T, Keyed extends boolean = boolean> {
  */
 export type KeyedStream<T> = Stream<T, true>;
 
-export interface Windowed<T, Keyed extends boolean> {
-  /** One result for each key and window that holds a record, once the watermark reaches the window's end. */
-  aggregate<Named extends Aggregates<T>>(
-    name: string,
-    aggregates: Named,
-    options?: StageOptions,
-  ): WindowStream<T, Results<Named>, Keyed>;
-}
-
-/**
- * What a window produces: its key, its bounds `[start, end)` and its aggregates.
- *
- * @example
- * const show = (row: WindowResult<{ count: number }>) => `${row.key} ${row.start.toISOString()} ${row.count}`;
- */
-export type WindowResult<Columns, Keyed extends boolean = true> = Flat<Bounds<Keyed> & Columns & Change>;
-
-interface Change {
-  /** From 1, on a result that replaces an earlier one with the same bounds. */
-  readonly revision?: number;
-  /** Withdraws a session whose bounds have changed. The aggregates are those last produced. */
-  readonly retract?: true;
-}
-
 export interface SourceStream<T> extends Stream<T, false> {
   /** Input that is not a record. Unless something reads this, the first such input stops the run. */
   readonly rejects: Stream<BadRecord, false>;
@@ -149,20 +121,12 @@ export interface ProcessStream<In, Out, Outputs, Keyed extends boolean> extends 
   readonly deadLetters: Stream<DeadLetter<In>, Keyed>;
 }
 
-export interface WindowStream<In, Columns, Keyed extends boolean> extends Stream<WindowResult<Columns, Keyed>, Keyed> {
-  /** The records that came too late for all of their windows. */
-  readonly late: Stream<In, Keyed>;
-  /** Each window's last value, once, when it can no longer change. */
-  readonly final: Stream<Flat<Bounds<Keyed> & Columns>, Keyed>;
-}
-
 export interface TotalStream<Total, Keyed extends boolean> extends Stream<Total, Keyed> {
   /** Each key's total, once, when the input has ended. */
   readonly final: Stream<Total, Keyed>;
 }
 
-type KeyColumn<Keyed> = Keyed extends true ? { readonly key: string } : unknown;
-type Bounds<Keyed> = KeyColumn<Keyed> & { readonly start: Date; readonly end: Date };
+export type KeyColumn<Keyed> = Keyed extends true ? { readonly key: string } : unknown;
 type ValueOf<S> = S extends Stream<infer T> ? T : never;
 /** Editors and errors show this as one object, not as its parts. */
-type Flat<T> = { [Name in keyof T]: T[Name] };
+export type Flat<T> = { [Name in keyof T]: T[Name] };

@@ -1,4 +1,4 @@
-import type { Combiner } from "../../model/computation.js";
+import type { Combiner } from "../../model/combiner.js";
 import type { MapState } from "../../model/keyed-state.js";
 import type { KeyedRecord, Timer } from "../../model/record.js";
 import type { Cells, Row } from "../aggregates/columns.js";

@@ -1,0 +1,20 @@
+/**
+ * Folds records into one partial result per key and group, before they reach the key's state or cross to another
+ * shard. The engine uses it only for records that are due at their timestamps, and only when it likes: `absorb`
+ * must have the same effect as `processRecord` on each record folded, in any order.
+ *
+ * @example
+ * const combiner: Combiner<Order, number, Context<never, number>> = {
+ *   groupOf: () => 0,
+ *   fold: (cents = 0, order) => cents + order.cents,
+ *   absorb: (ctx, cents) => ctx.state.set((ctx.state.get() ?? 0) + cents),
+ * };
+ */
+export interface Combiner<In, Partial, Ctx> {
+  /** Records are folded together only if this is the same for them: a window's start, say. */
+  groupOf(timestamp: number): number;
+  /** May change `partial` in place. */
+  fold(partial: Partial | undefined, value: In, timestamp: number): Partial;
+  /** Runs as if for a record with the earliest timestamp of the group. */
+  absorb(ctx: Ctx, partial: Partial, group: number): void;
+}

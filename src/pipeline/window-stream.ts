@@ -1,0 +1,41 @@
+import type { Duration } from "../model/duration.js";
+import type { Aggregates, Results } from "../operators/aggregates/aggregate.js";
+import type { Flat, KeyColumn, StageOptions, Stream } from "./stream.js";
+
+export interface WindowOptions {
+  /** How long after its end a window still takes records, each of which revises its result. The default is none. */
+  readonly allowedLateness?: Duration;
+}
+
+export interface Windowed<T, Keyed extends boolean> {
+  /** One result for each key and window that holds a record, once the watermark reaches the window's end. */
+  aggregate<Named extends Aggregates<T>>(
+    name: string,
+    aggregates: Named,
+    options?: StageOptions,
+  ): WindowStream<T, Results<Named>, Keyed>;
+}
+
+/**
+ * What a window produces: its key, its bounds `[start, end)` and its aggregates.
+ *
+ * @example
+ * const show = (row: WindowResult<{ count: number }>) => `${row.key} ${row.start.toISOString()} ${row.count}`;
+ */
+export type WindowResult<Columns, Keyed extends boolean = true> = Flat<Bounds<Keyed> & Columns & Change>;
+
+interface Change {
+  /** From 1, on a result that replaces an earlier one with the same bounds. */
+  readonly revision?: number;
+  /** Withdraws a session whose bounds have changed. The aggregates are those last produced. */
+  readonly retract?: true;
+}
+
+export interface WindowStream<In, Columns, Keyed extends boolean> extends Stream<WindowResult<Columns, Keyed>, Keyed> {
+  /** The records that came too late for all of their windows. */
+  readonly late: Stream<In, Keyed>;
+  /** Each window's last value, once, when it can no longer change. */
+  readonly final: Stream<Flat<Bounds<Keyed> & Columns>, Keyed>;
+}
+
+type Bounds<Keyed> = KeyColumn<Keyed> & { readonly start: Date; readonly end: Date };
