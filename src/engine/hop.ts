@@ -33,7 +33,7 @@ export class Hop {
   flush(): void {}
 }
 
-const PIECE_BYTES = 256 << 10;
+export const PIECE_BYTES = 256 << 10;
 
 interface Group {
   readonly id: number;

@@ -6,7 +6,7 @@ import { decodeValue } from "../state/codec/decoder.js";
 import { encodeValue } from "../state/codec/encoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import type { Table } from "../state/table.js";
-import type { BundleTarget } from "./bundle.js";
+import type { BundleTarget, Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
 import { outboxHead, type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
@@ -68,8 +68,11 @@ export class SinkStage implements BundleTarget {
     }
   };
 
-  absorb(): never {
-    invariant(false, "nothing is combined on the way to a sink");
+  absorb({ recordCount, byKey }: Partials): void {
+    const writer = this.#writer!;
+    invariant(byKey instanceof Uint8Array && writer.addEncoded !== undefined, "the sink takes what it has encoded");
+    this.#received += recordCount;
+    writer.addEncoded(byKey);
   }
 
   seal(turn: Turn): StageHead {

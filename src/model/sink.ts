@@ -12,6 +12,19 @@ export interface Sink<T> {
   readonly settings: Settings;
   /** Called on the one shard that owns the sink. Refuses a destination that is not as this job left it. */
   open(context: SinkContext): Promise<SinkWriter<T>>;
+  /**
+   * For a sink that encodes each value without regard to the others. Other shards then encode their own output,
+   * and the writer must have `addEncoded`.
+   */
+  readonly encoder?: () => SinkEncoder<T>;
+}
+
+export interface SinkEncoder<T> {
+  /** Keeps no reference to the value. */
+  add(value: T): void;
+  readonly sizeBytes: number;
+  /** What has been added since the last call. */
+  take(): Uint8Array;
 }
 
 export interface SinkContext {
@@ -33,6 +46,8 @@ export interface SinkWriter<T> {
   readonly position: unknown;
   /** Encodes a value into the open batch, and keeps no reference to it. */
   add(value: T): void;
+  /** Adds what one of the sink's encoders gave. */
+  addEncoded?(values: Uint8Array): void;
   /** Roughly the size of the open batch. */
   readonly openBytes: number;
   /** Closes the open batch and advances `position`. Undefined when nothing was added. */

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
-import { LineBuffer } from "../../formats/output/line-buffer.js";
 import type { RowFormat } from "../../formats/output/row-format.js";
 import { invariant, MillraceError } from "../../model/errors.js";
 import type { SealedBatch, SinkContext, SinkWriter } from "../../model/sink.js";
 import { type Destination, outputFailure } from "./destination.js";
+import { LineEncoder } from "./line-encoder.js";
 import { OutputFile } from "./output-file.js";
 import { advance, emptyPosition, type FilePosition } from "./position.js";
 import { isStream, openStream } from "./stream-destination.js";
@@ -11,12 +11,16 @@ import { isStream, openStream } from "./stream-destination.js";
 /** Makes the format, given the columns of the header that earlier runs committed. */
 export type FormatFactory<T> = (storedColumns: readonly string[] | undefined) => RowFormat<T>;
 
+export function nameOf(path: string): string {
+  return path === "-" ? "stdout" : path;
+}
+
 export async function openFileWriter<T>(
   path: string,
   makeFormat: FormatFactory<T>,
   { newJob, stored }: SinkContext,
 ): Promise<SinkWriter<T>> {
-  const name = path === "-" ? "stdout" : path;
+  const name = nameOf(path);
   let destination: Destination | undefined;
   try {
     const inFile = !isStream(path);
@@ -60,7 +64,7 @@ class FileWriter<T> implements SinkWriter<T> {
   readonly #name: string;
   readonly #format: RowFormat<T>;
   readonly #destination: Destination;
-  readonly #open = new LineBuffer();
+  readonly #open: LineEncoder<T>;
   /** writtenBytes <= position.offset */
   #writtenBytes: number;
 
@@ -74,27 +78,25 @@ class FileWriter<T> implements SinkWriter<T> {
     this.position = position;
     this.#name = name;
     this.#format = format;
+    this.#open = new LineEncoder(name, format);
     this.#destination = destination;
     this.#writtenBytes = writtenBytes;
   }
 
   get openBytes(): number {
-    return this.#open.length;
+    return this.#open.sizeBytes;
   }
 
   add(value: T): void {
-    const start = this.#open.length;
-    try {
-      this.#format.write(value, this.#open);
-    } catch (error) {
-      this.#open.rewind(start);
-      if (!MillraceError.is(error)) throw error;
-      throw new MillraceError(error.code, `${this.#name}: ${error.message}`);
-    }
+    this.#open.add(value);
+  }
+
+  addEncoded(lines: Uint8Array): void {
+    this.#open.addEncoded(lines);
   }
 
   seal(): Uint8Array | undefined {
-    if (this.#open.length === 0) return undefined;
+    if (this.#open.sizeBytes === 0) return undefined;
     const payload = this.#open.take();
     this.position = advance(this.position, payload, this.#format.columns);
     return payload;

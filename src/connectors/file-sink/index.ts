@@ -2,7 +2,8 @@ import { CsvFormat } from "../../formats/output/csv.js";
 import { NdjsonFormat, VERBATIM_LINES } from "../../formats/output/ndjson.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Sink } from "../../model/sink.js";
-import { type FormatFactory, openFileWriter } from "./file-writer.js";
+import { type FormatFactory, nameOf, openFileWriter } from "./file-writer.js";
+import { LineEncoder } from "./line-encoder.js";
 
 /**
  * How `fileSink` writes its values.
@@ -34,12 +35,14 @@ export function fileSink<T>(path: string, options: FileSinkOptions = {}): Sink<T
     return sinkOf(path, format, () => new NdjsonFormat());
   }
   const columns = options.columns === undefined ? undefined : checkedColumns(options.columns);
+  // The first row then decides the header, so every row has to be spelt in one place.
+  if (columns === undefined) return { ...sinkOf(path, format, (stored) => new CsvFormat(stored)), encoder: undefined };
   return sinkOf(path, format, (stored) => {
-    if (stored && columns && JSON.stringify(stored) !== JSON.stringify(columns)) {
+    if (stored && JSON.stringify(stored) !== JSON.stringify(columns)) {
       const problem = `${path} was begun with the columns ${stored.join(", ")}, not ${columns.join(", ")}`;
       throw new MillraceError("USE_OTHER_STATE", `${problem}. Keep to those, or start over with a new state folder`);
     }
-    return new CsvFormat(stored ?? columns);
+    return new CsvFormat(columns);
   });
 }
 
@@ -51,7 +54,11 @@ export function lineSink(path: string): Sink<string> {
 /** The path is no setting: a file is known by its content, so it may be moved between runs. */
 function sinkOf<T>(path: string, format: string, makeFormat: FormatFactory<T>): Sink<T> {
   if (typeof path !== "string" || path === "") throw misuse('the path is empty; name a file, or "-" for stdout');
-  return { settings: { format }, open: (context) => openFileWriter(path, makeFormat, context) };
+  return {
+    settings: { format },
+    open: (context) => openFileWriter(path, makeFormat, context),
+    encoder: () => new LineEncoder(nameOf(path), makeFormat(undefined)),
+  };
 }
 
 function checkedColumns(columns: readonly string[]): readonly string[] {
