@@ -1,7 +1,6 @@
 import { invariant } from "../model/errors.js";
 import type { KeyedRecord, TimeDomain } from "../model/record.js";
 import type { AnyComputation, ComputationStage as ComputationPlan } from "../model/topology.js";
-import { Decoder } from "../state/codec/decoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { expire } from "../state/collections.js";
 import type { KeyRow } from "../state/key-scope.js";
@@ -9,11 +8,15 @@ import type { Table } from "../state/table.js";
 import { advanceOutput } from "../watermark/holds.js";
 import { ENDED, mergeProgress, NOT_STARTED } from "../watermark/progress.js";
 import type { Partials } from "./bundle.js";
+import { ClosingGroups } from "./closing-groups.js";
 import { ComputationStage } from "./computation-stage.js";
 import { expiryTargetOf, isExpiryTag } from "./expiry.js";
 import { DEAD_LETTER } from "./handler-calls.js";
+import type { StageHead } from "./head.js";
 import type { Host } from "./host.js";
-import type { Emit, Stamp } from "./stamp.js";
+import { forEachPartial } from "./partials.js";
+import { type Emit, type Stamp, timerBranch } from "./stamp.js";
+import type { Turn } from "./turn.js";
 
 /** In place of a partition, marks a waiting entry that holds partials. */
 const COMBINED = "";
@@ -21,10 +24,16 @@ const COMBINED = "";
 /** A computation whose handlers run in the turn: a record as it arrives, or as soon as the schedule releases it. */
 export class LocalStage extends ComputationStage {
   readonly #computation: AnyComputation;
+  readonly #closing: ClosingGroups;
+  #watermarkAtCommit = NOT_STARTED;
 
   constructor(host: Host, plan: ComputationPlan) {
     super(host, plan, plan.computation);
     this.#computation = plan.computation;
+    const { combiner, timersAtEnd } = plan.computation;
+    const closing = timersAtEnd === "discard" ? undefined : combiner?.closing;
+    this.#closing = new ClosingGroups(plan.name, closing, host.limits.cacheBytes / 4);
+    this.holds.push(() => this.#closing.nextTime - 1);
   }
 
   readonly receive: Emit = (key, value, stamp) => {
@@ -46,12 +55,12 @@ export class LocalStage extends ComputationStage {
    * which costs far less than storing a pane and a timer for each of their keys.
    */
   absorb(partials: Partials): void {
-    const { group, due, recordCount, byKey } = partials;
-    const { input, waiting } = this.schedule;
+    const { due, byKey } = partials;
+    const { input } = this.schedule;
     invariant(due >= input.watermark, "combined records are not behind");
     const isEarly = due > input.watermark && input.watermark !== NOT_STARTED;
-    if (isEarly && byKey instanceof Uint8Array) waiting.push([due, COMBINED, group, "", "", recordCount, byKey]);
-    else this.#absorbNow(partials);
+    if (isEarly && byKey instanceof Uint8Array) this.#putInLine(partials, due);
+    else if (!this.#closing.add(partials)) this.#absorbNow(partials);
   }
 
   /** Runs the timers and waiting records that the input's watermark has released, as far as the budget goes. */
@@ -62,14 +71,17 @@ export class LocalStage extends ComputationStage {
     mergeProgress(input, this.inputs);
     schedule.arrivesInOrder = input.sole && this.singleFeeder;
     for (;;) {
-      const next = schedule.nextReleased();
+      const scheduled = schedule.nextReleased();
+      const closesAt = this.#closing.nextTime;
+      const next = closesAt <= input.watermark && closesAt < scheduled ? closesAt : scheduled;
       if (next === ENDED) {
         ctx.watermark = input.watermark;
         break;
       }
       if (this.budget.exhausted) break;
       if (next > ctx.watermark) ctx.watermark = next;
-      if (schedule.timerIsNext) this.#fireNext("event");
+      if (next === closesAt) this.#closeNextGroup();
+      else if (schedule.timerIsNext) this.#fireNext("event");
       else this.#releaseNext();
     }
     advanceOutput(this.outputs.progress, input, this.holds);
@@ -80,12 +92,22 @@ export class LocalStage extends ComputationStage {
     while (this.nextWallTime <= this.budget.now && !this.budget.exhausted) this.#fireNext("wall");
   }
 
+  /** A group that the next turn is likely to close, going by how far this one got, is stored as it is. */
+  override seal(turn: Turn): StageHead {
+    const { watermark } = this.schedule.input;
+    const step = watermark - this.#watermarkAtCommit;
+    this.#watermarkAtCommit = watermark;
+    this.#storeClosingGroups(step > 0 ? watermark + step : NOT_STARTED);
+    return super.seal(turn);
+  }
+
   get keys(): Table<KeyRow> {
     return this.scope.keys;
   }
 
   view(key: string): unknown {
     const { ctx } = this;
+    this.#storeClosingGroups();
     this.scope.enter(key);
     try {
       return copyValue(this.#computation.view ? this.#computation.view(ctx) : ctx.state.get());
@@ -99,32 +121,61 @@ export class LocalStage extends ComputationStage {
     return { key, value, timestamp, due, behind: timestamp < this.ctx.watermark };
   }
 
-  #absorbNow({ group, due, recordCount, byKey }: Partials): void {
+  #putInLine({ group, recordCount, byKey }: Partials, due: number): void {
+    this.schedule.waiting.push([due, COMBINED, group, "", "", recordCount, byKey]);
+  }
+
+  #absorbNow(partials: Partials): void {
     const { schedule } = this;
-    const absorbOne = (partial: unknown, key: string): void => {
+    const { group, due } = partials;
+    this.received += partials.recordCount;
+    forEachPartial(partials, (partial, key) => {
       this.budget.spent++;
       this.calls.run("partial", key, [partial, group], schedule.causeAt(due, due, schedule.ownOrigin, due, key));
-    };
-    this.received += recordCount;
-    if (!(byKey instanceof Uint8Array)) byKey.forEach(absorbOne);
-    else {
-      for (const decoder = new Decoder(byKey); !decoder.done; ) {
-        const key = decoder.read() as string;
-        absorbOne(decoder.read(), key);
+    });
+  }
+
+  /** Gives just what absorbing the group and firing its timers would, in the same order and with the same origins. */
+  #closeNextGroup(): void {
+    const { schedule } = this;
+    const group = this.#closing.takeNext();
+    const { id, tag, time, pieces } = group;
+    if (schedule.nextTimer("event") === time) {
+      // Some key has a part of the group in its state.
+      for (const piece of pieces) this.#absorbNow(piece);
+      return;
+    }
+    const merged = this.#closing.merged(group);
+    for (const key of [...merged.keys()].sort()) {
+      const cause = schedule.causeAt(time, time - 1, schedule.ownOrigin, time, timerBranch("", key, tag));
+      this.calls.run("closing", key, [merged.get(key), id], cause);
+    }
+    for (const piece of pieces) this.received += piece.recordCount;
+    this.budget.spent += merged.size;
+  }
+
+  /** Groups that close by `carryUntil` go to the head of the line, and so return at once. The rest are absorbed. */
+  #storeClosingGroups(carryUntil = NOT_STARTED): void {
+    while (this.#closing.nextTime !== ENDED) {
+      const { time, pieces } = this.#closing.takeNext();
+      for (const piece of pieces) {
+        if (time <= carryUntil) this.#putInLine(piece, Math.min(piece.due, this.schedule.input.watermark - 1));
+        else this.#absorbNow(piece);
       }
     }
   }
 
   #releaseNext(): void {
     const entry = this.schedule.waiting.pop();
+    this.budget.spent++;
     if (entry[1] === COMBINED) {
       const [due, , group, , , recordCount, byKey] = entry;
-      this.#absorbNow({ group, due, recordCount: recordCount as number, byKey: byKey as Uint8Array });
+      const partials = { group, due, recordCount, byKey } as Partials;
+      if (!this.#closing.add(partials)) this.#absorbNow(partials);
       return;
     }
     const [due, partition, position, branch, key, timestamp, value] = entry;
     const cause = this.schedule.causeAt(timestamp as number, due, partition, position, branch);
-    this.budget.spent++;
     this.received++;
     this.calls.run("record", key, this.#recordOf(key, value, cause), cause);
   }

@@ -17,4 +17,18 @@ export interface Combiner<In, Partial, Ctx> {
   fold(partial: Partial | undefined, value: In, timestamp: number): Partial;
   /** Runs as if for a record with the earliest timestamp of the group. */
   absorb(ctx: Ctx, partial: Partial, group: number): void;
+  readonly closing?: Closing<Partial, Ctx>;
+}
+
+/**
+ * A shortcut for a combiner whose `absorb` only stores the partial and sets one event-time timer, which produces a
+ * result from it and forgets it. A group that is complete before any of it was stored then costs no state or timer.
+ */
+export interface Closing<Partial, Ctx> {
+  /** The timer that `absorb` and `processRecord` set for the group. Undefined forgoes the shortcut. */
+  timerOf(group: number): { readonly tag: string; readonly time: number } | undefined;
+  /** Returns the partial of both. It may change either. */
+  merge(partial: Partial, other: Partial): Partial;
+  /** Produces what the timer would, had `partial` been absorbed. It must not use the key's state. */
+  close(ctx: Ctx, partial: Partial, group: number): void;
 }
