@@ -11,7 +11,7 @@ import type { Output, StageOutputs } from "./stage-outputs.js";
 import { childBranch, Stamp } from "./stamp.js";
 
 /** Which of a computation's functions to call, and so what the input is. */
-export type Call = "record" | "timer" | "partial" | "ordered";
+export type Call = "record" | "timer" | "partial" | "closing" | "ordered";
 
 export const DEAD_LETTER = Symbol("dead letter");
 
@@ -58,6 +58,7 @@ export class HandlerCalls {
     if (call === "record") result = computation.processRecord(ctx, input as KeyedRecord<unknown>);
     else if (call === "ordered") result = (computation.ordered as (...args: unknown[]) => boolean)(ctx, input);
     else if (call === "partial") result = computation.combiner!.absorb(ctx, ...(input as [unknown, number]));
+    else if (call === "closing") result = computation.combiner!.closing!.close(ctx, ...(input as [unknown, number]));
     else if (computation.processTimer) result = computation.processTimer(ctx, input as Timer);
     else throw new TypeError("it set a timer, but has no processTimer");
     if (typeof result === "object") refusePromise(result);
@@ -69,7 +70,7 @@ export class HandlerCalls {
     try {
       return this.#call(call, key, input);
     } catch (error) {
-      const subject = call === "timer" || call === "partial" ? `${call} ${show(input)}` : describeRecord(input);
+      const subject = call === "record" || call === "ordered" ? describeRecord(input) : `${call} ${show(input)}`;
       throw handlerError(`stage ${JSON.stringify(this.#stage)}`, key, subject, error);
     }
   }

@@ -7,13 +7,16 @@ import {
   type Stage,
   type Topology,
 } from "../model/topology.js";
+import type { Progress } from "../watermark/progress.js";
 import type { BundleTarget } from "./bundle.js";
 import { ChannelReceiver } from "./channel-receiver.js";
 import { ChannelSender } from "./channel-sender.js";
+import { CombiningHop } from "./combining-hop.js";
 import { ComputationStage } from "./computation-stage.js";
+import { EncodingHop } from "./encoding-hop.js";
 import { Flows } from "./flows.js";
 import { Graph } from "./graph.js";
-import { CombiningHop, Hop } from "./hop.js";
+import { Hop } from "./hop.js";
 import type { Host } from "./host.js";
 import type { Layout } from "./layout.js";
 import { LocalStage } from "./local-stage.js";
@@ -117,10 +120,7 @@ export class Wiring {
 
   /** Precondition: the reader has been connected, if it is on this shard. */
   #hop(plan: Stage, stage: SourceStage | ComputationStage, reader: Stage): Hop {
-    const combiner = this.#combinerFor(reader);
-    const { progress } = stage.outputs;
-    const maxPartials = this.#host.limits.cacheBytes / PARTIAL_BUDGET_BYTES;
-    const hop = combiner ? new CombiningHop(progress, reader.name, combiner, maxPartials) : new Hop(progress);
+    const hop = this.#newHop(stage.outputs.progress, reader);
     const outlets = this.outletsOf.get(stage)!;
     for (const shard of this.#shardsOf(reader)) {
       if (shard === this.#host.name) {
@@ -143,6 +143,15 @@ export class Wiring {
       }
     }
     return hop;
+  }
+
+  #newHop(progress: Progress, reader: Stage): Hop {
+    if (reader.kind === "sink" && reader.sink.encoder && !this.#running.has(reader)) {
+      return new EncodingHop(progress, reader.name, reader.sink.encoder());
+    }
+    const combiner = this.#combinerFor(reader);
+    const maxPartials = this.#host.limits.cacheBytes / PARTIAL_BUDGET_BYTES;
+    return combiner ? new CombiningHop(progress, reader.name, combiner, maxPartials) : new Hop(progress);
   }
 
   /**
