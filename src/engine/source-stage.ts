@@ -2,7 +2,8 @@ import { MillraceError } from "../model/errors.js";
 import type { BadRecord, SourceBatch, SourceContext, SourceReader } from "../model/source.js";
 import { REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
 import { copyValue } from "../state/codec/plain-data.js";
-import { ENDED } from "../watermark/progress.js";
+import { Lead } from "../watermark/lead.js";
+import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import { SourceWatermark } from "../watermark/source-watermark.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
@@ -22,15 +23,20 @@ export class SourceStage {
   preparedFlow: PreparedFlow | undefined;
   /** There is no more to read in this run. */
   exhausted = false;
+  /** In this run. */
+  batchesTaken = 0;
   readonly #host: Host;
   readonly #plan: SourcePlan;
   readonly #head: StageHead;
   readonly #all: Partitions;
   readonly #watermark: SourceWatermark;
+  readonly #lead: Lead;
   readonly #stamp = new Stamp();
   #reader: SourceReader<unknown> | undefined;
   #names: readonly string[] = [];
   #current: Partition[] = [];
+  /** The watermark of the partition that is next, while that is held back for a slower one elsewhere. */
+  #heldAt: number | undefined;
   #received: number;
   #acknowledgements: (() => void)[] = [];
 
@@ -43,6 +49,7 @@ export class SourceStage {
     this.outputs = new StageOutputs(this.#head);
     this.#all = new Partitions(host.cache, plan.name);
     this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing);
+    this.#lead = new Lead(host.limits.turnUnits);
   }
 
   async open(share: SourceContext["share"]): Promise<void> {
@@ -60,6 +67,7 @@ export class SourceStage {
       wake,
       warn,
     });
+    if (!this.exhausted) this.#refreshPartitions();
   }
 
   /** True while the watermark can move with the wall clock alone. */
@@ -72,8 +80,30 @@ export class SourceStage {
     return this.exhausted ? 1 : this.#reader?.fractionRead?.();
   }
 
-  /** Takes batches until there is none at hand, or the budget is spent. */
-  work(): void {
+  get isHeld(): boolean {
+    return this.#heldAt !== undefined;
+  }
+
+  /** The lowest watermark of the partitions that have more to read. Infinite when there is none to wait for. */
+  get standing(): number {
+    const { eventTime, maxDelayMs } = this.#plan.source.timing;
+    let lowest = ENDED;
+    if (this.exhausted || this.isHeld || !eventTime) return lowest;
+    for (const { status, watermark } of this.#current) {
+      const hasWatermark = maxDelayMs !== undefined || watermark !== NOT_STARTED;
+      if (status === "active" && hasWatermark && watermark < lowest) lowest = watermark;
+    }
+    return lowest;
+  }
+
+  /** True if a partition at `watermark` is ahead of `slowest`, and a turn's worth has been read beyond that. */
+  mustWaitFor(slowest: number, watermark = this.#heldAt ?? NOT_STARTED): boolean {
+    return slowest < Math.min(watermark, this.#lead.spentBelow) && !this.#plan.source.pushed;
+  }
+
+  /** Takes batches until there is none at hand, the budget is spent, or it is too far ahead of `slowestElsewhere`. */
+  work(slowestElsewhere = ENDED): void {
+    this.#heldAt = undefined;
     if (this.exhausted) return;
     const reader = this.#reader!;
     const { budget } = this.#host;
@@ -83,6 +113,12 @@ export class SourceStage {
     let ended = this.#current.length - unread.size;
     while (unread.size > 0 && !budget.exhausted) {
       const partition = this.#nextToRead(unread);
+      if (this.mustWaitFor(slowestElsewhere, partition.watermark)) {
+        this.#heldAt = partition.watermark;
+        // They are not being polled, so none of them may pass for idle.
+        for (const held of unread) held.status = "active";
+        break;
+      }
       const polled = reader.poll(partition.name);
       if (typeof polled === "object") {
         this.#take(partition, polled);
@@ -148,7 +184,10 @@ export class SourceStage {
     this.#all.save(partition);
     if (batch.committed) this.#acknowledgements.push(batch.committed);
     this.#received += batch.values.length + rejects.length;
+    this.batchesTaken++;
+    const spentBefore = budget.spent;
     budget.spendOnInput(batch.values.length + rejects.length, batch.sizeBytes);
+    this.#lead.add(partition.watermark, budget.spent - spentBefore);
   }
 
   #emitRecords(partition: Partition, batch: SourceBatch<unknown>): void {

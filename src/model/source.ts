@@ -10,6 +10,8 @@ export interface Source<T> {
   /** False when more may come, in this run or a later one. */
   readonly finite: boolean;
   readonly timing: SourceTiming;
+  /** Senders wait for its records to be taken, so it is never held back for a slower source. */
+  readonly pushed?: boolean;
   /** Called once on each shard that reads it. Should fail here if it can, since nothing has been stored yet. */
   open(context: SourceContext): Promise<SourceReader<T>>;
 }
@@ -25,6 +27,16 @@ export interface SourceTiming {
   readonly idleMs: number | undefined;
 }
 
+/** The times that one side of a backfill answers for: `[fromMs, untilMs)`. Its other records go to `OVERLAP_OUTPUT`. */
+export interface TimeSpan {
+  readonly fromMs: number;
+  readonly untilMs: number;
+}
+
+export const ALL_TIME: TimeSpan = { fromMs: Number.NEGATIVE_INFINITY, untilMs: Number.POSITIVE_INFINITY };
+
+export const OVERLAP_OUTPUT = "overlap";
+
 export interface SourceContext {
   /** The committed `position` of every partition that this shard has read from. */
   readonly positions: ReadonlyMap<string, unknown>;
@@ -37,7 +49,7 @@ export interface SourceContext {
    * Runs the stateless steps that follow the source on a value, at any time, and throws if one of them does. The
    * result takes the value's place in a batch that is marked `prepared`.
    */
-  prepare(value: unknown): unknown;
+  prepare(value: unknown, timestamp: number | undefined): unknown;
   /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */
   wake(): void;
   warn(message: string): void;

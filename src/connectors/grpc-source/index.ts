@@ -19,6 +19,7 @@ export function grpcSource<T = Record<string, unknown>>(options: GrpcSourceOptio
   const source: IngestSource<T> = {
     settings: checked.settings,
     finite: false,
+    pushed: true,
     // The sender is told of a time that is too far ahead. A second check could disagree if the clock steps back.
     timing: { ...checked.timing, maxAheadMs: Number.POSITIVE_INFINITY },
     intake: () => (reader?.closed ? undefined : reader),

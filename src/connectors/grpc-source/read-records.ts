@@ -48,7 +48,7 @@ export function readRecords<T>(
       if (conventions.doubts.length > 0) throw new Fault("its date reads two ways; give grpcSource a `timeFormat`");
       timestamps?.push(checkedTime(sentMs ?? reader.timestamp, "time", latestMs));
       if (validate) checkValue(value, validate);
-      values.push(prepared(value, prepare));
+      values.push(prepared(value, timestamps?.[index], prepare));
     }
     if (request.watermarkMs !== undefined) {
       if (!timestamps) throw new Fault(`the request has a watermark, but ${NO_EVENT_TIME}`);
@@ -61,9 +61,9 @@ export function readRecords<T>(
   return { values, timestamps };
 }
 
-function prepared(value: unknown, prepare: Prepare): unknown {
+function prepared(value: unknown, timestamp: number | undefined, prepare: Prepare): unknown {
   try {
-    return prepare(value);
+    return prepare(value, timestamp);
   } catch (error) {
     throw new Fault(messageOf(error));
   }

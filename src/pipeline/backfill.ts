@@ -1,0 +1,65 @@
+import { MillraceError } from "../model/errors.js";
+import { isTime } from "../model/record.js";
+import type { Source } from "../model/source.js";
+
+/**
+ * Where `backfill` changes from history to the live source.
+ *
+ * @example
+ * backfill(history, live, { cutover: "2026-03-01T00:00:00Z" })
+ */
+export interface BackfillOptions {
+  /** History gives the records before this time, and the live source the rest: a `Date`, epoch ms, or ISO with an offset. */
+  readonly cutover: Date | number | string;
+}
+
+/**
+ * History and a live source, to be given to `read` as one. Make it with `backfill`.
+ *
+ * @example
+ * const orders: Backfill<Order> = backfill(history, live, { cutover: "2026-03-01T00:00:00Z" });
+ */
+export interface Backfill<T> {
+  readonly history: Source<T>;
+  readonly live: Source<T>;
+  readonly cutoverMs: number;
+}
+
+const ISO_INSTANT = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d{1,3})?)?(Z|[+-]\d\d:\d\d)$/;
+
+/**
+ * Reads history up to a time and a live source from that time on, as one stream. The two may overlap: each record on
+ * the wrong side of the cutover goes to the stream's `.overlap`, so that none counts twice.
+ *
+ * @example
+ * const history = fileSource<Order>("export/*.ndjson", { time: "at", maxDelay: "1m" });
+ * const orders = app.read("orders", backfill(history, grpcSource<Order>({ time: "at" }), { cutover: "2026-03-01T00:00:00Z" }));
+ */
+export function backfill<T>(history: Source<T>, live: Source<T>, options: BackfillOptions): Backfill<T> {
+  for (const [side, source] of Object.entries({ history, live })) {
+    if (typeof source?.open !== "function") throw misuse(`${side} must be a source, such as fileSource(…)`);
+    if (!source.timing.eventTime)
+      throw misuse(`the ${side} source needs \`time\`, to place its records around the cutover`);
+  }
+  if (!history.finite) throw misuse("the history source must end; give it first, and without `follow` or `keepOpen`");
+  if (history.timing.idleMs !== undefined) throw misuse("history is waited for until it ends, so it takes no `idle`");
+  return { history, live, cutoverMs: cutoverMsOf(options?.cutover) };
+}
+
+function cutoverMsOf(cutover: unknown): number {
+  const isInstant = typeof cutover === "number" || cutover instanceof Date;
+  const timeMs = isInstant ? Number(cutover) : parseInstant(String(cutover));
+  if (isTime(timeMs)) return timeMs;
+  const forms = 'a Date, epoch milliseconds, or an ISO time with an offset such as "2026-03-01T00:00:00Z"';
+  throw misuse(`\`cutover\` must be ${forms}, not ${typeof cutover === "string" ? `"${cutover}"` : String(cutover)}`);
+}
+
+/** `Date.parse` alone would use the machine's zone, and take 30 February for a day in March. */
+function parseInstant(text: string): number {
+  const day = ISO_INSTANT.exec(text)?.[1];
+  return day !== undefined && new Date(day).toJSON()?.startsWith(day) ? Date.parse(text) : Number.NaN;
+}
+
+function misuse(problem: string): MillraceError {
+  return new MillraceError("FIX_USAGE", `backfill: ${problem}`);
+}
