@@ -1,3 +1,4 @@
+import type { BroadcastTable } from "../model/broadcast.js";
 import type { Context, ProduceOptions } from "../model/computation.js";
 import type { Expiry, ListState, MapState, ValueState } from "../model/keyed-state.js";
 import { isTime, type TimeDomain } from "../model/record.js";
@@ -18,6 +19,7 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
   readonly state: ValueState<unknown>;
 
   readonly cause = new Cause();
+  readonly tables = new Map<string, BroadcastTable<unknown>>();
   /**
    * Flat triples of output, value and timestamp. They go downstream only once the handler has returned, so that
    * they can be undone, and so that a handler cannot catch a later stage's error.
@@ -56,6 +58,13 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
       remember(this.#lists, name, new KeyList(new KeyMap<number, unknown>(this.#scope, this.#expiries, `l${name}`)));
     list.items.expiry = expiry;
     return list as KeyList<T>;
+  }
+
+  broadcast<Row>(name: string): BroadcastTable<Row> {
+    const table = this.tables.get(name);
+    if (table) return table as BroadcastTable<Row>;
+    const advice = "give it to a local stage with process(name, computation, { broadcast: { table: changes } })";
+    throw new TypeError(`there is no broadcast table ${show(name)}; ${advice}`);
   }
 
   produce(value: unknown, options?: ProduceOptions): void {

@@ -1,3 +1,4 @@
+import type { BroadcastTable, NoTables } from "./broadcast.js";
 import type { Combiner } from "./combiner.js";
 import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
 import type { KeyedRecord, TimeDomain, Timer } from "./record.js";
@@ -14,7 +15,7 @@ export interface ProduceOptions {
  * What a handler can see and do, for one key. All of its effects are committed together or not at all.
  * It is valid only until the handler returns.
  */
-export interface Context<Out, State, Outputs = NoOutputs> {
+export interface Context<Out, State, Outputs = NoOutputs, Tables = NoTables> {
   readonly key: string;
   /** Every event-time timer up to this time has fired. For a record that waited its turn, the time it was due. */
   readonly watermark: number;
@@ -23,6 +24,8 @@ export interface Context<Out, State, Outputs = NoOutputs> {
   readonly state: ValueState<State>;
   map<K extends string | number, V>(name: string, expiry?: Expiry): MapState<K, V>;
   list<T>(name: string, expiry?: Expiry): ListState<T>;
+  /** A table from the `broadcast` option of `process`. With `ordered`, it is as it was when the record was due. */
+  broadcast<Name extends keyof Tables & string>(name: Name): BroadcastTable<Tables[Name]>;
   /** Sends a copy of `value` downstream, under this key. */
   produce(value: Out, options?: ProduceOptions): void;
   produceTo<Name extends keyof Outputs & string>(output: Name, value: Outputs[Name], options?: ProduceOptions): void;
@@ -46,20 +49,20 @@ export interface Context<Out, State, Outputs = NoOutputs> {
  *   },
  * });
  */
-export interface Computation<In, Out, State = unknown, Outputs = NoOutputs> extends Expiry {
+export interface Computation<In, Out, State = unknown, Outputs = NoOutputs, Tables = NoTables> extends Expiry {
   /**
    * With `true`, each record waits until the watermark has passed `record.due`, so records and timers come in
    * event-time order, the same in every run; timers go before records of the same instant. Without it, records
    * come as they arrive. A function is called as each record arrives, and says whether that record waits.
    */
-  readonly ordered?: boolean | ((ctx: Context<Out, State, Outputs>, record: KeyedRecord<In>) => boolean);
+  readonly ordered?: boolean | ((ctx: Context<Out, State, Outputs, Tables>, record: KeyedRecord<In>) => boolean);
   /** `"discard"` skips the timers that are left when the input ends: for timers that only tidy up. */
   readonly timersAtEnd?: "fire" | "discard";
-  readonly combiner?: Combiner<In, unknown, Context<Out, State, Outputs>>;
-  processRecord(ctx: Context<Out, State, Outputs>, record: KeyedRecord<In>): void;
-  processTimer?(ctx: Context<Out, State, Outputs>, timer: Timer): void;
+  readonly combiner?: Combiner<In, unknown, Context<Out, State, Outputs, Tables>>;
+  processRecord(ctx: Context<Out, State, Outputs, Tables>, record: KeyedRecord<In>): void;
+  processTimer?(ctx: Context<Out, State, Outputs, Tables>, timer: Timer): void;
   /** What `millrace get` and the `Query` service show for a key; by default `ctx.state.get()`. It must only read. */
-  view?(ctx: Context<Out, State, Outputs>): unknown;
+  view?(ctx: Context<Out, State, Outputs, Tables>): unknown;
 }
 
 /** A record or timer whose handler threw. Its changes to state and timers, and its output, were undone. */

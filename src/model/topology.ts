@@ -28,6 +28,8 @@ export type AnyComputation = Computation<unknown, unknown, unknown, Record<strin
 export interface ComputationStage extends NamedStage {
   readonly kind: "computation";
   readonly input: Flow;
+  /** The changes to each broadcast table: a record sets the row of its key, or with no value deletes it. */
+  readonly broadcast?: Readonly<Record<string, Flow>>;
   readonly computation: AnyComputation;
   readonly settings: Settings;
 }

@@ -1,9 +1,10 @@
+import type { NoTables } from "../model/broadcast.js";
 import type { Computation, NoOutputs } from "../model/computation.js";
 import { MillraceError } from "../model/errors.js";
 
 /**
- * Gives types to a pair of handlers, for `stream.process`: the input, the output, the state of each key, and any
- * further outputs by name.
+ * Gives types to a pair of handlers, for `stream.process`: the input, the output, the state of each key, and
+ * by name any further outputs and the rows of any broadcast tables.
  *
  * @example
  * const changes = computation<Reading, Reading, number>({
@@ -14,9 +15,9 @@ import { MillraceError } from "../model/errors.js";
  *   },
  * });
  */
-export function computation<In, Out, State = unknown, Outputs = NoOutputs>(
-  handlers: Computation<In, Out, State, Outputs>,
-): Computation<In, Out, State, Outputs> {
+export function computation<In, Out, State = unknown, Outputs = NoOutputs, Tables = NoTables>(
+  handlers: Computation<In, Out, State, Outputs, Tables>,
+): Computation<In, Out, State, Outputs, Tables> {
   if (typeof handlers?.processRecord === "function") return handlers;
   const advice = "write it like computation({ processRecord(ctx, record) { ... } })";
   throw new MillraceError("FIX_USAGE", `a computation needs a processRecord function; ${advice}`);
