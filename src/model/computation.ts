@@ -1,6 +1,7 @@
 import type { BroadcastTable, NoTables } from "./broadcast.js";
 import type { Combiner } from "./combiner.js";
 import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
+import type { Migratable } from "./migration.js";
 import type { KeyedRecord, TimeDomain, Timer } from "./record.js";
 
 /** The further outputs of a computation that has none. */
@@ -49,7 +50,9 @@ export interface Context<Out, State, Outputs = NoOutputs, Tables = NoTables> {
  *   },
  * });
  */
-export interface Computation<In, Out, State = unknown, Outputs = NoOutputs, Tables = NoTables> extends Expiry {
+export interface Computation<In, Out, State = unknown, Outputs = NoOutputs, Tables = NoTables>
+  extends Expiry,
+    Migratable<State> {
   /**
    * With `true`, each record waits until the watermark has passed `record.due`, so records and timers come in
    * event-time order, the same in every run; timers go before records of the same instant. Without it, records

@@ -1,4 +1,5 @@
 import type { Computation } from "./computation.js";
+import type { Retirement } from "./migration.js";
 import type { Settings } from "./settings.js";
 import type { Sink } from "./sink.js";
 import type { Source } from "./source.js";
@@ -7,6 +8,8 @@ import type { Source } from "./source.js";
 export interface Topology {
   readonly name: string;
   readonly stages: readonly Stage[];
+  /** By their old names, the stages that it once had. */
+  readonly retired?: ReadonlyMap<string, Retirement>;
 }
 
 export type Stage = SourceStage | ComputationStage | SinkStage;
@@ -57,7 +60,13 @@ export type Flow =
   | { readonly kind: "map"; readonly input: Flow; readonly apply: Step<unknown>; readonly keepsNothing?: true }
   | { readonly kind: "filter"; readonly input: Flow; readonly apply: Step<unknown> }
   | { readonly kind: "flatMap"; readonly input: Flow; readonly apply: Step<Iterable<unknown>> }
-  | { readonly kind: "keyBy"; readonly input: Flow; readonly apply: Step<string | number | bigint> };
+  | {
+      readonly kind: "keyBy";
+      readonly input: Flow;
+      readonly apply: Step<string | number | bigint>;
+      /** Set by the user's `keyBy`. Absent on our own steps, which keep the user's key. */
+      readonly version?: number;
+    };
 
 /** `key` is the key that the record has so far: `""` from a source, and a computation's own for its output. */
 export type Step<Result> = (value: unknown, key: string) => Result;
