@@ -26,7 +26,7 @@ export class RunningTotals<In> implements Computation<In, Row, Total, Outputs> {
     groupOf: () => 0,
     fold: (folded, value, timestamp) => {
       const total = folded ?? [this.columns.create(), timestamp, false];
-      this.columns.add(total[0], value);
+      this.columns.add(total[0], value, timestamp);
       if (timestamp > total[1]) total[1] = timestamp;
       return total;
     },
@@ -34,7 +34,7 @@ export class RunningTotals<In> implements Computation<In, Row, Total, Outputs> {
   };
 
   processRecord(ctx: TotalContext, record: KeyedRecord<In>): void {
-    this.columns.add(this.touch(ctx, record.timestamp), record.value);
+    this.columns.add(this.touch(ctx, record.timestamp), record.value, record.timestamp);
   }
 
   processTimer(ctx: TotalContext, timer: Timer): void {

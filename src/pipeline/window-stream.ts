@@ -35,7 +35,30 @@ export interface WindowStream<In, Columns, Keyed extends boolean> extends Stream
   /** The records that came too late for all of their windows. */
   readonly late: Stream<In, Keyed>;
   /** Each window's last value, once, when it can no longer change. */
-  readonly final: Stream<Flat<Bounds<Keyed> & Columns>, Keyed>;
+  readonly final: Stream<Final<Columns, Keyed>, Keyed>;
+
+  /**
+   * Aggregates the final results of all keys, window by window, keeping each window's bounds. With `by`, there is one
+   * result for each window and group, and the group is its key.
+   *
+   * @example perPage.acrossKeys("popular", { pages: top(10, (page) => page.views) })
+   */
+  acrossKeys<Named extends Aggregates<Final<Columns, Keyed>>>(
+    name: string,
+    aggregates: Named,
+    options: AcrossKeysOptions<Final<Columns, Keyed>>,
+  ): WindowStream<Final<Columns, Keyed>, Results<Named>, true>;
+  acrossKeys<Named extends Aggregates<Final<Columns, Keyed>>>(
+    name: string,
+    aggregates: Named,
+    options?: StageOptions,
+  ): WindowStream<Final<Columns, Keyed>, Results<Named>, false>;
 }
+
+export interface AcrossKeysOptions<Result> extends StageOptions {
+  readonly by: (result: Result) => string | number | bigint;
+}
+
+type Final<Columns, Keyed> = Flat<Bounds<Keyed> & Columns>;
 
 type Bounds<Keyed> = KeyColumn<Keyed> & { readonly start: Date; readonly end: Date };

@@ -5,25 +5,43 @@ import type { Aggregates } from "../operators/aggregates/aggregate.js";
 import { Columns } from "../operators/aggregates/columns.js";
 import { FixedWindows } from "../operators/windows/fixed-windows.js";
 import { SessionWindows } from "../operators/windows/session-windows.js";
-import { spellMs, type Window } from "../operators/windows/window.js";
+import { spellMs, tumbling, type Window } from "../operators/windows/window.js";
 import { WindowStage } from "../operators/windows/window-stage.js";
+import { WindowKeys } from "./across-keys.js";
 import { checkName } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";
 import type { StreamParts, WithOutputs } from "./stream-parts.js";
 import { checkCanWindow } from "./traits.js";
-import type { WindowOptions } from "./window-stream.js";
+import type { AcrossKeysOptions, WindowOptions } from "./window-stream.js";
 
 /** What is behind a `Windowed`. */
 export interface WindowedParts {
-  aggregate(name: string, aggregates: Aggregates<unknown>, options?: StageOptions): WithOutputs<"final" | "late">;
+  aggregate(name: string, aggregates: Aggregates<unknown>, options?: StageOptions): WindowResults;
 }
+
+type WindowResults = WithOutputs<"final" | "late">;
 
 export function windowed(input: StreamParts, window: Window, options?: WindowOptions): WindowedParts {
   if (window?.kind !== "fixed" && window?.kind !== "session") {
     throw new MillraceError("FIX_USAGE", 'window takes a kind of window, like tumbling("1m") or session("30m")');
   }
   const latenessMs = durationMs(options?.allowedLateness ?? 0, "allowedLateness");
-  return { aggregate: (...stage) => aggregateWindows(input, window, latenessMs, ...stage) };
+  return { aggregate: (...stage) => withAcrossKeys(aggregateWindows(input, window, latenessMs, ...stage)) };
+}
+
+function withAcrossKeys(results: WindowResults): WindowResults {
+  const acrossKeys = (
+    name: string,
+    aggregates: Aggregates<unknown>,
+    options?: Partial<AcrossKeysOptions<unknown>>,
+  ): WindowResults => {
+    const keys = new WindowKeys(options?.by);
+    const instant = { ...tumbling(1), description: options?.by ? "across keys, in groups" : "across keys" };
+    const rows = aggregateWindows(keys.apply(results.final), instant, 0, name, aggregates, options);
+    const outputs = { final: keys.restoreRows(rows.final), late: keys.restoreKeys(rows.late) };
+    return withAcrossKeys(Object.assign(keys.restoreRows(rows), outputs));
+  };
+  return Object.assign(results, { acrossKeys });
 }
 
 function aggregateWindows(
@@ -33,7 +51,7 @@ function aggregateWindows(
   name: string,
   aggregates: Aggregates<unknown>,
   options?: StageOptions,
-): WithOutputs<"final" | "late"> {
+): WindowResults {
   checkName(name, "an aggregate stage");
   checkCanWindow(name, input.traits);
   const { keyed, lagMs } = input.traits;

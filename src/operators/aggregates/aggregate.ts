@@ -15,9 +15,9 @@ export interface Aggregate<In, Result, State = unknown> {
   readonly kind?: string;
   /** The state of no values. */
   create(): State;
-  /** Returns the new state, which may be `state` changed in place. */
-  add(state: State, value: In): State;
-  /** Returns the state of both. It may change `state`, but must neither change `other` nor share objects with it. */
+  /** Returns the new state, which may be `state` changed in place. `timestamp` is the value's event time. */
+  add(state: State, value: In, timestamp: number): State;
+  /** Returns the state of both. It may change `state`, but not `other`, nor share with it an object that may change. */
   merge(state: State, other: State): State;
   /** Must not change `state`. */
   result(state: State): Result;
@@ -26,7 +26,7 @@ export interface Aggregate<In, Result, State = unknown> {
 /** The aggregates of one stage, by the names of their columns. */
 export type Aggregates<In> = Readonly<
   // A method's parameters are compared loosely, so `add` is restated to refuse an aggregate over another type.
-  Record<string, Aggregate<In, unknown> & { readonly add: (state: never, value: In) => unknown }>
+  Record<string, Aggregate<In, unknown> & { readonly add: (state: never, value: In, timestamp: number) => unknown }>
 >;
 
 /** One column for each aggregate. */

@@ -34,9 +34,9 @@ export class Columns<In> {
     return cells;
   }
 
-  add(cells: Cells, value: In): void {
+  add(cells: Cells, value: In, timestamp: number): void {
     const { aggregates } = this;
-    for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.add(cells[i], value);
+    for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.add(cells[i], value, timestamp);
   }
 
   merge(cells: Cells, other: Cells): void {

@@ -1,12 +1,14 @@
 import type { Combiner } from "../../model/combiner.js";
 import type { MapState } from "../../model/keyed-state.js";
-import type { KeyedRecord, Timer } from "../../model/record.js";
+import { isTime, type KeyedRecord, type Timer } from "../../model/record.js";
 import type { Cells, Row } from "../aggregates/columns.js";
 import type { Grid } from "./grid.js";
 import type { WindowComputation, WindowContext, WindowStage } from "./window-stage.js";
 
 /** Cells by the start of their pane. */
 type Panes = MapState<number, Cells>;
+
+type PaneCombiner<In> = Combiner<In, Cells, WindowContext<In>>;
 
 /**
  * Tumbling, sliding and calendar windows. A record updates one pane, and a window's result merges its panes.
@@ -15,10 +17,15 @@ type Panes = MapState<number, Cells>;
  * only such timers are sure to fire at the end of the input. A timer's tag is its time, so windows may share one.
  */
 export class FixedWindows<In> implements WindowComputation<In> {
+  readonly combiner: PaneCombiner<In>;
+
   constructor(
     private readonly grid: Grid,
     private readonly stage: WindowStage<In>,
-  ) {}
+  ) {
+    const closesAtOnce = grid.size === grid.slide && stage.latenessMs === 0;
+    this.combiner = { ...this.folding, closing: closesAtOnce ? this.closing : undefined };
+  }
 
   /** Order matters only to a record that finds one of its windows fired, and one not yet closed. */
   readonly ordered = (_ctx: WindowContext<In>, { timestamp, due }: KeyedRecord<In>): boolean => {
@@ -27,10 +34,10 @@ export class FixedWindows<In> implements WindowComputation<In> {
     return this.hasFired(this.grid.firstWindow(pane), due) && !this.hasClosed(this.grid.lastWindow(pane), due);
   };
 
-  readonly combiner: Combiner<In, Cells, WindowContext<In>> = {
+  private readonly folding: PaneCombiner<In> = {
     groupOf: (timestamp) => this.paneAt(timestamp),
-    fold: (cells = this.stage.columns.create(), value) => {
-      this.stage.columns.add(cells, value);
+    fold: (cells = this.stage.columns.create(), value, timestamp) => {
+      this.stage.columns.add(cells, value, timestamp);
       return cells;
     },
     absorb: (ctx, cells, pane) => {
@@ -38,6 +45,18 @@ export class FixedWindows<In> implements WindowComputation<In> {
       if (held === undefined) this.openPane(ctx, pane, cells, Number.NEGATIVE_INFINITY);
       else this.stage.columns.merge(held, cells);
     },
+  };
+
+  private readonly closing: PaneCombiner<In>["closing"] = {
+    timerOf: (pane) => {
+      const time = this.stage.firesAt(this.endOf(pane));
+      return isTime(this.grid.axis.instantAt(pane)) && isTime(time) ? { tag: String(time), time } : undefined;
+    },
+    merge: (cells, other) => {
+      this.stage.columns.merge(cells, other);
+      return cells;
+    },
+    close: (ctx, cells, pane) => this.stage.produce(ctx, this.grid.axis.instantAt(pane), this.endOf(pane), cells, 0),
   };
 
   processRecord(ctx: WindowContext<In>, record: KeyedRecord<In>): void {
@@ -77,7 +96,7 @@ export class FixedWindows<In> implements WindowComputation<In> {
   private add(ctx: WindowContext<In>, pane: number, record: KeyedRecord<In>): void {
     const held = ctx.map<number, Cells>("panes").get(pane);
     const cells = held ?? this.stage.columns.create();
-    this.stage.columns.add(cells, record.value);
+    this.stage.columns.add(cells, record.value, record.timestamp);
     if (held === undefined) this.openPane(ctx, pane, cells, record.due);
   }
 

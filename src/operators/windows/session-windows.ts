@@ -31,7 +31,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
     groupOf: (timestamp) => Math.floor(timestamp / this.gapMs),
     fold: (folded, value, timestamp) => {
       const burst = folded ?? [timestamp, timestamp, this.stage.columns.create()];
-      this.stage.columns.add(burst[2], value);
+      this.stage.columns.add(burst[2], value, timestamp);
       if (timestamp < burst[0]) burst[0] = timestamp;
       if (timestamp > burst[1]) burst[1] = timestamp;
       return burst;
@@ -51,7 +51,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
       ctx.produceTo("late", record.value);
     } else {
       const session: Session = [end, this.stage.columns.create(), 0];
-      this.stage.columns.add(session[1], record.value);
+      this.stage.columns.add(session[1], record.value, record.timestamp);
       this.schedule(ctx, timestamp, session, record.due);
       sessions.set(timestamp, session);
     }
@@ -106,7 +106,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
     const end = record.timestamp + this.gapMs;
     const grows = end > session[0];
     if (grows) this.retract(ctx, start, session);
-    this.stage.columns.add(session[1], record.value);
+    this.stage.columns.add(session[1], record.value, record.timestamp);
     if (grows) {
       session[0] = end;
       this.schedule(ctx, start, session, record.due);
@@ -127,7 +127,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
 
     const joined: Session = [session[0], session[1], 0];
     if (bridged) this.stage.columns.merge(joined[1], bridged[1]);
-    this.stage.columns.add(joined[1], record.value);
+    this.stage.columns.add(joined[1], record.value, record.timestamp);
     this.forget(ctx, oldStart);
     this.schedule(ctx, start, joined, record.due);
     sessions.set(start, joined);
