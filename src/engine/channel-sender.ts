@@ -1,5 +1,5 @@
 import { MillraceError } from "../model/errors.js";
-import { hasMoved, type Progress } from "../watermark/progress.js";
+import { hasMoved, type Progress, progressFrom } from "../watermark/progress.js";
 import { type BundleTarget, BundleWriter, type Partials } from "./bundle.js";
 import { outboxHead } from "./head.js";
 import type { Host } from "./host.js";
@@ -42,9 +42,10 @@ export class ChannelSender implements BundleTarget {
   constructor(host: Host, plan: ChannelPlan, announced: Progress) {
     this.#host = host;
     this.#plan = plan;
-    this.#announced = { ...announced };
     this.#writer = new BundleWriter(plan.withOrigins);
     this.outbox = new Outbox(host.store, outboxHead(host.head, plan.channel), host.limits.outboxBytes);
+    // A channel that an upgrade added has told its receiver nothing yet.
+    this.#announced = this.outbox.committed === 0 ? progressFrom() : { ...announced };
   }
 
   get full(): boolean {
