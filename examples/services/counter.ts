@@ -5,22 +5,15 @@
 //   millrace get signups --state ./state
 //   millrace tail --state ./state
 import { grpcSink, grpcSource, pipeline, sum } from "millrace";
+import { z } from "zod";
 
-interface Increment {
-  name: string;
-  by?: number;
-}
-
-function validate({ name, by = 1 }: Increment): void {
-  if (typeof name !== "string") throw new Error('an increment needs a "name"');
-  if (!Number.isSafeInteger(by)) throw new Error('"by" must be a whole number');
-}
+const Increment = z.object({ name: z.string(), by: z.int().default(1) });
 
 const app = pipeline("counter");
 app
-  .read("increments", grpcSource<Increment>({ validate }))
+  .read("increments", grpcSource({ schema: Increment }))
   .keyBy((increment) => increment.name)
-  .aggregate("counters", { value: sum((increment) => increment.by ?? 1) })
+  .aggregate("counters", { value: sum((increment) => increment.by) })
   .write("changes", grpcSink());
 
 export default app;

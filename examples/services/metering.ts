@@ -4,19 +4,17 @@
 //   millrace run metering.ts --state ./state --listen 127.0.0.1:7400
 //   millrace tail --state ./state
 import { count, fileSink, grpcSink, grpcSource, pipeline, sum, tumbling } from "millrace";
+import { z } from "zod";
 
-export interface Usage {
-  at: string;
-  customer: string;
-  tokens: number;
-}
+const Usage = z.object({ at: z.string(), customer: z.string(), tokens: z.int() });
+export type Usage = z.infer<typeof Usage>;
 
-const usage = grpcSource<Usage>({
+const usage = grpcSource({
+  schema: Usage,
   time: "at",
   producers: ["eu", "us"],
   watermarks: true,
   idHorizon: "35d",
-  validate: ({ customer, tokens }) => typeof customer === "string" && Number.isSafeInteger(tokens),
 });
 
 const app = pipeline("metering");

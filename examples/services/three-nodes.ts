@@ -5,12 +5,10 @@
 //   echo '{"id":"t1","account":"ada","cents":-500}' | millrace send --id id --state ./state
 //   millrace tail --state ./state
 import { computation, grpcSink, grpcSource, pipeline } from "millrace";
+import { z } from "zod";
 
-interface Transfer {
-  id: string;
-  account: string;
-  cents: number;
-}
+const Transfer = z.object({ id: z.string(), account: z.string(), cents: z.int() });
+type Transfer = z.infer<typeof Transfer>;
 
 interface Outcome {
   id: string;
@@ -27,11 +25,9 @@ const ledger = computation<Transfer, Outcome, number>({
   },
 });
 
-const validate = ({ account, cents }: Transfer): boolean => typeof account === "string" && Number.isSafeInteger(cents);
-
 const app = pipeline("three-nodes");
 app
-  .read("transfers", grpcSource<Transfer>({ validate }), { node: "front" })
+  .read("transfers", grpcSource({ schema: Transfer }), { node: "front" })
   .keyBy((transfer) => transfer.account)
   .process("balances", ledger, { node: "ledger" })
   .write("outcomes", grpcSink(), { node: "feed" });

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
 import { connect } from "../../src/client/index.js";
 import { planLayout } from "../../src/engine/layout.js";
 import { Connections } from "../../src/rpc/connections.js";
@@ -40,7 +41,7 @@ test("any process takes records and serves results, also while their owner resta
 });
 
 test("the owner's refusals are passed on", async () => {
-  const job = await serve(relay({ validate: (n) => n !== 5000 }));
+  const job = await serve(relay({ schema: z.number().refine((n) => n !== 5000) }));
   const client = await bystander(() => job.address);
   await expect(client.send([{ value: 1 }, { value: 5000 }])).rejects.toMatchObject({ record: 1 });
   const sender = client.sender();

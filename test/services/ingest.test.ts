@@ -1,5 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { grpcSink } from "../../src/connectors/grpc-sink/index.js";
 import { grpcSource } from "../../src/connectors/grpc-source/index.js";
 import { count, pipeline, tumbling } from "../../src/index.js";
@@ -50,8 +51,8 @@ test("values arrive exactly, as text or as messages", async () => {
 });
 
 test("a bad request is refused whole, names its record, and harms no other", async () => {
-  const validate = (value) => value.user !== "nobody";
-  const job = await serve(relay({ time: "ts", validate }));
+  const schema = z.any().refine((value) => value.user !== "nobody", { path: ["user"], error: "unknown" });
+  const job = await serve(relay({ time: "ts", schema }));
   const good = { id: "good", json: '{"ts":"2026-01-01T00:00:00Z"}' };
   const refusals = [
     [{ json: "{" }, /^INVALID_ARGUMENT: record 1: not valid JSON/],
@@ -61,7 +62,7 @@ test("a bad request is refused whole, names its record, and harms no other", asy
     [{ json: '{"ts":"03/04/2026 10:00"}' }, /^INVALID_ARGUMENT: record 1: its date reads two ways/],
     [{ json: '{"ts":"2999-01-01"}' }, /^INVALID_ARGUMENT: record 1: the time 2999.* maxAhead/],
     [{ json: "{}", timestampMs: -9e15 }, /^INVALID_ARGUMENT: record 1: the time .* out of range/],
-    [{ json: '{"ts":0,"user":"nobody"}' }, /^INVALID_ARGUMENT: record 1: .*`validate` refuses/],
+    [{ json: '{"ts":0,"user":"nobody"}' }, /^INVALID_ARGUMENT: record 1: the field "user" fails the schema: unknown/],
     [{ json: "[".repeat(100) + "]".repeat(100) }, /^INVALID_ARGUMENT: record 1: .*nested deeper/],
     [{ json: `"${"é".repeat(1 << 19)}"` }, /^RESOURCE_EXHAUSTED: record 1: .*1 MiB/],
     [{ ...good, id: "i".repeat(257) }, /^RESOURCE_EXHAUSTED: record 1: .*256 characters/],

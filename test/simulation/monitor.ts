@@ -1,6 +1,7 @@
 import { readBundle } from "../../src/engine/bundle.js";
 import { type Head, inboxHead, outboxHead, stageHead } from "../../src/engine/head.js";
 import type { Delivery, Hello } from "../../src/engine/network.js";
+import { PACE_CHANNEL } from "../../src/engine/pace-link.js";
 import { outboxKey } from "../../src/state/row-keys.js";
 import { NOT_STARTED } from "../../src/watermark/progress.js";
 import { type Disk, sameBytes } from "./disk.js";
@@ -47,6 +48,8 @@ export class Monitor {
     const unacknowledged = new Map<number, number>();
     world.trace?.(sender, `connects ${channel}, holding bundles [${hello.first}, ${hello.next})`);
     this.#checkEpoch(sender, hello.epoch);
+    // What a pace link carries is advice on when to read. It is never stored, and decides no result.
+    if (channel === PACE_CHANNEL) return { bundleSent: () => world.count("pace is told"), ackSent() {}, ackHeard() {} };
     if (!this.#channels.has(channel)) this.#channels.set(channel, { receiver, bundles: [], announced: NOT_STARTED });
     return {
       bundleSent: (delivery) => {

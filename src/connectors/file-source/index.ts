@@ -6,6 +6,7 @@ import type { Projection } from "../../formats/input/record-reader.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Settings } from "../../model/settings.js";
 import type { Source } from "../../model/source.js";
+import { schemaCheck } from "../schema-check.js";
 import { FileReader } from "./file-reader.js";
 import { checkOptions, type FileSourceOptions } from "./options.js";
 
@@ -22,10 +23,10 @@ export function fileSource<T = Record<string, unknown>>(
   paths: string | readonly string[],
   options: FileSourceOptions<T> = {},
 ): Source<T> {
-  return source(paths, options, objectProjection(options.time), {});
+  return source(paths, options, objectProjection(options.time, schemaCheck(options.schema, "fileSource")), {});
 }
 
-export interface FieldSourceOptions extends FileSourceOptions<never> {
+export interface FieldSourceOptions extends Omit<FileSourceOptions<never>, "schema"> {
   /** Settles numbers such as `1,234`. By default each field's own values must show it. */
   readonly decimalMark?: DecimalMark | undefined;
 }

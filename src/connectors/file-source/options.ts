@@ -4,6 +4,7 @@ import { timeFormat } from "../../formats/input/time/time-format.js";
 import type { TimeStyle } from "../../formats/input/time/time-reader.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
+import type { Schema } from "../../model/schema.js";
 import type { Settings } from "../../model/settings.js";
 import type { SourceTiming } from "../../model/source.js";
 import { timeZone } from "../../model/time-zone.js";
@@ -20,6 +21,8 @@ export interface FileSourceOptions<T = unknown> {
    * Without it, records are stamped with the wall clock.
    */
   readonly time?: TimeOf<T> | undefined;
+  /** Checks each record, and gives the stream its type and its values. A record that fails is a bad record. */
+  readonly schema?: Schema<T> | undefined;
   /** A strftime-style pattern, or `"s"`, `"ms"`, `"us"` or `"ns"`. By default the spelling is detected. */
   readonly timeFormat?: string | undefined;
   /** The IANA zone of times that have no offset. By default UTC. */
@@ -51,7 +54,9 @@ export interface CheckedOptions {
   readonly settings: Settings;
 }
 
-const OPTION_NAMES = "time timeFormat inputZone format records maxDelay maxAhead idle follow keepOpen".split(" ");
+const OPTION_NAMES = "time schema timeFormat inputZone format records maxDelay maxAhead idle follow keepOpen".split(
+  " ",
+);
 
 export function checkOptions<T>(paths: string | readonly string[], options: FileSourceOptions<T>): CheckedOptions {
   const list = typeof paths === "string" ? [paths] : paths;

@@ -159,7 +159,7 @@ function answerOf(producer: string, accepted: number, duplicates: number, { next
  * refusal is final, or the sender's retries would stop the job again each time it restarts.
  */
 function blame(pending: Pending, producer: string, index: number): Omit<BadRecord, "reason"> {
-  const problem = "the pipeline threw on it and has stopped; grpcSource's `validate` refuses such records in time";
+  const problem = "the pipeline threw on it and has stopped; grpcSource's `schema` refuses such records in time";
   pending.reject(new Refusal("FAILED_PRECONDITION", problem, index));
   return { file: producer === "" ? "a request" : `a request of ${quoted(producer)}`, line: index + 1, text: "" };
 }

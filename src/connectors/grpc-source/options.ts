@@ -1,12 +1,14 @@
-import type { TimeOf } from "../../formats/input/object-projection.js";
+import type { Check, TimeOf } from "../../formats/input/object-projection.js";
 import { timeFormat } from "../../formats/input/time/time-format.js";
 import type { TimeStyle } from "../../formats/input/time/time-reader.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
+import type { Schema } from "../../model/schema.js";
 import type { Settings } from "../../model/settings.js";
 import type { SourceTiming } from "../../model/source.js";
 import { timeZone } from "../../model/time-zone.js";
 import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
+import { schemaCheck } from "../schema-check.js";
 
 /**
  * How `grpcSource` takes its records. With neither `time` nor `timestamps`, they are stamped as they arrive.
@@ -38,13 +40,14 @@ export interface GrpcSourceOptions<T = unknown> {
   /** Memory for the filters that spare a new id a read from disk, at two bytes an id. By default 64 MiB. */
   readonly idFilterBytes?: number | undefined;
   /**
-   * Refuses a value by throwing or by returning false. Its sender is told why, and the job goes on. Without it, a
-   * value on which a later step throws stops the job.
+   * Checks each value, and gives the stream its type and its values. A request with one that fails is refused, and
+   * the job goes on. Without it, a value on which a handler or an aggregate throws stops the job.
    */
-  readonly validate?: ((value: T) => unknown) | undefined;
+  readonly schema?: Schema<T> | undefined;
 }
 
-export interface CheckedOptions<T> extends Pick<GrpcSourceOptions<T>, "time" | "producers" | "validate"> {
+export interface CheckedOptions<T> extends Pick<GrpcSourceOptions<T>, "time" | "producers"> {
+  readonly check: Check<T> | undefined;
   readonly timing: SourceTiming;
   readonly timeStyle: TimeStyle;
   readonly idHorizonMs: number;
@@ -54,12 +57,12 @@ export interface CheckedOptions<T> extends Pick<GrpcSourceOptions<T>, "time" | "
 
 const EVENT_TIME_OPTIONS = ["maxDelay", "watermarks", "maxAhead", "idle"] as const;
 const OPTION_NAMES: readonly string[] = [
-  ..."time timeFormat inputZone timestamps producers idHorizon idFilterBytes validate".split(" "),
+  ..."time timeFormat inputZone timestamps producers idHorizon idFilterBytes schema".split(" "),
   ...EVENT_TIME_OPTIONS,
 ];
 
 export function checkOptions<T>(options: GrpcSourceOptions<T>): CheckedOptions<T> {
-  const { time, producers, validate, idle, idFilterBytes = 64 << 20 } = options;
+  const { time, producers, idle, idFilterBytes = 64 << 20 } = options;
   const eventTime = time !== undefined || options.timestamps === true;
   const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
   const needsTime = EVENT_TIME_OPTIONS.find((name) => options[name] !== undefined && options[name] !== false);
@@ -74,7 +77,6 @@ export function checkOptions<T>(options: GrpcSourceOptions<T>): CheckedOptions<T
   if (producers !== undefined && !isProducerList(producers)) {
     throw misuse(`\`producers\` must be a list of 1 to ${MAX_PRODUCERS} different names`);
   }
-  if (validate !== undefined && typeof validate !== "function") throw misuse("`validate` must be a function");
   if (!(idFilterBytes >= 0)) throw misuse(`\`idFilterBytes\` must be a number of bytes, not ${idFilterBytes}`);
   const idHorizonMs = durationMs(options.idHorizon ?? "7d", "idHorizon");
   if (idHorizonMs < 1000) throw misuse("`idHorizon` must be at least 1s, and longer than any sender goes on retrying");
@@ -83,7 +85,7 @@ export function checkOptions<T>(options: GrpcSourceOptions<T>): CheckedOptions<T
   const zone = timeZone(options.inputZone ?? "UTC", "inputZone");
   return {
     time,
-    validate,
+    check: schemaCheck(options.schema, "gRPC source"),
     producers: producers && [...producers],
     idHorizonMs,
     idFilterBytes,

@@ -1,9 +1,8 @@
 import { Conventions } from "../../formats/input/conventions.js";
 import { Fault } from "../../formats/input/fault.js";
-import { parseJson } from "../../formats/input/json/parse-json.js";
 import { objectProjection } from "../../formats/input/object-projection.js";
 import { TimeReader } from "../../formats/input/time/time-reader.js";
-import { messageOf } from "../../model/errors.js";
+import { MillraceError, messageOf } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
 import type { SourceContext } from "../../model/source.js";
 import { type IngestRequest, Refusal } from "../../rpc/ingest/intake.js";
@@ -28,10 +27,12 @@ export function readRecords<T>(
   prepare: Prepare,
   nowMs: number,
 ): Records {
-  const { time, validate, timing } = options;
+  const { time, check, timing } = options;
   const conventions = new Conventions();
   const timeReader = new TimeReader(options.timeStyle, conventions, Number.NaN);
-  const reader = objectProjection(time).reader({ columns: [], delimiter: undefined, conventions, time: timeReader });
+  const context = { columns: [], delimiter: undefined, conventions, time: timeReader };
+  const reader = objectProjection(time, check).reader(context);
+  const untimedReader = objectProjection(undefined, check).reader(context);
   const latestMs = nowMs + timing.maxAheadMs;
   const values: unknown[] = [];
   const timestamps: number[] | undefined = timing.eventTime ? [] : undefined;
@@ -44,10 +45,9 @@ export function readRecords<T>(
       if (json === "") throw new Fault("it has no value; set `json` or `value`");
       if (sentMs !== undefined && !timestamps) throw new Fault(`it has a timestamp, but ${NO_EVENT_TIME}`);
       if (sentMs === undefined && timestamps && time === undefined) throw new Fault("it has no timestamp");
-      const value = sentMs === undefined ? reader.json(json) : (parseJson(json) as T);
+      const value = (sentMs === undefined ? reader : untimedReader).json(json);
       if (conventions.doubts.length > 0) throw new Fault("its date reads two ways; give grpcSource a `timeFormat`");
       timestamps?.push(checkedTime(sentMs ?? reader.timestamp, "time", latestMs));
-      if (validate) checkValue(value, validate);
       values.push(prepared(value, timestamps?.[index], prepare));
     }
     if (request.watermarkMs !== undefined) {
@@ -55,6 +55,8 @@ export function readRecords<T>(
       checkedTime(request.watermarkMs, "watermark", latestMs);
     }
   } catch (error) {
+    // The schema cannot be used. That is not the sender's mistake, and sending again would not help.
+    if (MillraceError.is(error)) throw new Refusal("FAILED_PRECONDITION", error.message, index);
     if (!(error instanceof Fault)) throw error;
     throw new Refusal("INVALID_ARGUMENT", error.reason, index < request.jsons.length ? index : undefined);
   }
@@ -80,18 +82,4 @@ function checkedTime(timeMs: number, what: string, latestMs: number): number {
   if (!isTime(timeMs)) throw new Fault(`the ${what} ${timeMs} is out of range as milliseconds since the epoch`);
   if (timeMs <= latestMs) return timeMs;
   throw new Fault(`the ${what} ${new Date(timeMs).toISOString()} is further ahead of the clock than maxAhead allows`);
-}
-
-function checkValue<T>(value: T, validate: (value: T) => unknown): void {
-  let verdict: unknown;
-  try {
-    verdict = validate(value);
-  } catch (error) {
-    throw new Fault(messageOf(error));
-  }
-  if (verdict === false) throw new Fault("the source's `validate` refuses it");
-  if (verdict instanceof Promise) {
-    verdict.catch(() => {});
-    throw new Fault("the source's `validate` returned a promise; it must decide at once");
-  }
 }

@@ -8,9 +8,13 @@ import type { Cell, Projection, RecordReader, SliceContext } from "./record-read
 /** A field's dotted path, or a function that gives a `Date`, epoch milliseconds, or text to be read as a field's. */
 export type TimeOf<T> = string | ((value: T) => Date | number | string);
 
-/** Gives each record whole. */
-export function objectProjection<T>(time: TimeOf<T> | undefined): Projection<T> {
-  return { paths: typeof time === "string" ? [time] : [], reader: (context) => new ObjectReader(time, context) };
+/** Gives what is made of a record as it was read, or throws a `Fault`. */
+export type Check<T> = (read: unknown) => T;
+
+/** Gives each record whole. A time field is taken from the record as read; a time function gets what `check` gave. */
+export function objectProjection<T>(time: TimeOf<T> | undefined, check?: Check<T>): Projection<T> {
+  const paths = typeof time === "string" ? [time] : [];
+  return { paths, reader: (context) => new ObjectReader(time, check, context) };
 }
 
 class ObjectReader<T> implements RecordReader<T> {
@@ -20,6 +24,7 @@ class ObjectReader<T> implements RecordReader<T> {
 
   constructor(
     private readonly time: TimeOf<T> | undefined,
+    private readonly check: Check<T> | undefined,
     private readonly context: SliceContext,
   ) {
     this.objects = new RowObjects(context.columns);
@@ -33,17 +38,23 @@ class ObjectReader<T> implements RecordReader<T> {
       const time = valueAt(value, this.time);
       if (time === undefined) throw missingField(this.time, pathsIn(value));
       this.timestamp = this.readField(time);
-    } else if (this.time) this.timestamp = this.ask(this.time, value as T);
-    return value as T;
+    }
+    return this.finish(value);
   }
 
   row(cells: readonly Cell[]): T {
-    const value = this.objects.of(cells) as T;
+    const value = this.objects.of(cells);
     if (typeof this.time === "string") {
       if (this.timeColumn instanceof Fault) throw this.timeColumn;
       if (this.timeColumn < 0) throw missingField(this.time, this.context.columns);
       this.timestamp = this.readField(cells[this.timeColumn]);
-    } else if (this.time) this.timestamp = this.ask(this.time, value);
+    }
+    return this.finish(value);
+  }
+
+  private finish(read: unknown): T {
+    const value = this.check ? this.check(read) : (read as T);
+    if (typeof this.time === "function") this.timestamp = this.ask(this.time, value);
     return value;
   }
 
