@@ -43,6 +43,8 @@ export interface MapState<K extends string | number, V> extends Iterable<[K, V]>
   set(key: K, value: V): void;
   delete(key: K): boolean;
   clear(): void;
+  /** The entry with the least key. */
+  first(): [K, V] | undefined;
   /** The entry with the greatest key that is less than `key`. */
   before(key: K): [K, V] | undefined;
   /** The entries with `from <= key < to`, ascending. The map may be changed along the way. */

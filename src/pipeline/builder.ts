@@ -25,7 +25,7 @@ export class PipelineBuilder {
       throw new MillraceError("FIX_USAGE", `"${name}" needs a source, like read("${name}", fileSource("in.ndjson"))`);
     }
     this.stages.add({ kind: "source", name, source }, options?.node);
-    const traits = { keyed: false, finite: source.finite, lagMs: 0, revisedBy: undefined };
+    const traits = { keyed: false, finite: source.finite, lagMs: 0, revisedBy: undefined, unordered: [] };
     const stream = (output: string): FlowStream =>
       new FlowStream(this.stages, { kind: "output", stage: name, output }, traits);
     // The one place where the untyped streams take on their types, which the type tests check.

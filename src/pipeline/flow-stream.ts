@@ -11,10 +11,12 @@ import { Dedup, keyWithId, keyWithoutId } from "../operators/dedup.js";
 import { RunningTotals } from "../operators/running-totals.js";
 import type { Window } from "../operators/windows/window.js";
 import { computation } from "./computation.js";
+import type { AsOfJoinOptions, JoinOptions } from "./join-stream.js";
+import { type JoinedParts, joined, joinedAsOf } from "./joined.js";
 import { checkName, type StageList } from "./stage-list.js";
 import type { DedupOptions, NodeOptions, StageOptions } from "./stream.js";
 import type { StepKind, StreamParts, WithOutputs } from "./stream-parts.js";
-import { checkCanAggregate, type Traits, unionOf } from "./traits.js";
+import { checkCanAggregate, requireOrder, type Traits, unionOf } from "./traits.js";
 import type { WindowOptions } from "./window-stream.js";
 import { type WindowedParts, windowed } from "./windowed.js";
 
@@ -44,12 +46,14 @@ export class FlowStream implements StreamParts {
     return this.step("flatMap", valueOnly(expand, "flatMap"));
   }
 
-  keyBy(keyOf: Accessor): FlowStream {
-    return this.step("keyBy", valueOnly(keyOf, "keyBy"), { keyed: true });
+  keyBy(keyOf: Accessor, options?: { readonly version?: number }): FlowStream {
+    const apply = valueOnly(keyOf, "keyBy") as Step<string>;
+    const flow: Flow = { kind: "keyBy", input: this.flow, apply, version: options?.version ?? 1 };
+    return new FlowStream(this.stages, flow, { ...this.traits, keyed: true });
   }
 
   union(...others: FlowStream[]): FlowStream {
-    if (others.some((other) => other?.stages !== this.stages)) {
+    if (!others.every((other) => this.isBeside(other))) {
       throw new MillraceError("FIX_USAGE", "union takes streams of the same pipeline, like a.union(b, c)");
     }
     const all = [this, ...others];
@@ -76,6 +80,7 @@ export class FlowStream implements StreamParts {
   ): WithOutputs<"deadLetters"> & { output(name: string): FlowStream } {
     checkName(name, "a computation");
     this.addStage(name, computation(handlers), {}, options);
+    if (handlers.ordered) requireOrder(this.traits);
     // What becomes of revisions is the computation's business.
     const output = (outputName: string): FlowStream => this.outputOf(name, outputName, { revisedBy: undefined });
     return Object.assign(output(MAIN_OUTPUT), { output, deadLetters: output(DEAD_LETTERS_OUTPUT) });
@@ -83,6 +88,26 @@ export class FlowStream implements StreamParts {
 
   window(window: Window, options?: WindowOptions): WindowedParts {
     return windowed(this, window, options);
+  }
+
+  join(name: string, right: FlowStream, options: JoinOptions): JoinedParts {
+    return joined("inner", this, name, right, options);
+  }
+
+  leftJoin(name: string, right: FlowStream, options: JoinOptions): JoinedParts {
+    return joined("left", this, name, right, options);
+  }
+
+  fullJoin(name: string, right: FlowStream, options: JoinOptions): JoinedParts {
+    return joined("full", this, name, right, options);
+  }
+
+  asOfJoin(name: string, table: FlowStream, options?: AsOfJoinOptions<unknown>): JoinedParts {
+    return joinedAsOf("inner", this, name, table, options);
+  }
+
+  leftAsOfJoin(name: string, table: FlowStream, options?: AsOfJoinOptions<unknown>): JoinedParts {
+    return joinedAsOf("left", this, name, table, options);
   }
 
   aggregate(name: string, aggregates: Aggregates<unknown>, options?: StageOptions): WithOutputs<"final"> {
@@ -106,12 +131,17 @@ export class FlowStream implements StreamParts {
     this.stages.add({ kind: "sink", name, input: this.flow, sink }, options?.node);
   }
 
+  isBeside(other: unknown): boolean {
+    return other instanceof FlowStream && other.stages === this.stages;
+  }
+
   addStage<Out, State, Outputs>(
     name: string,
     handlers: Computation<unknown, Out, State, Outputs>,
     settings: Settings,
     options: StageOptions | undefined,
   ): void {
+    if (handlers.ordered === true) requireOrder(this.traits);
     const stage = { name, input: this.flow, settings: { ...options?.settings, ...settings } };
     this.stages.add({ kind: "computation", ...stage, computation: handlers as AnyComputation }, options?.node);
   }

@@ -14,6 +14,8 @@ export interface StreamParts {
   step(kind: StepKind, apply: Step<unknown>, changes?: Partial<Traits>): StreamParts;
   /** A `map` of our own. It keeps no reference to its result, which therefore need not be copied. */
   reshape(apply: Step<unknown>, changes?: Partial<Traits>): StreamParts;
+  /** True for a stream of the same pipeline. */
+  isBeside(other: unknown): boolean;
   union(...others: StreamParts[]): StreamParts;
   /** Adds a computation that reads this stream. */
   addStage<Out, State, Outputs>(

@@ -6,6 +6,7 @@ import type { BadRecord } from "../model/source.js";
 import type { Aggregates, Results } from "../operators/aggregates/aggregate.js";
 import type { RecordId } from "../operators/dedup.js";
 import type { Window } from "../operators/windows/window.js";
+import type { Joins } from "./join-stream.js";
 import type { Windowed, WindowOptions } from "./window-stream.js";
 
 export interface NodeOptions {
@@ -30,7 +31,7 @@ export interface DedupOptions extends StageOptions {
  * @example
  * const errors: Stream<Request> = requests.filter((request) => request.status >= 500);
  */
-export interface Stream<T, Keyed extends boolean = boolean> {
+export interface Stream<T, Keyed extends boolean = boolean> extends Joins<T> {
   /** @example orders.map((order) => order.price) */
   map<U>(transform: (value: T) => U): Stream<U, Keyed>;
 
@@ -51,11 +52,12 @@ export interface Stream<T, Keyed extends boolean = boolean> {
   ): Stream<T | ValueOf<Others[number]>, Others[number] extends Stream<unknown, true> ? Keyed : false>;
 
   /**
-   * Groups records for the stateful stages that follow. A number becomes a string.
+   * Groups records for the stateful stages that follow. A number becomes a string. Raise `version` (1 by default) when
+   * the key of a record changes: state that is stored under the old keys is then refused, not misread.
    *
    * @example clicks.keyBy((click) => click.user)
    */
-  keyBy(keyOf: (value: T) => string | number | bigint): KeyedStream<T>;
+  keyBy(keyOf: (value: T) => string | number | bigint, options?: { readonly version?: number }): KeyedStream<T>;
 
   /**
    * Keeps the first record with each id, within each key.
@@ -127,6 +129,6 @@ export interface TotalStream<Total, Keyed extends boolean> extends Stream<Total,
 }
 
 export type KeyColumn<Keyed> = Keyed extends true ? { readonly key: string } : unknown;
-type ValueOf<S> = S extends Stream<infer T> ? T : never;
+export type ValueOf<S> = S extends Stream<infer T> ? T : never;
 /** Editors and errors show this as one object, not as its parts. */
 export type Flat<T> = { [Name in keyof T]: T[Name] };

@@ -10,6 +10,8 @@ export interface Traits {
   readonly lagMs: number;
   /** A stage upstream whose results may replace its earlier ones. */
   readonly revisedBy: string | undefined;
+  /** The joins upstream. The order of their results depends on timing, unless `requireOrder` is called. */
+  readonly unordered: readonly { inOrder: boolean }[];
 }
 
 export function unionOf(all: readonly Traits[]): Traits {
@@ -18,7 +20,13 @@ export function unionOf(all: readonly Traits[]): Traits {
     finite: all.every((traits) => traits.finite),
     lagMs: Math.max(...all.map((traits) => traits.lagMs)),
     revisedBy: all.find((traits) => traits.revisedBy !== undefined)?.revisedBy,
+    unordered: [...new Set(all.flatMap((traits) => traits.unordered))],
   };
+}
+
+/** For a stage whose answer depends on the order of records that are due at one time. */
+export function requireOrder({ unordered }: Traits): void {
+  for (const join of unordered) join.inOrder = true;
 }
 
 export function checkCanAggregate(stage: string, { revisedBy }: Traits): void {

@@ -104,6 +104,10 @@ export class KeyMap<K extends TreeKey, V> implements MapState<K, V> {
     this.#scope.mayHaveEmptied();
   }
 
+  first(): [K, V] | undefined {
+    return this.#nearest(Number.NEGATIVE_INFINITY, ">=");
+  }
+
   before(key: K): [K, V] | undefined {
     return this.#nearest(key, "<");
   }
@@ -146,7 +150,7 @@ export class KeyList<T> implements ListState<T> {
   }
 
   shift(): T | undefined {
-    const [first] = this.items;
+    const first = this.items.first();
     if (first) this.items.delete(first[0]);
     return first?.[1];
   }
