@@ -3,6 +3,7 @@ import { serviceOf } from "../model/remote.js";
 import type { AnyComputation } from "../model/topology.js";
 import type { KeyedStream, StageOptions } from "./stream.js";
 import type { StreamParts } from "./stream-parts.js";
+import { requireOrder } from "./traits.js";
 
 /**
  * @example
@@ -13,12 +14,12 @@ export interface BroadcastOptions<Tables> extends StageOptions {
   readonly broadcast: { readonly [Name in keyof Tables]: KeyedStream<Tables[Name] | null | undefined> };
 }
 
-/** The streams of the `broadcast` option, by name. `isOwn` tells a stream of this pipeline from anything else. */
+/** The streams of the `broadcast` option of a computation that reads `input`, by name. */
 export function broadcastStreams<Parts extends StreamParts>(
+  input: Parts,
   stage: string,
   computation: AnyComputation,
   option: unknown,
-  isOwn: (stream: unknown) => stream is Parts,
 ): [string, Parts][] {
   if (option === undefined) return [];
   const refuse = (problem: string): never => {
@@ -28,10 +29,11 @@ export function broadcastStreams<Parts extends StreamParts>(
     refuse("a remote computation cannot read a broadcast table; add the row to each record in a local stage before it");
   }
   const shape = "broadcast takes streams of the same pipeline by name, like { broadcast: { rates } }";
-  if (typeof option !== "object" || option === null || Array.isArray(option) || isOwn(option)) refuse(shape);
-  return Object.entries(option!).map(([name, stream]) => {
-    if (!isOwn(stream)) return refuse(shape);
-    if (!stream.traits.keyed) refuse(`the broadcast table "${name}" has no keys; say what its rows' are with keyBy`);
+  if (typeof option !== "object" || option === null || Array.isArray(option) || input.isBeside(option)) refuse(shape);
+  return Object.entries(option as Record<string, Parts>).map(([name, stream]) => {
+    if (!input.isBeside(stream)) refuse(shape);
+    if (!stream.traits.keyed) refuse(`the broadcast table "${name}" is not keyed; give its rows their keys with keyBy`);
+    requireOrder(stream.traits);
     return [name, stream];
   });
 }

@@ -10,9 +10,11 @@ import { Columns } from "../operators/aggregates/columns.js";
 import { Dedup, keyWithId, keyWithoutId } from "../operators/dedup.js";
 import { RunningTotals } from "../operators/running-totals.js";
 import type { Window } from "../operators/windows/window.js";
+import { broadcastStreams } from "./broadcast.js";
 import { computation } from "./computation.js";
 import type { AsOfJoinOptions, JoinOptions } from "./join-stream.js";
 import { type JoinedParts, joined, joinedAsOf } from "./joined.js";
+import { type AsyncFunction, type MapAsyncOptions, mapAsync } from "./map-async.js";
 import { checkName, type StageList } from "./stage-list.js";
 import type { DedupOptions, NodeOptions, StageOptions } from "./stream.js";
 import type { StepKind, StreamParts, WithOutputs } from "./stream-parts.js";
@@ -73,16 +75,24 @@ export class FlowStream implements StreamParts {
     return Object.assign(restored(MAIN_OUTPUT), { duplicates: restored("duplicates") });
   }
 
+  mapAsync(name: string, call: AsyncFunction<unknown, unknown>, options?: MapAsyncOptions): WithOutputs<"deadLetters"> {
+    return mapAsync(this, name, call, options);
+  }
+
   process(
     name: string,
     handlers: AnyComputation,
-    options?: StageOptions,
+    options?: StageOptions & { readonly broadcast?: unknown },
   ): WithOutputs<"deadLetters"> & { output(name: string): FlowStream } {
     checkName(name, "a computation");
-    this.addStage(name, computation(handlers), {}, options);
+    const tables = broadcastStreams(this, name, computation(handlers), options?.broadcast);
+    const broadcast = Object.fromEntries(tables.map(([table, changes]) => [table, changes.flow]));
+    const finite = this.traits.finite && tables.every(([, changes]) => changes.traits.finite);
+    this.addStage(name, handlers, {}, options, broadcast);
     if (handlers.ordered) requireOrder(this.traits);
     // What becomes of revisions is the computation's business.
-    const output = (outputName: string): FlowStream => this.outputOf(name, outputName, { revisedBy: undefined });
+    const output = (outputName: string): FlowStream =>
+      this.outputOf(name, outputName, { finite, revisedBy: undefined });
     return Object.assign(output(MAIN_OUTPUT), { output, deadLetters: output(DEAD_LETTERS_OUTPUT) });
   }
 
@@ -140,9 +150,10 @@ export class FlowStream implements StreamParts {
     handlers: Computation<unknown, Out, State, Outputs>,
     settings: Settings,
     options: StageOptions | undefined,
+    broadcast?: Readonly<Record<string, Flow>>,
   ): void {
     if (handlers.ordered === true) requireOrder(this.traits);
-    const stage = { name, input: this.flow, settings: { ...options?.settings, ...settings } };
+    const stage = { name, input: this.flow, broadcast, settings: { ...options?.settings, ...settings } };
     this.stages.add({ kind: "computation", ...stage, computation: handlers as AnyComputation }, options?.node);
   }
 

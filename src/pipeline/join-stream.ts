@@ -55,6 +55,11 @@ export type JoinResult<Left, Right, Options> = Options extends WindowJoinOptions
   ? { readonly left: Left; readonly right: Right; readonly start: Date; readonly end: Date }
   : Joined<Left, Right>;
 
+/** One side may be missing, but never both. */
+export type FullJoinResult<Left, Right, Options> = Options extends unknown
+  ? JoinResult<Left, Right | null, Options> | JoinResult<null, Right, Options>
+  : never;
+
 /** The methods of a `Stream` that pair its records with those of another that have the same key. */
 export interface Joins<T> {
   /**
@@ -91,7 +96,7 @@ export interface Joins<T> {
     name: string,
     right: KeyedStream<Right>,
     options: Options,
-  ): JoinStream<JoinResult<T, Right | null, Options> | JoinResult<null, Right, Options>, T, Right>;
+  ): JoinStream<FullJoinResult<T, Right, Options>, T, Right>;
 
   /**
    * Each record with the row that its key had in a changing table at the record's time, if there was one.

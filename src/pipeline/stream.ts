@@ -6,7 +6,9 @@ import type { BadRecord } from "../model/source.js";
 import type { Aggregates, Results } from "../operators/aggregates/aggregate.js";
 import type { RecordId } from "../operators/dedup.js";
 import type { Window } from "../operators/windows/window.js";
+import type { BroadcastOptions } from "./broadcast.js";
 import type { Joins } from "./join-stream.js";
+import type { AsyncFunction, AsyncStream, MapAsyncOptions } from "./map-async.js";
 import type { Windowed, WindowOptions } from "./window-stream.js";
 
 export interface NodeOptions {
@@ -66,6 +68,24 @@ export interface Stream<T, Keyed extends boolean = boolean> extends Joins<T> {
    */
   dedup(name: string, idOf: (value: T) => RecordId, options?: DedupOptions): DedupStream<T, Keyed>;
 
+  /**
+   * Calls an outside service for each record, many at a time, with timeouts and retries. A call may be repeated,
+   * with the same `idempotencyKey`; its result takes effect once.
+   *
+   * @example orders.mapAsync("charge", (order, { idempotencyKey, signal }) => charge(order, idempotencyKey, signal))
+   */
+  mapAsync<U>(name: string, call: AsyncFunction<T, U>, options?: MapAsyncOptions): AsyncStream<T, U, Keyed>;
+
+  /**
+   * Runs a computation that also reads tables, which all of its keys see in full.
+   *
+   * @example byUser.process("price", price, { broadcast: { rates } })
+   */
+  process<Out, State, Tables, Outputs = NoOutputs>(
+    name: string,
+    computation: Computation<T, Out, State, Outputs, Tables>,
+    options: BroadcastOptions<Tables>,
+  ): ProcessStream<T, Out, Outputs, Keyed>;
   /**
    * Runs a computation, with state and timers for each key.
    *
