@@ -38,7 +38,21 @@ export function childBranch(parent: string, index: number): string {
   return parent + (index < 0x7f ? String.fromCharCode(index) : `\x7f${index.toString(36).padStart(8, "0")}`);
 }
 
-/** The branch of a timer. One that fires at its cause's instant sorts after what the cause produced. */
+const AGAIN = "\x7f\x7f";
+const ROUND_DIGITS = 8;
+
+/**
+ * The branch of a timer. One that fires at its cause's instant sorts after what the cause produced. One that sets
+ * itself again for the same instant, to do long work in steps, counts its rounds, so that its branch does not grow.
+ */
 export function timerBranch(parent: string, key: string, tag: string): string {
-  return `${parent}\x7f~${key}\0${tag}\0`;
+  const own = `\x7f~${key}\0${tag}\0`;
+  if (parent === "") return own;
+  const stem = parent.slice(0, -ROUND_DIGITS);
+  if (stem.endsWith(own + AGAIN)) return stem + spellRound(Number.parseInt(parent.slice(-ROUND_DIGITS), 36) + 1);
+  return parent.endsWith(own) ? parent + AGAIN + spellRound(1) : parent + own;
+}
+
+function spellRound(round: number): string {
+  return round.toString(36).padStart(ROUND_DIGITS, "0");
 }
