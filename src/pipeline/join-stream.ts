@@ -55,10 +55,9 @@ export type JoinResult<Left, Right, Options> = Options extends WindowJoinOptions
   ? { readonly left: Left; readonly right: Right; readonly start: Date; readonly end: Date }
   : Joined<Left, Right>;
 
-/** One side may be missing, but never both. */
-export type FullJoinResult<Left, Right, Options> = Options extends unknown
-  ? JoinResult<Left, Right | null, Options> | JoinResult<null, Right, Options>
-  : never;
+/** One side may be missing, but never both. As an interface, it keeps `null` out of what is inferred for `Left`. */
+export interface FullJoinStream<Left, Right, Options>
+  extends JoinStream<JoinResult<Left, Right | null, Options> | JoinResult<null, Right, Options>, Left, Right> {}
 
 /** The methods of a `Stream` that pair its records with those of another that have the same key. */
 export interface Joins<T> {
@@ -96,7 +95,7 @@ export interface Joins<T> {
     name: string,
     right: KeyedStream<Right>,
     options: Options,
-  ): JoinStream<FullJoinResult<T, Right, Options>, T, Right>;
+  ): FullJoinStream<T, Right, Options>;
 
   /**
    * Each record with the row that its key had in a changing table at the record's time, if there was one.

@@ -1,10 +1,13 @@
 // Compiled by builder.test.ts, and never run.
 import {
+  type Connected,
   computation,
+  connect,
   count,
   exactSum,
   fileSink,
   fileSource,
+  type Joined,
   type KeyedStream,
   max,
   mean,
@@ -57,6 +60,52 @@ expectTypeOf(one(split)).toEqualTypeOf<string>();
 expectTypeOf(one(split.output("big"))).toEqualTypeOf<number>();
 expectTypeOf(one(split.deadLetters).value).toEqualTypeOf<Order | undefined>();
 
+type Payment = { cents: number };
+declare const payments: KeyedStream<Payment>;
+declare const rates: KeyedStream<number | null>;
+type Bounds = { readonly start: Date; readonly end: Date };
+
+const paid = byUser.join("paid", payments, { within: { before: 0, after: "15m" } });
+expectTypeOf(one(paid)).toEqualTypeOf<Joined<Order, Payment>>();
+expectTypeOf(paid.keyed).toEqualTypeOf<true>();
+expectTypeOf(one(paid.late)).toEqualTypeOf<
+  { readonly input: "left"; readonly value: Order } | { readonly input: "right"; readonly value: Payment }
+>();
+expectTypeOf(one(byUser.leftJoin("left", payments, { within: "1h" }))).toEqualTypeOf<Joined<Order, Payment | null>>();
+const full = one(byUser.fullJoin("full", payments, { within: 5 }));
+expectTypeOf(full.left).toEqualTypeOf<Order | null>();
+if (full.left === null) expectTypeOf(full.right).toEqualTypeOf<Payment>();
+expectTypeOf(one(byUser.leftJoin("daily", payments, { window: tumbling("1d") }))).branded.toEqualTypeOf<
+  Joined<Order, Payment | null> & Bounds
+>();
+expectTypeOf(one(byUser.asOfJoin("rated", rates, { deleted: (rate) => rate < 0 }))).toEqualTypeOf<
+  Joined<Order, number>
+>();
+expectTypeOf(one(byUser.leftAsOfJoin("rated", payments))).toEqualTypeOf<Joined<Order, Payment | null>>();
+expectTypeOf(one(paid.join("again", byUser, { within: "forever" })).left.right).toEqualTypeOf<Payment>();
+
+const both = connect({ orders: byUser, payments });
+const event = one(both);
+if (event.input === "payments") expectTypeOf(event.value).toEqualTypeOf<Payment>();
+else expectTypeOf(event.value).toEqualTypeOf<Order>();
+expectTypeOf(both.keyed).toEqualTypeOf<true>();
+expectTypeOf(connect({ orders, payments }).keyed).toEqualTypeOf<false>();
+both.process("both", computation<Connected<{ orders: Order; payments: Payment }>, never>({ processRecord() {} }));
+
+// @ts-expect-error The computation does not take payments.
+both.process("bad", computation<Connected<{ orders: Order }>, never>({ processRecord() {} }));
+// @ts-expect-error The left side has no key.
+orders.join("bad", payments, { within: "1m" });
+// @ts-expect-error The right side has no key.
+payments.asOfJoin("bad", orders);
+// @ts-expect-error A join needs a bound, or to be told that it has none.
+byUser.join("bad", payments, {});
+// @ts-expect-error It takes one kind of bound.
+byUser.join("bad", payments, { within: "1m", window: tumbling("1m") });
+// @ts-expect-error An interval has two ends.
+byUser.join("bad", payments, { within: { after: "1m" } });
+// @ts-expect-error Only a window join's results have bounds.
+one(paid).start;
 // @ts-expect-error There is no such output.
 split.output("small");
 // @ts-expect-error There is no such field.
