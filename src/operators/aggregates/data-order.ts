@@ -36,6 +36,7 @@ function compareNumbers(a: number, b: number): number {
 function typeOf(value: unknown): string {
   if (typeof value !== "object") return typeof value;
   if (value instanceof Decimal) return "Decimal";
+  if (value !== null && Object.getPrototypeOf(value) === null) return "bare object";
   return Buffer.isBuffer(value) ? "Buffer" : Object.prototype.toString.call(value);
 }
 
