@@ -30,11 +30,14 @@ export function addSecurityFlags(command: Command): Command {
   return addCredentialFlags(command).option("--insecure", "listen beyond loopback with no token or mutual TLS");
 }
 
-export function addJobAddressFlags(command: Command): Command {
+export function addJobAddressFlags(
+  command: Command,
+  state: Option = flag("--state <dir>", "its state folder, if it runs on this machine"),
+): Command {
   command
     .optionsGroup("Finding the job:")
     .addOption(flag("--address <host:port>", "where any of its processes listens").conflicts("state"))
-    .addOption(flag("--state <dir>", "its state folder, if it runs on this machine"));
+    .addOption(state);
   // A caller has no use for --insecure, but a script may give every command the same flags.
   return addCredentialFlags(command).addOption(new Option("--insecure").hideHelp());
 }

@@ -2,9 +2,11 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { addAggregateCommand } from "./aggregate-command.js";
+import { addBackupCommand } from "./backup-command.js";
 import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
 import { addGetCommand } from "./get-command.js";
 import { addNodeCommand } from "./node-command.js";
+import { addRestoreCommand } from "./restore-command.js";
 import { addRunCommand } from "./run-command.js";
 import { addSendCommand } from "./send-command.js";
 import { addStatusCommand } from "./status-command.js";
@@ -27,6 +29,8 @@ const COMMANDS = [
   addTailCommand,
   addGetCommand,
   addStatusCommand,
+  addBackupCommand,
+  addRestoreCommand,
 ];
 
 function program(): Command {

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { type Duration, durationMs } from "../model/duration.js";
 import { parseAddress } from "../rpc/address.js";
 import { Connections } from "../rpc/connections.js";
+import { KnownGeneration } from "../rpc/generation.js";
 import { SEND } from "../rpc/ingest/methods.js";
 import { toJsonText } from "../rpc/json-value.js";
 import { getKey, listKeys } from "../rpc/query/client.js";
@@ -72,8 +73,10 @@ export function connect(address: string | (() => string | Promise<string>), opti
   const connections = new Connections({ token, tls });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
+  const generation = new KnownGeneration();
   const route: Route = {
     connections,
+    generation,
     retryForMs: retryFor === Number.POSITIVE_INFINITY ? retryFor : durationMs(retryFor, "retryFor"),
     closed: closing.signal,
     locate: typeof address === "function" ? async () => (await address()).trim() : () => address,
@@ -84,7 +87,16 @@ export function connect(address: string | (() => string | Promise<string>), opti
       for (const { value, id, timestamp } of records) request.add(toJsonText(value), id, timestamp);
       if (watermark !== undefined) request.setWatermark(watermark);
       const { bytes } = request.take();
-      const answer = await retrying(route, (at) => connections.call(at, SEND, bytes, ATTEMPT_TIMEOUT_MS));
+      const answer = await retrying(route, (at) =>
+        connections.call(
+          at,
+          SEND,
+          bytes,
+          ATTEMPT_TIMEOUT_MS,
+          generation.showIn(connections.metadata()),
+          generation.learn,
+        ),
+      );
       return { accepted: answer.accepted, duplicates: answer.duplicates };
     },
     sender: (destination = {}) => new BatchingSender(route, destination),

@@ -57,7 +57,7 @@ export class RequestStream {
 
   /** Resolves with the error that the call ended in, once every answer before that has been handed on. */
   async #makeCall(address: string, retry: Retry): Promise<Error> {
-    const { connections, closed } = this.#route;
+    const { connections, generation, closed } = this.#route;
     if (closed.aborted) throw closedError();
     const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
     const client = connections.client(address);
@@ -65,8 +65,9 @@ export class RequestStream {
       path,
       requestSerialize,
       responseDeserialize,
-      connections.metadata(),
+      generation.showIn(connections.metadata()),
     );
+    call.on("metadata", generation.learn);
     const cancel = (): void => call.cancel();
     closed.addEventListener("abort", cancel);
     this.#call = call;

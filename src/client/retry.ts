@@ -3,6 +3,7 @@ import { type ServiceError, status } from "@grpc/grpc-js";
 import { messageOf } from "../model/errors.js";
 import { describeFailure, isAuthenticationFailure } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
+import type { KnownGeneration } from "../rpc/generation.js";
 import { RECORD_TRAILER } from "../rpc/ingest/methods.js";
 import { isCallFailure } from "../rpc/method.js";
 import { CallError } from "./call-error.js";
@@ -15,6 +16,7 @@ const PASSING = [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED,
 /** What the parts of one client share. */
 export interface Route {
   readonly connections: Connections;
+  readonly generation: KnownGeneration;
   readonly retryForMs: number;
   /** Aborted when the client is closed. */
   readonly closed: AbortSignal;

@@ -5,7 +5,7 @@ import type { Host } from "./host.js";
 import type { Ack, Delivery, Hello, Link, Peer } from "./network.js";
 import type { Turn } from "./turn.js";
 
-const RESTORE_ALL = "restore every node's state folder from the same moment, or start them all afresh";
+const RESTORE_ALL = "restore every node's state folder from one backup, or start them all afresh";
 
 export const DEAF_PEER: Peer<Delivery> = { receive() {}, closed() {} };
 
@@ -89,6 +89,11 @@ export class ChannelReceiver {
   }
 
   #objectionTo(hello: Hello): string | undefined {
+    const { generation } = this.#host.identity;
+    if (hello.generation !== generation) {
+      const [own, senders] = [generation, hello.generation].map((name) => name ?? "never restored");
+      return `a restore has parted their states (the receiver's: ${own}; the sender's: ${senders}); ${RESTORE_ALL}`;
+    }
     if (hello.first > this.#committed) {
       const lost = `bundles ${this.#committed} to ${hello.first - 1} of ${this.channel}`;
       return `it acknowledged ${lost}, and its state no longer has them; ${RESTORE_ALL}`;

@@ -14,6 +14,13 @@ export interface LoopEvents {
   onSettled(): void;
 }
 
+/** A pause in a shard's commits. It goes on taking input meanwhile, until its turn is full. */
+export interface Hold {
+  /** Resolves when the commit that was in flight has ended. */
+  readonly still: Promise<void>;
+  release(): void;
+}
+
 /**
  * Drives one shard: take input, store, and only then send and acknowledge. One commit is in flight at a time, and
  * the next turn gathers work meanwhile, so turns are small when the shard is idle and large under load.
@@ -26,6 +33,7 @@ export class CommitLoop {
   readonly #clock: Clock;
   readonly #events: LoopEvents;
   #inFlight: Promise<void> | undefined;
+  readonly #holds = new Set<object>();
   #failure: { readonly error: unknown } | undefined;
   #stopping = false;
   #woken = false;
@@ -64,15 +72,32 @@ export class CommitLoop {
     this.wake();
   }
 
+  /** Starts no commit until the hold is released, or has lapsed after `leaseMs`. Stopping does not wait for it. */
+  hold(leaseMs: number): Hold {
+    const release = (): void => {
+      cancelLease();
+      if (this.#holds.delete(hold)) this.wake();
+    };
+    const cancelLease = this.#clock.after(leaseMs, release);
+    const hold = { still: this.#inFlight ?? Promise.resolve(), release };
+    this.#holds.add(hold);
+    return hold;
+  }
+
+  get #mayCommit(): boolean {
+    return !this.#inFlight && this.#holds.size === 0;
+  }
+
   async #takeTurns(): Promise<void> {
     const { shard } = this;
-    let committedAt = this.#clock.now();
+    // The first commit is not put off, since channels connect only after it.
+    let committedAt = Number.NEGATIVE_INFINITY;
     while (!this.#stopping) {
       this.#throwIfFailed();
       this.#woken = false;
       const hasMore = shard.work();
       const sinceCommitMs = Math.abs(this.#clock.now() - committedAt);
-      if (!this.#inFlight && (!hasMore || shard.turnFull || sinceCommitMs >= LONGEST_TURN_MS)) {
+      if (this.#mayCommit && (!hasMore || shard.turnFull || sinceCommitMs >= LONGEST_TURN_MS)) {
         if (this.#startCommit(sinceCommitMs >= TIDY_DELAY_MS)) committedAt = this.#clock.now();
       }
       if (hasMore && !shard.turnFull) this.#woken = true;
@@ -102,14 +127,14 @@ export class CommitLoop {
     const { shard } = this;
     if (!this.#woken) {
       const tidyMs = shard.untidy ? TIDY_DELAY_MS : Number.POSITIVE_INFINITY;
-      const delayMs = this.#inFlight
-        ? Number.POSITIVE_INFINITY
-        : Math.min(tidyMs, shard.nextWakeTime - this.#clock.now());
+      const delayMs = this.#mayCommit
+        ? Math.min(tidyMs, shard.nextWakeTime - this.#clock.now())
+        : Number.POSITIVE_INFINITY;
       // The wall clock may jump, so it is looked at again at least every second.
       const cancel = Number.isFinite(delayMs) && this.#clock.after(Math.min(delayMs, 1000), () => this.wake());
       await new Promise<void>((resolve) => {
         this.#resume = resolve;
-        this.settled = !this.#inFlight && shard.drained && delayMs > 0;
+        this.settled = this.#mayCommit && shard.drained && delayMs > 0;
         if (this.settled) this.#events.onSettled();
       });
       if (cancel) cancel();

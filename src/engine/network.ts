@@ -26,6 +26,8 @@ export interface Peer<Message> {
 export interface Identity {
   /** Changes when the state folder is made anew. */
   readonly job: string;
+  /** Changes when the job is restored from a backup. Undefined until then. */
+  readonly generation?: string | undefined;
   /** A digest of the stages, their settings and their placement. */
   readonly graph: string;
   readonly epoch: number;

@@ -5,6 +5,7 @@ import type { SinkStage as SinkPlan } from "../model/topology.js";
 import { decodeValue } from "../state/codec/decoder.js";
 import { encodeValue } from "../state/codec/encoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
+import { readRestoration } from "../state/restoration.js";
 import type { Table } from "../state/table.js";
 import type { BundleTarget, Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
@@ -46,13 +47,16 @@ export class SinkStage implements BundleTarget {
 
   async open(newJob: boolean): Promise<void> {
     const stored = copyValue(this.#table.get(POSITIONS));
+    const restoration = readRestoration(this.#host.store);
+    const isJustRestored = restoration?.epoch === this.#host.head.epoch;
     this.#writer = await this.#plan.sink.open({
       newJob,
       stored,
+      restoration: isJustRestored ? restoration : undefined,
       state: this.#host.cache.shardState(`${this.name}/own`),
     });
     this.#written = stored ? stored.written : copyValue(this.#writer.position);
-    if (!stored) this.#storePositions();
+    if (!stored || isJustRestored) this.#storePositions();
   }
 
   get full(): boolean {

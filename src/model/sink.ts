@@ -1,3 +1,4 @@
+import type { Restoration } from "./restoration.js";
 import type { Settings } from "./settings.js";
 import type { ShardState } from "./shard-state.js";
 
@@ -32,6 +33,8 @@ export interface SinkContext {
   readonly newJob: boolean;
   /** Undefined when this sink has never been opened by the job. */
   readonly stored: StoredSinkPositions | undefined;
+  /** Given until the first commit after a restore. The destination may then be ahead of `stored`, or lost. */
+  readonly restoration?: Restoration | undefined;
   readonly state: ShardState;
 }
 

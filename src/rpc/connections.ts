@@ -67,9 +67,10 @@ export class Connections {
     request: NoInfer<Request>,
     timeoutMs: number,
     metadata: Metadata = this.metadata(),
+    onHeaders?: (headers: Metadata) => void,
   ): Promise<Response> {
     return new Promise((resolve, reject) => {
-      this.client(address).makeUnaryRequest(
+      const call = this.client(address).makeUnaryRequest(
         path,
         requestSerialize,
         responseDeserialize,
@@ -78,6 +79,7 @@ export class Connections {
         { deadline: Date.now() + timeoutMs },
         (error, response) => (error ? reject(error) : resolve(response!)),
       );
+      if (onHeaders) call.on("metadata", onHeaders);
     });
   }
 

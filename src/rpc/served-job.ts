@@ -1,3 +1,4 @@
+import type { LocalShards } from "../backup/participant.js";
 import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { Layout } from "../engine/layout.js";
 import type { ShardStatus } from "../engine/shard-status.js";
@@ -15,6 +16,9 @@ export interface ServedJob {
   readonly topology: Topology;
   readonly layout: Layout;
   readonly directory: Directory;
+  readonly localShards: LocalShards;
+  /** See `Identity`. */
+  readonly generation: string | undefined;
   status(): ShardStatus[];
   /** `stage` is a computation. Rejects if the shard stops first. */
   readKeys(shard: string, stage: string, keys: readonly string[]): Promise<KeyView[]>;

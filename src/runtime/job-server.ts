@@ -1,11 +1,16 @@
+import { randomBytes } from "node:crypto";
 import type { Addresses } from "../cluster/messages.js";
 import type { Network } from "../engine/network.js";
+import { backupService } from "../rpc/backup/service.js";
 import { GrpcNetwork } from "../rpc/channel/grpc-network.js";
 import { Connections } from "../rpc/connections.js";
+import { withinGeneration } from "../rpc/generation.js";
 import type { RpcService } from "../rpc/method.js";
 import type { Security } from "../rpc/security.js";
 import type { Directory, ServedJob } from "../rpc/served-job.js";
 import { startServer } from "../rpc/server.js";
+import type { Door } from "./doorbell.js";
+import { ANY_LOOPBACK_PORT } from "./listening.js";
 
 export interface Endpoint {
   readonly listen: string;
@@ -17,7 +22,7 @@ export interface Serving {
   /** For the job's other processes, which it calls with the same security. */
   readonly peers?: Endpoint & {
     addressOf(shard: string): string | undefined;
-    /** False when the job has no clients, so that only channels are served. */
+    /** False when the job has no clients, so that only channels and backups are served. */
     readonly takesCalls: boolean;
   };
   /** For clients alone: no channel can be opened here. */
@@ -47,12 +52,22 @@ export class JobServer {
 
   async listen(job: ServedJob): Promise<Addresses> {
     const { peers, clients } = this.#serving;
-    const calls = (): Promise<RpcService[]> => clientServices(job, this.#connections);
+    const services = async (takesCalls: boolean): Promise<RpcService[]> => [
+      backupService(job, this.#connections),
+      ...(takesCalls ? await clientServices(job, this.#connections) : []),
+    ];
     return {
       // First, so that the port which a restarted worker must have again is not given to its other server.
-      clients: clients && (await this.#start(clients, await calls())),
-      peers: peers && (await this.#start(peers, [this.#network!.service, ...(peers.takesCalls ? await calls() : [])])),
+      clients: clients && (await this.#start(clients, await services(true))),
+      peers: peers && (await this.#start(peers, [this.#network!.service, ...(await services(peers.takesCalls))])),
     };
+  }
+
+  /** Serves backups alone, on loopback and with a token of their own. */
+  async openDoor(job: ServedJob): Promise<Door> {
+    const token = randomBytes(24).toString("base64url");
+    const endpoint = { listen: ANY_LOOPBACK_PORT, security: { token } };
+    return { token, address: await this.#start(endpoint, [backupService(job, this.#connections)]) };
   }
 
   async close(): Promise<void> {
@@ -68,13 +83,14 @@ export class JobServer {
   }
 }
 
-/** Loaded on use, since the workers of a job that only reads files serve nothing but channels. */
+/** Loaded on use, since the workers of a job that only reads files serve no clients. */
 async function clientServices(job: ServedJob, connections: Connections): Promise<RpcService[]> {
-  const services = await Promise.all([
+  const [ingest, ...readers] = await Promise.all([
     import("../rpc/ingest/service.js").then(({ ingestService }) => ingestService),
     import("../rpc/subscribe/service.js").then(({ subscribeService }) => subscribeService),
     import("../rpc/query/service.js").then(({ queryService }) => queryService),
     import("../rpc/status/service.js").then(({ statusService }) => statusService),
   ]);
-  return services.map((service) => service(job, connections));
+  const intake = withinGeneration(ingest(job, connections), job.generation);
+  return [intake, ...readers.map((service) => service(job, connections))];
 }

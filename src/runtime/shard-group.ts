@@ -1,5 +1,5 @@
 import type { Shards } from "../cluster/shards.js";
-import { CommitLoop } from "../engine/commit-loop.js";
+import { CommitLoop, type Hold } from "../engine/commit-loop.js";
 import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { ShardPlan } from "../engine/shard.js";
 import type { ShardStatus } from "../engine/shard-status.js";
@@ -54,6 +54,10 @@ export class ShardGroup implements Shards {
   listKeys(name: string, stage: string, after: string | undefined, limit: number): Promise<KeyPage> {
     const { shard } = this.#loops.get(name)!;
     return shard.reader.list(shard.computation(stage), after, limit);
+  }
+
+  hold(leaseMs: number): Hold[] {
+    return Array.from(this.#loops.values(), (loop) => loop.hold(leaseMs));
   }
 
   /** Calls back whenever a shard comes to rest. */

@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Addresses } from "../cluster/messages.js";
 import { DEFAULT_LIMITS } from "../engine/host.js";
@@ -8,9 +11,13 @@ import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import type { ServedJob } from "../rpc/served-job.js";
 import { openLevelStore } from "../state/level/level-store.js";
-import type { Store } from "../state/store.js";
+import { generationOf } from "../state/restoration.js";
+import type { SnapshotStore, Store } from "../state/store.js";
 import { describeGraph } from "./describe-graph.js";
+import { type Door, Doorbell } from "./doorbell.js";
+import { folderOfShard } from "./folder-layout.js";
 import type { JobServer, Serving } from "./job-server.js";
+import { MANIFEST_FILE } from "./manifest.js";
 import { ShardGroup } from "./shard-group.js";
 import { systemClock } from "./system-clock.js";
 
@@ -25,8 +32,10 @@ export interface HostPlan {
   /** The shards to host, each with the folder of its store. */
   readonly shards: ReadonlyMap<string, string>;
   readonly cacheBytes?: number;
-  /** Without it, gRPC is never loaded. */
+  /** Without it, gRPC is loaded only for a backup. */
   readonly serving?: Serving;
+  /** Set when another process on the same state folder answers there for backups. */
+  readonly ignoresDoorbell?: boolean;
   /** Stands between the shards and the network. */
   readonly screen?: (network: Network) => Network;
   /** Called once. No shard commits until it has resolved. */
@@ -38,7 +47,8 @@ export interface HostPlan {
 export class ShardHost {
   group!: ShardGroup;
   addresses: Addresses = {};
-  readonly #stores = new Map<string, Store>();
+  readonly #stores = new Map<string, SnapshotStore>();
+  #doorbell: Doorbell | undefined;
   #server: JobServer | undefined;
 
   /** Listens before any source or sink is open, so that a port which is taken leaves old output alone. */
@@ -56,7 +66,7 @@ export class ShardHost {
   /** Whatever is still running is abandoned, as in a crash. */
   async close(): Promise<void> {
     try {
-      await this.group?.close();
+      await Promise.all([this.#doorbell?.close(), this.group?.close()]);
     } finally {
       await Promise.all([this.#server?.close(), ...Array.from(this.#stores.values(), (store) => store.close())]);
     }
@@ -82,21 +92,36 @@ export class ShardHost {
       clock: systemClock,
     };
     const gated = gateOn(plan.beforeFirstCommit);
-    const group = new ShardGroup(
+    this.group = new ShardGroup(
       Array.from(this.#stores, ([name, store]) => ({ ...shared, name, store: gated(store) })),
       plan.warn,
     );
-    this.group = group;
-    if (!this.#server) return;
-    const job: ServedJob = {
-      topology,
-      layout,
-      directory: this.#server.directory,
+    if (this.#server) this.addresses = await this.#server.listen(this.#servedBy(this.#server, plan));
+    if (!plan.ignoresDoorbell) this.#doorbell = new Doorbell(folderOf(plan), () => this.#openDoor(plan), plan.warn);
+  }
+
+  async #openDoor(plan: HostPlan): Promise<Door> {
+    this.#server ??= new (await import("./job-server.js")).JobServer({}, new Set(plan.shards.keys()));
+    return this.#server.openDoor(this.#servedBy(this.#server, plan));
+  }
+
+  #servedBy({ directory }: JobServer, plan: HostPlan): ServedJob {
+    const { group } = this;
+    const [store] = this.#stores.values();
+    return {
+      topology: plan.topology,
+      layout: plan.layout,
+      directory,
+      generation: generationOf(store!),
+      localShards: {
+        stores: this.#stores,
+        hold: (leaseMs) => group.hold(leaseMs),
+        manifestText: () => manifestTextIn(folderOf(plan)),
+      },
       status: () => group.status(),
       readKeys: (shard, stage, keys) => group.readKeys(shard, stage, keys),
       listKeys: (shard, stage, after, limit) => group.listKeys(shard, stage, after, limit),
     };
-    this.addresses = await this.#server.listen(job);
   }
 
   async #openStores({ shards }: HostPlan): Promise<void> {
@@ -104,7 +129,17 @@ export class ShardHost {
   }
 }
 
-async function openWhenFree(folder: string): Promise<Store> {
+function folderOf({ shards }: HostPlan): string {
+  const [path] = shards.values();
+  return folderOfShard(path!);
+}
+
+async function manifestTextIn(folder: string): Promise<string> {
+  if (existsSync(join(folder, MANIFEST_FILE))) return readFile(join(folder, MANIFEST_FILE), "utf8");
+  throw new MillraceError("FIX_USAGE", "the job keeps no state to back up; run it with --state DIR");
+}
+
+export async function openWhenFree(folder: string): Promise<SnapshotStore> {
   const deadline = performance.now() + LOCK_WAIT_MS;
   for (;;) {
     try {

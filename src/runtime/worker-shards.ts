@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import type { OpenShards } from "../cluster/worker.js";
+import { shardsOf } from "../engine/layout.js";
 import { MillraceError } from "../model/errors.js";
 import type { Source } from "../model/source.js";
 import type { Topology } from "../model/topology.js";
@@ -30,7 +31,8 @@ export function workerShards(topology: Topology): OpenShards {
         : stage,
     );
     const serving = (peers ?? clients) && { peers: peers && { ...peers, addressOf }, clients };
-    const host = await ShardHost.open({ ...plan, topology: { ...topology, stages }, serving, warn });
+    const ignoresDoorbell = !plan.shards.has(shardsOf(plan.layout)[0]!);
+    const host = await ShardHost.open({ ...plan, topology: { ...topology, stages }, serving, ignoresDoorbell, warn });
     return { shards: host.group, addresses: host.addresses, pipe: () => pipe, close: () => host.close() };
   };
 }

@@ -6,14 +6,20 @@
  *   f1                         the ShardHead
  *   f2        number:u48       a JournalSegment
  *   f3        number:u48 name  a Bundle or SinkBatch in the named outbox
+ *   f4                         the last restore, if there was one
  *   ff ...                     left to the store
  *
  * An id with a lone surrogate has no UTF-8 form, and is written as ff and then its UTF-16 code units.
  */
 export const HEAD_KEY: Uint8Array = Buffer.from([0xf1]);
+export const RESTORATION_KEY: Uint8Array = Buffer.from([0xf4]);
 
 /** In place of a slot, for cells that belong to the shard. */
 export const NO_SLOT = 0xf000;
+
+export function isEngineKey(key: Uint8Array): boolean {
+  return key.length > 0 && key[0] !== 0xff;
+}
 
 export function cellKey(slot: number, table: string, id: string): Uint8Array {
   const key = id.isWellFormed()

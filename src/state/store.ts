@@ -23,6 +23,25 @@ export interface Store {
   close(): Promise<void>;
 }
 
+export interface Row {
+  readonly key: Uint8Array;
+  readonly value: Uint8Array;
+}
+
+/** A store's rows as one commit left them, whatever is committed later. */
+export interface Snapshot {
+  get(key: Uint8Array): Uint8Array | undefined;
+  /** Every row in the order of the keys, a bounded number at a time. Throws rather than end early. */
+  pages(): AsyncIterable<readonly Row[]>;
+  close(): Promise<void>;
+}
+
+/** A store that can be backed up. */
+export interface SnapshotStore extends Store {
+  /** Copies nothing, so it takes no time whatever the store holds. It ends when the store closes. */
+  snapshot(): Snapshot;
+}
+
 /** Reads a row that another row says exists. */
 export function readRequired(store: Store, key: Uint8Array, what: string): Uint8Array {
   const row = store.get(key);

@@ -26,3 +26,15 @@ export function notAsLeft(path: string, finding: string): MillraceError {
   const wayOut = "Put back the file that the job wrote, or start over with a new state folder";
   return new MillraceError("FIX_OUTPUT", `${path} is not this job's output as it left it: ${finding}. ${wayOut}`);
 }
+
+export function aheadOfBackup(path: string, sizeBytes: number, backupBytes: number): MillraceError {
+  const sizes = `it has ${sizeBytes} bytes, and the job had made ${backupBytes} by then`;
+  const problem = `${path} is ahead of the backup that the job was restored from: ${sizes}`;
+  const wayOut = `cut the file back with "truncate -s ${backupBytes}", or restore with --rewind-outputs`;
+  return new MillraceError("FIX_OUTPUT", `${problem}. The job will make the rest again from its input, so ${wayOut}`);
+}
+
+export function behindBackup(path: string, finding: string): MillraceError {
+  const wayOut = "Put back a copy made after the backup; or move any such file away, and restore with --new-outputs";
+  return new MillraceError("FIX_OUTPUT", `${path} is not the output of the job in the backup: ${finding}. ${wayOut}`);
+}

@@ -18,7 +18,7 @@ export function nameOf(path: string): string {
 export async function openFileWriter<T>(
   path: string,
   makeFormat: FormatFactory<T>,
-  { newJob, stored }: SinkContext,
+  { newJob, stored, restoration }: SinkContext,
 ): Promise<SinkWriter<T>> {
   const name = nameOf(path);
   let destination: Destination | undefined;
@@ -28,7 +28,14 @@ export async function openFileWriter<T>(
       const [written, committed] = [stored.written, stored.committed] as [FilePosition, FilePosition];
       const format = makeFormat(committed.columns ?? undefined);
       if (written.inFile !== inFile && committed.offset > 0) throw otherKindOfOutput(name, written);
-      destination = await (inFile ? OutputFile.resume(path, written, committed.offset) : openStream(path));
+      const header = Buffer.from(format.preamble);
+      if (restoration?.outputs === "new" && inFile && written.offset > 0 && sizeOf(path) <= header.length) {
+        destination = await OutputFile.begin(path);
+        await destination.append(header);
+        const start = { offset: written.offset, headCrc: written.headCrc, headerBytes: header.length };
+        return new FileWriter(name, format, destination, { ...committed, start }, written.offset);
+      }
+      destination = await (inFile ? OutputFile.resume(path, { written, committed, restoration }) : openStream(path));
       return new FileWriter(name, format, destination, { ...committed, inFile }, written.offset);
     }
     // The preamble is written ahead of any commit, so a run that was killed just then may have left it behind.
@@ -46,11 +53,15 @@ export async function openFileWriter<T>(
 
 function startFile(path: string, newJob: boolean, preambleBytes: number): Promise<OutputFile> {
   if (newJob) return OutputFile.replace(path);
-  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > preambleBytes) {
+  if (sizeOf(path) > preambleBytes) {
     const problem = `${path} exists, and a resumed job overwrites no file that it did not write`;
     throw new MillraceError("FIX_OUTPUT", `${problem}. Move the file away, or name another`);
   }
-  return OutputFile.resume(path, emptyPosition(true), preambleBytes);
+  return OutputFile.begin(path);
+}
+
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
 function otherKindOfOutput(name: string, written: FilePosition): MillraceError {

@@ -2,12 +2,19 @@ import { constants, existsSync, fstatSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { MillraceError } from "../../model/errors.js";
+import type { Restoration } from "../../model/restoration.js";
 import { makeFolder, syncFolder } from "../../state/level/durable-files.js";
-import { type Destination, notAsLeft } from "./destination.js";
-import { type FilePosition, matches, readRange } from "./position.js";
+import { aheadOfBackup, behindBackup, type Destination, notAsLeft } from "./destination.js";
+import { type FilePosition, matches, placeOf, readRange, WHOLE_OUTPUT } from "./position.js";
 
 /** The files that sinks of this process have open, by device and inode, so that no alias hides a clash. */
 const openFiles = new Set<string>();
+
+export interface Resumption {
+  readonly written: FilePosition;
+  readonly committed: FilePosition;
+  readonly restoration: Restoration | undefined;
+}
 
 /**
  * A regular file that gets each line once. Lines that a crash left in it are appended again by the engine: they
@@ -24,14 +31,21 @@ export class OutputFile implements Destination {
 
   /** Starts the file afresh, as `>` does. */
   static replace(path: string): Promise<OutputFile> {
-    return OutputFile.#open(path, (output) => output.#empty());
+    return OutputFile.#open(path, (output) => output.#cutTo(0));
   }
 
-  /** Goes on from `written` in a file that holds that much, and at most `committedBytes`. */
-  static async resume(path: string, written: FilePosition, committedBytes: number): Promise<OutputFile> {
-    if (written.offset > 0 && !existsSync(path))
-      throw notAsLeft(path, `it is missing, with ${written.offset} bytes of results`);
-    return OutputFile.#open(path, (output) => output.#seek(written, committedBytes));
+  /** Starts a file that is missing, or in which a killed run has left at most the preamble. */
+  static begin(path: string): Promise<OutputFile> {
+    return OutputFile.#open(path, async () => {});
+  }
+
+  /** Goes on from `written` in a file that holds that much, and no more than is `committed`. */
+  static async resume(path: string, resumption: Resumption): Promise<OutputFile> {
+    const { written, committed, restoration } = resumption;
+    const writtenBytes = placeOf(written.offset, committed.start ?? WHOLE_OUTPUT);
+    if (writtenBytes > 0 && !existsSync(path))
+      throw (restoration ? behindBackup : notAsLeft)(path, `it is missing, with ${writtenBytes} bytes of results`);
+    return OutputFile.#open(path, (output) => output.#seek(resumption));
   }
 
   static async #open(path: string, prepare: (output: OutputFile) => Promise<void>): Promise<OutputFile> {
@@ -89,20 +103,27 @@ export class OutputFile implements Destination {
     await this.#file.close();
   }
 
-  async #empty(): Promise<void> {
-    if (this.#sizeBytes === 0) return;
-    await this.#file.truncate(0);
+  async #cutTo(sizeBytes: number): Promise<void> {
+    if (this.#sizeBytes === sizeBytes) return;
+    await this.#file.truncate(sizeBytes);
     await this.#file.datasync();
-    this.#sizeBytes = 0;
+    this.#sizeBytes = sizeBytes;
   }
 
-  async #seek(written: FilePosition, committedBytes: number): Promise<void> {
+  async #seek({ written, committed, restoration }: Resumption): Promise<void> {
+    const { start = WHOLE_OUTPUT } = committed;
+    const [writtenBytes, committedBytes] = [placeOf(written.offset, start), placeOf(committed.offset, start)];
+    const refusal = (finding: string): Error => (restoration ? behindBackup : notAsLeft)(this.#path, finding);
     const has = `it has ${this.#sizeBytes} bytes`;
-    if (this.#sizeBytes < written.offset) throw notAsLeft(this.#path, `${has}, but the job wrote ${written.offset}`);
-    if (this.#sizeBytes > committedBytes)
-      throw notAsLeft(this.#path, `${has}, but the job made only ${committedBytes}`);
-    if (!(await matches(this.#file, written))) throw notAsLeft(this.#path, "its content differs");
-    this.#offset = written.offset;
+    const isAhead = this.#sizeBytes > committedBytes;
+    if (this.#sizeBytes < writtenBytes) throw refusal(`${has}, but the job wrote ${writtenBytes}`);
+    if (isAhead && !restoration) throw refusal(`${has}, but the job made only ${committedBytes}`);
+    if (!(await matches(this.#file, isAhead ? committed : written, start))) throw refusal("its content differs");
+    if (isAhead) {
+      if (restoration?.outputs !== "rewind") throw aheadOfBackup(this.#path, this.#sizeBytes, committedBytes);
+      await this.#cutTo(committedBytes);
+    }
+    this.#offset = writtenBytes;
   }
 
   /** How many of these bytes the file has. Zeros stand for bytes that a power cut kept from the disk. */

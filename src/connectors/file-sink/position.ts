@@ -17,6 +17,20 @@ export interface FilePosition {
   readonly inFile: boolean;
   /** The CSV header's, once there is one. */
   readonly columns: readonly string[] | null;
+  /** Absent unless the file was lost, and the output went on in a new one. */
+  readonly start?: FileStart | undefined;
+}
+
+/** A file holds a header of its own, and then the output from `offset` on. */
+export interface FileStart extends Pick<FilePosition, "offset" | "headCrc"> {
+  readonly headerBytes: number;
+}
+
+export const WHOLE_OUTPUT: FileStart = { offset: 0, headCrc: 0, headerBytes: 0 };
+
+/** Where an offset of the output lies in the file. */
+export function placeOf(offset: number, start: FileStart): number {
+  return start.headerBytes + offset - start.offset;
 }
 
 export function emptyPosition(inFile: boolean): FilePosition {
@@ -32,14 +46,18 @@ export function advance(from: FilePosition, bytes: Uint8Array, columns: readonly
     tailBytes: tail.length,
     inFile: from.inFile,
     columns: columns ?? null,
+    ...(from.start && { start: from.start }),
   };
 }
 
-/** Whether the file's first `position.offset` bytes have the position's fingerprint. */
-export async function matches(file: FileHandle, position: FilePosition): Promise<boolean> {
-  const head = await readRange(file, 0, Math.min(position.offset, HEAD_BYTES));
-  const tail = await readRange(file, position.offset - position.tailBytes, position.offset);
-  return crc32c(head) === position.headCrc && crc32c(tail) === position.tailCrc;
+/** Whether the file, up to the position, has the position's fingerprint. */
+export async function matches(file: FileHandle, position: FilePosition, start: FileStart): Promise<boolean> {
+  if (position.offset === start.offset) return true;
+  const headEnd = Math.max(start.offset, Math.min(position.offset, HEAD_BYTES));
+  const head = await readRange(file, start.headerBytes, placeOf(headEnd, start));
+  const end = placeOf(position.offset, start);
+  const tail = await readRange(file, end - position.tailBytes, end);
+  return crc32c(head, start.headCrc) === position.headCrc && crc32c(tail) === position.tailCrc;
 }
 
 /** Shorter than asked only where the file ends. */

@@ -33,8 +33,8 @@ export class FeedWriter implements SinkWriter<unknown>, Feed {
   #visible: number | undefined;
   #isMarked: boolean;
 
-  constructor(state: ShardState, retention: Retention) {
-    this.#log = new ResultLog(state);
+  constructor(state: ShardState, retention: Retention, isJustRestored: boolean) {
+    this.#log = new ResultLog(state, isJustRestored);
     this.#retention = retention;
     this.#isMarked = !this.#log.isNew;
     this.#visible = this.#log.isNew ? undefined : this.#log.head.end;
@@ -89,8 +89,8 @@ export class FeedWriter implements SinkWriter<unknown>, Feed {
   }
 
   get retained(): Retained | undefined {
-    const { log, first } = this.#log.head;
-    return this.#visible === undefined ? undefined : { log, first, end: this.#visible };
+    const { log, ancestors = [], first } = this.#log.head;
+    return this.#visible === undefined ? undefined : { log, ancestors, first, end: this.#visible };
   }
 
   watch(onChange: () => void): () => void {

@@ -36,10 +36,10 @@ export function grpcSink<T>(options: GrpcSinkOptions = {}): Sink<T> {
   const sink: FeedSink<T> = {
     settings: { connector: "grpc" },
     feed: () => (writer?.closed ? undefined : writer),
-    async open({ state }): Promise<SinkWriter<T>> {
+    async open({ state, restoration }): Promise<SinkWriter<T>> {
       const { FeedWriter } = await import("./feed-writer.js");
       if (sink.feed()) throw misuse("one grpcSink() is written twice at once; make one for each stage and job");
-      writer = new FeedWriter(state, { retainBytes, retainMs });
+      writer = new FeedWriter(state, { retainBytes, retainMs }, restoration !== undefined);
       return writer;
     },
   };

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { ShardState } from "../../model/shard-state.js";
+import type { Cursor } from "../../rpc/subscribe/cursor.js";
 import { lostRow } from "../../state/store.js";
 
 const HEAD = "results";
@@ -18,6 +19,8 @@ export interface Page {
 /** The pages `firstPage <= number < endPage` are stored. They hold the results `first <= count < end`. */
 interface Head {
   readonly log: string;
+  /** See `Retained`. */
+  readonly ancestors?: readonly Cursor[];
   firstPage: number;
   endPage: number;
   first: number;
@@ -28,16 +31,22 @@ interface Head {
 /** A sink's newest results, as numbered pages in its shard's state. */
 export class ResultLog {
   readonly head: Head;
+  /** True when no commit holds the log's name yet. */
   readonly isNew: boolean;
   readonly #state: ShardState;
   #oldest: Page | undefined;
 
-  constructor(state: ShardState) {
+  /** A restored log goes on with other results than it did before, so it takes a new name. */
+  constructor(state: ShardState, isJustRestored: boolean) {
     const stored = state.get(HEAD) as Head | undefined;
     const empty = { log: randomBytes(6).toString("hex"), firstPage: 0, endPage: 0, first: 0, end: 0, sizeBytes: 0 };
     this.#state = state;
-    this.isNew = stored === undefined;
+    this.isNew = stored === undefined || isJustRestored;
     this.head = { ...(stored ?? empty) };
+    if (stored && isJustRestored) {
+      const ancestors = [...(stored.ancestors ?? []), { log: stored.log, count: stored.end }];
+      this.head = { ...stored, log: empty.log, ancestors };
+    }
     if (this.isNew) state.set(HEAD, this.head);
   }
 

@@ -58,10 +58,14 @@ export class IncomingLink implements Peer<Ack> {
     }
   }
 
-  #connect({ shard, channel, job, graph, epoch, first, next }: millrace.v1.ChannelHello): void {
+  #connect({ shard, channel, job, generation, graph, epoch, first, next }: millrace.v1.ChannelHello): void {
     if (this.#directory.isLocal(shard)) {
       const numbers = { epoch: Number(epoch), first: Number(first), next: Number(next) };
-      this.#link = this.#local.connect(shard, { channel, job, graph, ...numbers }, this);
+      this.#link = this.#local.connect(
+        shard,
+        { channel, job, generation: generation || undefined, graph, ...numbers },
+        this,
+      );
     } else {
       this.#end(status.UNAVAILABLE, `this process does not host shard ${shard}`);
     }

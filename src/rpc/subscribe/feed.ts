@@ -1,8 +1,11 @@
 import type { Sink } from "../../model/sink.js";
+import type { Cursor } from "./cursor.js";
 
 /** The results that a subscriber may be shown, each named by how many come before it: `first <= count < end`. */
 export interface Retained {
   readonly log: string;
+  /** The names that the sequence had before each restore, and how many of its results the backup had. */
+  readonly ancestors: readonly Cursor[];
   readonly first: number;
   readonly end: number;
 }

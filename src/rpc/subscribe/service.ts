@@ -5,7 +5,7 @@ import { ConnectorOwners, relayResponses } from "../connector-owner.js";
 import { fromExactJsonText, toProtoValue } from "../json-value.js";
 import { RpcError, type RpcService, statusOf } from "../method.js";
 import type { ServedJob } from "../served-job.js";
-import { cursorText, parseCursor } from "./cursor.js";
+import { type Cursor, cursorText, parseCursor } from "./cursor.js";
 import type { Feed, FeedSink, Retained } from "./feed.js";
 import { SUBSCRIBE } from "./methods.js";
 
@@ -105,14 +105,23 @@ function startOf(from: string, retained: Retained): number {
     const shown = JSON.stringify(from.slice(0, 80));
     throw new RpcError(status.INVALID_ARGUMENT, `${shown} is not "oldest", "newest" or a cursor`);
   }
-  if (cursor.log !== retained.log) {
-    throw outOfRange(`the cursor ${from} is from another sink, or from another job's state`);
-  }
+  if (cursor.log !== retained.log) requireShared(cursor, retained);
   if (cursor.count > retained.end) {
-    throw outOfRange(`the cursor ${from} is past the sink's ${retained.end} results; was its state restored?`);
+    throw outOfRange(`the cursor ${from} is past the sink's ${retained.end} results; was its state folder replaced?`);
   }
   requireRetained(cursor.count, retained);
   return cursor.count;
+}
+
+/** A cursor from before a restore holds as far as the backup went. */
+function requireShared({ log, count }: Cursor, retained: Retained): void {
+  const from = cursorText(log, count);
+  const shared = retained.ancestors.find((ancestor) => ancestor.log === log)?.count;
+  if (shared === undefined) throw outOfRange(`the cursor ${from} is from another sink, or from another job's state`);
+  if (count <= shared) return;
+  const problem = `the job was restored from a backup that lacks the last ${count - shared} results before ${from}`;
+  const wayOut = `It makes them again, perhaps in another order: undo them, and subscribe from ${cursorText(log, shared)}`;
+  throw new RpcError(status.OUT_OF_RANGE, `${problem}. ${wayOut}`);
 }
 
 function requireRetained(count: number, { log, first }: Retained): void {

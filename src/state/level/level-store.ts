@@ -2,12 +2,14 @@ import { existsSync } from "node:fs";
 import { rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { invariant, type MillraceError, messageOf } from "../../model/errors.js";
-import type { RowChange, Store } from "../store.js";
+import { isEngineKey } from "../row-keys.js";
+import type { RowChange, Snapshot, SnapshotStore } from "../store.js";
 import { COMMIT_NUMBER_KEY, decodeCommitNumber, encodeCommitNumber, WITNESS_FILE, Witness } from "./commit-number.js";
 import { type Database, openDatabase, type ReusableBatch, removeDatabaseFiles, reusableBatch } from "./database.js";
 import { codeOf, DRAFT_SUFFIX, makeFolder, syncFolder } from "./durable-files.js";
 import { damagedState, isLocked, stateFailure } from "./failures.js";
 import { inspectStore, requireCommit } from "./inspection.js";
+import { levelSnapshot } from "./level-snapshot.js";
 import { LogWatch } from "./log-watch.js";
 import { limitMappedTables } from "./mapping-ballast.js";
 import { RowSealer, unsealRow } from "./row.js";
@@ -45,7 +47,7 @@ export async function removeLevelStore(folder: string): Promise<void> {
 }
 
 /** Opens a store that `createLevelStore` made. One that is locked or damaged is refused. */
-export async function openLevelStore(folder: string): Promise<Store> {
+export async function openLevelStore(folder: string): Promise<SnapshotStore> {
   let database: Database | undefined;
   try {
     const expectedCommit = await inspectAtRest(folder);
@@ -72,11 +74,7 @@ async function inspectAtRest(folder: string): Promise<number> {
   }
 }
 
-function isEngineKey(key: Uint8Array): boolean {
-  return key.length > 0 && key[0] !== 0xff;
-}
-
-class LevelStore implements Store {
+class LevelStore implements SnapshotStore {
   readonly #folder: string;
   readonly #database: Database;
   readonly #batch: ReusableBatch;
@@ -137,6 +135,11 @@ class LevelStore implements Store {
     } catch (error) {
       throw stateFailure(this.#folder, error);
     }
+  }
+
+  snapshot(): Snapshot {
+    invariant(this.#closing === undefined, "a closed store is not read");
+    return levelSnapshot(this.#folder, this.#database);
   }
 
   close(): Promise<void> {

@@ -1,0 +1,22 @@
+import type { Restoration } from "../model/restoration.js";
+import { restorationRow } from "../state/restoration.js";
+import type { Store } from "../state/store.js";
+import { rowsOf } from "./page.js";
+import type { OpenBackup } from "./read-backup.js";
+
+/**
+ * Fills empty stores from a backup, and starts their next generation. Shards that have no store here are verified
+ * and passed over. The stores are of no use unless this resolves.
+ */
+export async function restoreRows(
+  backup: OpenBackup,
+  stores: ReadonlyMap<string, Pick<Store, "commit">>,
+  outputs: Restoration["outputs"],
+): Promise<void> {
+  for await (const page of backup.pages) await stores.get(page.shard)?.commit(rowsOf(page));
+  const { id: backupId, takenMs } = backup;
+  for (const { name, head, restoration } of backup.folders.flatMap(({ shards }) => shards)) {
+    const count = (restoration?.count ?? 0) + 1;
+    await stores.get(name)?.commit([restorationRow({ count, backupId, takenMs, outputs, epoch: head.epoch })]);
+  }
+}

@@ -1,0 +1,48 @@
+import { messageOf } from "../../model/errors.js";
+import { isEngineKey } from "../row-keys.js";
+import type { Row, Snapshot } from "../store.js";
+import type { Database } from "./database.js";
+import { damagedState } from "./failures.js";
+import { unsealRow } from "./row.js";
+
+/** A page is checked on the job's own thread, so it must take about as long as a slice of its work. */
+const PAGE_ROWS = 8192;
+const PAGE_BYTES = 1 << 20;
+
+export function levelSnapshot(folder: string, database: Database): Snapshot {
+  const snapshot = database.snapshot();
+  const checked = (key: Uint8Array, stored: Buffer): Buffer => {
+    const value = unsealRow(key, stored);
+    if (value === undefined) throw damagedState(folder, "a row fails its checksum");
+    return value;
+  };
+  const failure = (cause?: unknown): Error =>
+    database.status === "open"
+      ? damagedState(folder, `its rows cannot all be read${cause ? ` (${messageOf(cause)})` : ""}`, cause)
+      : new Error("the shard has stopped");
+
+  return {
+    get(key: Uint8Array): Uint8Array | undefined {
+      const stored = database.getSync(key, { snapshot });
+      return stored && checked(key, stored);
+    },
+    async *pages(): AsyncGenerator<Row[]> {
+      if (database.status !== "open") throw failure();
+      const options = { snapshot, fillCache: false, highWaterMarkBytes: PAGE_BYTES };
+      const iterator = database.iterator(options);
+      try {
+        // The commit number is the last row, so a scan that ends without it was cut short.
+        for (let isLast = false; !isLast; ) {
+          const entries = await iterator.nextv(PAGE_ROWS).catch((error: unknown) => Promise.reject(failure(error)));
+          if (entries.length === 0) throw failure();
+          const rows = entries.map(([key, stored]) => ({ key, value: checked(key, stored) }));
+          isLast = !isEngineKey(rows.at(-1)!.key);
+          yield isLast ? rows.filter(({ key }) => isEngineKey(key)) : rows;
+        }
+      } finally {
+        await iterator.close();
+      }
+    },
+    close: () => snapshot.close(),
+  };
+}
