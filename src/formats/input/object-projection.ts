@@ -3,7 +3,8 @@ import { isTime } from "../../model/record.js";
 import { findColumn, RowObjects } from "./columns.js";
 import { Fault, missingField } from "./fault.js";
 import { isJsonObject, parseJson, pathsIn, valueAt } from "./json/parse-json.js";
-import type { Cell, Projection, RecordReader, SliceContext } from "./record-reader.js";
+import { ShapeParser } from "./json/shape-parser.js";
+import type { Cell, JsonScanner, Projection, RecordReader, SliceContext } from "./record-reader.js";
 
 /** A field's dotted path, or a function that gives a `Date`, epoch milliseconds, or text to be read as a field's. */
 export type TimeOf<T> = string | ((value: T) => Date | number | string);
@@ -14,17 +15,20 @@ export type Check<T> = (read: unknown) => T;
 /** Gives each record whole. A time field is taken from the record as read; a time function gets what `check` gave. */
 export function objectProjection<T>(time: TimeOf<T> | undefined, check?: Check<T>): Projection<T> {
   const paths = typeof time === "string" ? [time] : [];
-  return { paths, reader: (context) => new ObjectReader(time, check, context) };
+  const shapes = new ShapeParser();
+  return { paths, reader: (context) => new ObjectReader(time, check, shapes, context) };
 }
 
-class ObjectReader<T> implements RecordReader<T> {
+class ObjectReader<T> implements RecordReader<T>, JsonScanner<T> {
   timestamp = Number.NaN;
+  readonly scanner = this;
   private readonly objects: RowObjects;
   private readonly timeColumn: number | Fault;
 
   constructor(
     private readonly time: TimeOf<T> | undefined,
     private readonly check: Check<T> | undefined,
+    private readonly shapes: ShapeParser,
     private readonly context: SliceContext,
   ) {
     this.objects = new RowObjects(context.columns);
@@ -33,6 +37,19 @@ class ObjectReader<T> implements RecordReader<T> {
 
   json(text: string): T {
     const value = parseJson(text);
+    this.shapes.learn(text);
+    return this.readJson(value);
+  }
+
+  scan(bytes: Buffer, start: number): number {
+    return this.shapes.scan(bytes, start);
+  }
+
+  take(): T {
+    return this.readJson(this.shapes.value);
+  }
+
+  private readJson(value: unknown): T {
     if (typeof this.time === "string") {
       if (!isJsonObject(value)) throw new Fault("the record is not a JSON object");
       const time = valueAt(value, this.time);

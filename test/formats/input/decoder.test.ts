@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RowSplitter } from "../../../src/formats/input/csv/row-splitter.js";
@@ -124,6 +125,45 @@ test.each([
     fc.assert(property, { seed: 1, numRuns: 250 });
   }
   expect(scanned).toBeGreaterThan(1000);
+});
+
+test.each([
+  ["ndjson", undefined],
+  ["ndjson", "x"],
+  ["json", undefined],
+])("compiled shapes give the values and errors of the plain path (%s, time %s)", (format, timePath) => {
+  let taken = 0;
+  const property = fc.property(alike, fc.oneof(mixed, alike), (lines, others) => {
+    const fast = objectProjection(timePath);
+    const counting = (context) => {
+      const reader = fast.reader(context);
+      const take = () => {
+        taken++;
+        return reader.take();
+      };
+      return Object.assign(reader, { scanner: { scan: (bytes, at) => reader.scan(bytes, at), take } });
+    };
+    const plain = (context) => Object.assign(objectProjection(timePath).reader(context), { scanner: undefined });
+    const all = [...lines, ...others, ...lines, ...others, ...lines];
+    const text = format === "json" ? `[${all.join(",\n")}]` : `${all.join("\n")}\n`;
+    const [got, expected] = [counting, plain].map((reader) => decode(decoderOf({ ...fast, reader }, format), text));
+    // Unlike equality, this shows the order of the fields.
+    expect(inspect(got, { depth: null, maxArrayLength: null })).toBe(
+      inspect(expected, { depth: null, maxArrayLength: null }),
+    );
+  });
+  // A document ends at its first damaged record, so it takes more of them.
+  fc.assert(property, { seed: 1, numRuns: format === "json" ? 600 : 250, endOnFailure: true });
+  expect(taken).toBeGreaterThan(1000);
+});
+
+test("a key stays data in a compiled shape, whatever it spells", () => {
+  const keys = ['"};throw 1;({"', "`${0}`", "\u2028*/", "\\", "v0", "constructor", "__proto__", "é"];
+  for (const key of keys) {
+    const line = `{${JSON.stringify(key)}:{"n":1},"a:":"b"}`;
+    const { values } = decode(decoderOf(objectProjection(undefined), "ndjson"), `${line}\n`.repeat(40));
+    expect(values.map((value) => JSON.stringify(value))).toEqual(Array(40).fill(line));
+  }
 });
 
 test("any JSON document is read as JSON.parse reads it, wherever it is cut", () => {

@@ -1,0 +1,77 @@
+import { isAscii } from "node:buffer";
+import { fourDigits, GIVE_UP, holdsAt, skipEscapedText, skipNumber, skipPlainText } from "./tokens.js";
+
+const QUOTE = 34;
+const WORDS = [null, true, false].map((value) => ({ value, bytes: Buffer.from(String(value)) }));
+/** V8 copies a slice up to this long. A longer one would keep all of the text alive, for as long as it is a key. */
+const COPIED_SLICE_CHARS = 12;
+
+/**
+ * Reads JSON's scalars from valid UTF-8, as `parseJson` would. Each method takes the index of a value and sets `end`
+ * to the index after it. It returns undefined, to leave the record to the plain path, for anything unusual.
+ */
+export class ScalarReader {
+  bytes: Buffer = Buffer.alloc(0);
+  view: DataView = new DataView(new ArrayBuffer(0));
+  end = 0;
+  /** The same bytes, if they are all ASCII. Slicing this is several times faster than decoding. */
+  private ascii: string | undefined;
+
+  pointAt(bytes: Buffer): void {
+    if (bytes === this.bytes) return;
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.ascii = isAscii(bytes) ? bytes.toString("latin1") : undefined;
+  }
+
+  /** Reads any scalar, and a string fastest. */
+  likelyString(start: number): unknown {
+    const { bytes } = this;
+    if (bytes[start] !== QUOTE) return this.notString(start);
+    const end = skipPlainText(bytes, this.view, start + 1);
+    if (bytes[end] !== QUOTE) return this.escapedString(start, end);
+    this.end = end + 1;
+    return this.textOf(start + 1, end);
+  }
+
+  /** Reads any scalar, and a whole number fastest. */
+  likelyInteger(start: number): unknown {
+    const { bytes, view } = this;
+    let next = bytes[start]!;
+    if (!(next > 48 && next <= 57)) return next === QUOTE ? this.likelyString(start) : this.notString(start);
+    let value = 0;
+    let at = start;
+    for (const last = bytes.length - 4; at <= last; at += 4) {
+      const four = fourDigits(view.getInt32(at, true));
+      if (four < 0) break;
+      value = value * 10_000 + four;
+    }
+    for (next = bytes[at]!; next >= 48 && next <= 57; next = bytes[++at]!) value = value * 10 + (next - 48);
+    if (next === 46 || (next | 32) === 101 || value > Number.MAX_SAFE_INTEGER) return this.notString(start);
+    this.end = at;
+    // As a small integer, where it is one, so that the record does not have to box it.
+    return value < 0x40000000 ? value | 0 : value;
+  }
+
+  private notString(start: number): unknown {
+    for (const { value, bytes } of WORDS) {
+      if (!holdsAt(this.bytes, start, bytes)) continue;
+      this.end = start + bytes.length;
+      return value;
+    }
+    this.end = skipNumber(this.bytes, start);
+    if (this.end === GIVE_UP) return undefined;
+    const value = Number(this.ascii?.slice(start, this.end) ?? this.textOf(start, this.end));
+    return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : undefined;
+  }
+
+  private escapedString(start: number, plainEnd: number): unknown {
+    this.end = skipEscapedText(this.bytes, this.view, plainEnd);
+    return this.end === GIVE_UP ? undefined : JSON.parse(this.textOf(start, this.end));
+  }
+
+  private textOf(start: number, end: number): string {
+    if (this.ascii === undefined) return this.bytes.toString("utf8", start, end);
+    return end - start <= COPIED_SLICE_CHARS ? this.ascii.slice(start, end) : this.bytes.toString("latin1", start, end);
+  }
+}
