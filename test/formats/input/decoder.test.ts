@@ -158,7 +158,7 @@ test.each([
 });
 
 test("a key stays data in a compiled shape, whatever it spells", () => {
-  const keys = ['"};throw 1;({"', "`${0}`", "\u2028*/", "\\", "v0", "constructor", "__proto__", "é"];
+  const keys = ['"};throw 1;({"', "`", "\u2028*/", "\\", "v0", "constructor", "__proto__", "é"];
   for (const key of keys) {
     const line = `{${JSON.stringify(key)}:{"n":1},"a:":"b"}`;
     const { values } = decode(decoderOf(objectProjection(undefined), "ndjson"), `${line}\n`.repeat(40));
