@@ -13,7 +13,7 @@ import type { AsOfJoinOptions, IntervalJoinOptions, JoinOptions, Reach } from ".
 import { checkName } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";
 import type { StreamParts, WithOutputs } from "./stream-parts.js";
-import { requireOrder } from "./traits.js";
+import { ENDLESS_LAG, requireOrder } from "./traits.js";
 
 /** What is behind a `JoinStream`. */
 export type JoinedParts = WithOutputs<"late">;
@@ -37,9 +37,10 @@ export function joined(
     throw misuse(name, 'a join takes either { within: "15m" } or { window: tumbling("1m") }');
   }
   const { lagMs } = both.traits;
-  const plan = options.window
-    ? windowPlan(name, kind, options.window, lagMs)
-    : intervalPlan(name, kind, options.within, lagMs);
+  const plan =
+    options.window !== undefined
+      ? windowPlan(name, kind, options.window, lagMs)
+      : intervalPlan(name, kind, options.within, lagMs);
   return addJoin(name, both, plan, options);
 }
 
@@ -66,7 +67,7 @@ function bothSides(name: string, left: StreamParts, right: StreamParts): StreamP
   for (const [side, { traits }] of Object.entries({ left, right })) {
     if (!traits.keyed) throw misuse(name, `its ${side} side has no key; call keyBy on both sides first`);
     if (traits.lagMs === Number.POSITIVE_INFINITY) {
-      throw misuse(name, "running totals cover all time, so they have no time to join by; use connect and process");
+      throw misuse(name, `${ENDLESS_LAG}, so they cannot be joined by time; use connect and process`);
     }
     if (traits.revisedBy !== undefined) {
       const problem = `"${traits.revisedBy}" may revise its results, and each revision would be joined again`;
@@ -90,8 +91,11 @@ function intervalPlan(name: string, kind: JoinKind, within: IntervalJoinOptions[
 }
 
 function intervalOf(name: string, within: IntervalJoinOptions["within"]): Interval {
-  const reachMs = (reach: Reach, setting: string): number =>
-    reach === "forever" ? Number.POSITIVE_INFINITY : durationMs(reach, `${setting} of "${name}"`);
+  const reachMs = (reach: Reach, setting: string): number => {
+    if (reach === Number.POSITIVE_INFINITY)
+      throw misuse(name, `for no bound, and unbounded state, ${setting} is "forever"`);
+    return reach === "forever" ? Number.POSITIVE_INFINITY : durationMs(reach, `${setting} of "${name}"`);
+  };
   if (typeof within === "object" && within !== null) {
     return { beforeMs: reachMs(within.before, "within.before"), afterMs: reachMs(within.after, "within.after") };
   }
@@ -103,7 +107,7 @@ function spellReach(ms: number): string {
 }
 
 function windowPlan(name: string, kind: JoinKind, window: Window, lagMs: number): JoinPlan {
-  if (window.kind !== "fixed") {
+  if (window?.kind !== "fixed") {
     throw misuse(name, "a join's window is tumbling, sliding or calendar; for records close in time, use { within }");
   }
   const join = new WindowJoin(kind, () => window.grid, lagMs);

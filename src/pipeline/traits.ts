@@ -6,13 +6,17 @@ export interface Traits {
   readonly keyed: boolean;
   /** Every source upstream ends. */
   readonly finite: boolean;
-  /** How long after its timestamp an on-time record may be due. Infinite for running totals. */
+  /** How long after its timestamp an on-time record may be due. Infinite for running totals, say. */
   readonly lagMs: number;
   /** A stage upstream whose results may replace its earlier ones. */
   readonly revisedBy: string | undefined;
   /** The joins upstream. The order of their results depends on timing, unless `requireOrder` is called. */
   readonly unordered: readonly { inOrder: boolean }[];
 }
+
+/** What is wrong with a stream whose `lagMs` is infinite. */
+export const ENDLESS_LAG =
+  "running totals, and counted windows with no maxLength, may come any time after their timestamps";
 
 export function unionOf(all: readonly Traits[]): Traits {
   return {
@@ -37,8 +41,8 @@ export function checkCanAggregate(stage: string, { revisedBy }: Traits): void {
 
 export function checkCanWindow(stage: string, traits: Traits): void {
   if (traits.lagMs === Number.POSITIVE_INFINITY) {
-    const problem = "running totals cover all time, so they belong to no window";
-    throw new MillraceError("FIX_USAGE", `stage "${stage}": ${problem}; window the records that they are made from`);
+    const advice = "window the records that they are made from, or give counted() a maxLength";
+    throw new MillraceError("FIX_USAGE", `stage "${stage}": ${ENDLESS_LAG}, so they belong to no window; ${advice}`);
   }
   checkCanAggregate(stage, traits);
 }
