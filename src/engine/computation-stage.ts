@@ -3,6 +3,7 @@ import { type KeyRow, KeyScope } from "../state/key-scope.js";
 import type { Table } from "../state/table.js";
 import type { Hold } from "../watermark/holds.js";
 import { ENDED, type Progress } from "../watermark/progress.js";
+import { BroadcastInput } from "./broadcast-input.js";
 import type { Budget } from "./budget.js";
 import type { BundleTarget, Partials } from "./bundle.js";
 import { HandlerContext } from "./context.js";
@@ -14,7 +15,7 @@ import { StageOutputs } from "./stage-outputs.js";
 import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
-/** One shard's part of a computation, wherever its handlers run: see `LocalStage` and `RemoteStage`. */
+/** One shard's part of a computation, wherever its handlers run: see `LocalStage` and `CallingStage`. */
 export abstract class ComputationStage implements BundleTarget {
   readonly name: string;
   readonly outputs: StageOutputs;
@@ -22,6 +23,7 @@ export abstract class ComputationStage implements BundleTarget {
   readonly inputs: Progress[] = [];
   /** True when one stage feeds this one, so that its `sole` speaks for all the input. */
   singleFeeder = false;
+  readonly tables = new Map<string, BroadcastInput>();
   protected readonly budget: Budget;
   protected readonly scope: KeyScope;
   protected readonly schedule: Schedule;
@@ -44,11 +46,21 @@ export abstract class ComputationStage implements BundleTarget {
     this.budget = host.budget;
     this.received = head.received;
     this.scope = new KeyScope(cache, plan.name);
-    this.schedule = new Schedule(host, plan, head, this.scope, this.outputs.progress);
+    this.schedule = new Schedule(host, plan, head, this.scope, this.outputs);
     this.ctx = new HandlerContext(this.scope, this.schedule.timers, this.outputs, handlers);
     this.ctx.watermark = head.clock;
-    const parts = { cache, scope: this.scope, ctx: this.ctx, outputs: this.outputs };
+    const parts = { cache, scope: this.scope, ctx: this.ctx, outputs: this.outputs, budget: this.budget };
     this.calls = new HandlerCalls(plan.name, handlers, parts);
+    for (const name of Object.keys(plan.broadcast ?? {})) {
+      const table = new BroadcastInput(name, {
+        ...parts,
+        name: plan.name,
+        ordered: !!handlers.ordered,
+        schedule: this.schedule,
+      });
+      this.tables.set(name, table);
+      this.ctx.tables.set(name, table.rows.view);
+    }
   }
 
   abstract readonly receive: Emit;

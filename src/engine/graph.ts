@@ -1,3 +1,4 @@
+import { asyncCallOf } from "../model/async-call.js";
 import type { Source } from "../model/source.js";
 import type { Flow, Stage, Topology } from "../model/topology.js";
 
@@ -6,22 +7,36 @@ function stagesFeeding(flow: Flow): string[] {
   return flow.kind === "union" ? flow.inputs.flatMap(stagesFeeding) : stagesFeeding(flow.input);
 }
 
+/** One way into a stage: its records, or the changes to one of its broadcast tables. */
+export interface Input {
+  readonly stage: Stage;
+  readonly table: string | undefined;
+  /** The stage as the end of this input's flow. For a table it is a stand-in, so that `Flows` tells the two apart. */
+  readonly reader: Stage;
+  readonly feeders: readonly Stage[];
+}
+
 /** Questions about a topology's shape. Every list is in the topology's order. */
 export class Graph {
   readonly stages: readonly Stage[];
+  readonly #inputs = new Map<Stage, readonly Input[]>();
   readonly #feeders = new Map<Stage, readonly Stage[]>();
 
   constructor(topology: Topology) {
     this.stages = topology.stages;
     for (const stage of this.stages) {
-      const names = stage.kind === "source" ? [] : stagesFeeding(stage.input);
-      this.#feeders.set(
-        stage,
-        this.stages.filter(({ name }) => names.includes(name)),
-      );
+      const inputs = this.#findInputs(stage);
+      this.#inputs.set(stage, inputs);
+      const feeds = (other: Stage): boolean => inputs.some(({ feeders }) => feeders.includes(other));
+      this.#feeders.set(stage, this.stages.filter(feeds));
     }
   }
 
+  inputsOf(stage: Stage): readonly Input[] {
+    return this.#inputs.get(stage)!;
+  }
+
+  /** Through any of its inputs. */
   feedersOf(stage: Stage): readonly Stage[] {
     return this.#feeders.get(stage)!;
   }
@@ -45,8 +60,22 @@ export class Graph {
     );
   }
 
-  /** True when records that reach this stage may be put in order, here or later, and so need their origins. */
+  /** True when records that reach this stage may be put in order or named, here or later, and so need their origins. */
   needsOrigins(stage: Stage): boolean {
-    return this.downstreamFrom(stage).some((other) => other.kind === "computation" && !!other.computation.ordered);
+    return this.downstreamFrom(stage).some(
+      (other) =>
+        other.kind === "computation" &&
+        (!!other.computation.ordered || !!asyncCallOf(other.computation) || this.inputsOf(other).length > 1),
+    );
+  }
+
+  #findInputs(stage: Stage): Input[] {
+    if (stage.kind === "source") return [];
+    const tables = stage.kind === "computation" ? Object.entries(stage.broadcast ?? {}) : [];
+    return [[undefined, stage.input] as const, ...tables].map(([table, input]) => {
+      const names = stagesFeeding(input);
+      const reader = table === undefined ? stage : { ...stage, input };
+      return { stage, table, reader, feeders: this.stages.filter(({ name }) => names.includes(name)) };
+    });
   }
 }

@@ -5,6 +5,7 @@ import { type AnyComputation, DEAD_LETTERS_OUTPUT } from "../model/topology.js";
 import type { StateCache } from "../state/cache.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import type { KeyScope } from "../state/key-scope.js";
+import type { Budget } from "./budget.js";
 import type { HandlerContext } from "./context.js";
 import { handlerError, isUsersError, refusePromise, show } from "./handler-error.js";
 import type { Output, StageOutputs } from "./stage-outputs.js";
@@ -12,6 +13,8 @@ import { childBranch, Stamp } from "./stamp.js";
 
 /** Which of a computation's functions to call, and so what the input is. */
 export type Call = "record" | "timer" | "partial" | "closing" | "ordered";
+
+type Spending = Pick<Budget, "spent">;
 
 export const DEAD_LETTER = Symbol("dead letter");
 
@@ -23,13 +26,14 @@ export class HandlerCalls {
   readonly #scope: KeyScope;
   readonly #ctx: HandlerContext;
   readonly #outputs: StageOutputs;
+  readonly #budget: Spending;
   readonly #deadLetters: Output;
   readonly #stamp = new Stamp();
 
   constructor(
     stage: string,
     computation: AnyComputation,
-    parts: { cache: StateCache; scope: KeyScope; ctx: HandlerContext; outputs: StageOutputs },
+    parts: { cache: StateCache; scope: KeyScope; ctx: HandlerContext; outputs: StageOutputs; budget: Spending },
   ) {
     this.#stage = stage;
     this.#computation = computation;
@@ -37,6 +41,7 @@ export class HandlerCalls {
     this.#scope = parts.scope;
     this.#ctx = parts.ctx;
     this.#outputs = parts.outputs;
+    this.#budget = parts.budget;
     this.#deadLetters = parts.outputs.named(DEAD_LETTERS_OUTPUT);
   }
 
@@ -99,6 +104,8 @@ export class HandlerCalls {
     const stamp = this.#stamp;
     const earliestDue = Math.max(cause.due, this.#outputs.progress.watermark);
     this.#ctx.producedLength = 0;
+    // The cause has paid for one.
+    this.#budget.spent += producedLength / 3 - 1;
     stamp.partition = cause.partition;
     stamp.position = cause.position;
     for (let i = 0; i < producedLength; i += 3) {

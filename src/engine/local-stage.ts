@@ -7,6 +7,7 @@ import type { KeyRow } from "../state/key-scope.js";
 import type { Table } from "../state/table.js";
 import { advanceOutput } from "../watermark/holds.js";
 import { ENDED, mergeProgress, NOT_STARTED } from "../watermark/progress.js";
+import { tableOf } from "./broadcast-input.js";
 import type { Partials } from "./bundle.js";
 import { ClosingGroups } from "./closing-groups.js";
 import { ComputationStage } from "./computation-stage.js";
@@ -58,7 +59,8 @@ export class LocalStage extends ComputationStage {
     const { due, byKey } = partials;
     const { input } = this.schedule;
     invariant(due >= input.watermark, "combined records are not behind");
-    const isEarly = due > input.watermark && input.watermark !== NOT_STARTED;
+    // Where no input has a watermark, all would wait to the end, and merging them now keeps the state small.
+    const isEarly = due > input.watermark && this.inputs.some(({ watermark }) => Number.isFinite(watermark));
     if (isEarly && byKey instanceof Uint8Array) this.#putInLine(partials, due);
     else if (!this.#closing.add(partials)) this.#absorbNow(partials);
   }
@@ -128,10 +130,11 @@ export class LocalStage extends ComputationStage {
   #absorbNow(partials: Partials): void {
     const { schedule } = this;
     const { group, due } = partials;
+    const position = this.outputs.total;
     this.received += partials.recordCount;
     forEachPartial(partials, (partial, key) => {
       this.budget.spent++;
-      this.calls.run("partial", key, [partial, group], schedule.causeAt(due, due, schedule.ownOrigin, due, key));
+      this.calls.run("partial", key, [partial, group], schedule.causeAt(due, due, schedule.ownOrigin, position, key));
     });
   }
 
@@ -172,6 +175,11 @@ export class LocalStage extends ComputationStage {
       const [due, , group, , , recordCount, byKey] = entry;
       const partials = { group, due, recordCount, byKey } as Partials;
       if (!this.#closing.add(partials)) this.#absorbNow(partials);
+      return;
+    }
+    const table = tableOf(entry);
+    if (table !== undefined) {
+      this.tables.get(table)!.release(entry);
       return;
     }
     const [due, partition, position, branch, key, timestamp, value] = entry;

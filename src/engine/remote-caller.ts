@@ -9,11 +9,11 @@ import {
   type RemoteReply,
   type RemoteService,
 } from "../model/remote.js";
+import { attempt, type Backoff, retryLater } from "./attempt.js";
 import type { Host } from "./host.js";
 import type { Stamp } from "./stamp.js";
 
-const FIRST_RETRY_MS = 10;
-const LONGEST_RETRY_MS = 1000;
+const BACKOFF: Backoff = { retryDelayMs: 10, maxRetryDelayMs: 1000 };
 /** Finding out that a call is too large can cost a whole timeout, so calls grow back slowly. */
 const REPLIES_BEFORE_GROWING = 32;
 
@@ -70,24 +70,14 @@ export class RemoteCaller {
     const { timeoutMs } = this.#service;
     const items = call.items.slice(0, this.maxInputs);
     const batch = { ...this.#facts, now: clock.now(), keys: groupByKey(items, call.states) };
-    const attempt = new AbortController();
-    const settle = (outcome: RemoteReply | RemoteFailure): void => {
-      if (attempt.signal.aborted) return;
-      this.#cancel!();
-      if ("keys" in outcome) this.#onReply({ count: items.length, batch, reply: outcome });
-      else this.#onFailure(call, items.length, outcome);
-    };
-    const cancelDeadline = clock.after(timeoutMs, () =>
-      settle({ remedy: "retry with less", reason: `no reply within ${timeoutMs} ms` }),
-    );
-    this.#cancel = (): void => {
-      cancelDeadline();
-      attempt.abort("the attempt is over");
-    };
-    this.#connection
-      .call(batch, attempt.signal)
-      .then(settle)
-      .catch((error: unknown) => attempt.signal.aborted || this.#host.fail(error));
+    this.#cancel = attempt(clock, timeoutMs, (signal) => this.#connection.call(batch, signal), {
+      onReply: (outcome) => {
+        if ("keys" in outcome) this.#onReply({ count: items.length, batch, reply: outcome });
+        else this.#onFailure(call, items.length, outcome);
+      },
+      onTimeout: ({ message }) => this.#onFailure(call, items.length, { remedy: "retry with less", reason: message }),
+      onError: (error) => this.#host.fail(error),
+    });
   }
 
   takeAnswer(): Answer | undefined {
@@ -112,7 +102,6 @@ export class RemoteCaller {
   }
 
   #onFailure(call: Call, inputs: number, { remedy, reason }: RemoteFailure): void {
-    const { clock } = this.#host;
     if (remedy === "stop") {
       this.#host.fail(serviceError(`${this.subject} failed a call: ${reason}`));
       return;
@@ -124,8 +113,7 @@ export class RemoteCaller {
     if (this.#failuresInARow === 0) {
       this.#host.warn(`${this.subject} is not answering (${reason}); retrying until it does, and nothing is lost`);
     }
-    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failuresInARow++, LONGEST_RETRY_MS);
-    this.#cancel = clock.after(delayMs * (0.5 + clock.random() / 2), () => this.send(call));
+    this.#cancel = retryLater(this.#host.clock, BACKOFF, ++this.#failuresInARow, () => this.send(call));
   }
 }
 

@@ -1,12 +1,11 @@
-import { invariant, MillraceError } from "../model/errors.js";
+import { MillraceError } from "../model/errors.js";
 import { REMOTE_LIMITS, type RemoteService } from "../model/remote.js";
 import { type ComputationStage as ComputationPlan, DEAD_LETTERS_OUTPUT } from "../model/topology.js";
 import type { KeyRow } from "../state/key-scope.js";
 import type { Table } from "../state/table.js";
-import { advanceOutput } from "../watermark/holds.js";
 import { ENDED, mergeProgress } from "../watermark/progress.js";
 import { CallBuilder, orderedEntry, unorderedEntry } from "./call-builder.js";
-import { ComputationStage } from "./computation-stage.js";
+import { BACKLOG, CallingStage, callsTable } from "./calling-stage.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
 import { type Answer, type CallItem, RemoteCaller } from "./remote-caller.js";
@@ -15,54 +14,44 @@ import { RemoteStates } from "./remote-states.js";
 import type { Emit, Stamp } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
-/** The stage's own cells: the items of the call that is out, and from the first record on, how many wait. */
+/** The cell with the items of the call that is out. */
 const CALL = "call";
-const BACKLOG = "backlog";
-const MAX_BACKLOG_RECORDS = 100_000;
 
 /**
- * A computation whose handlers run in another process. Every record waits in the schedule. A turn ends by moving
- * what is released into a call, which is sent once that turn is committed; a later turn applies the reply, and
- * forgets the call in the same commit. Meanwhile nothing else is released, so the state that was sent stays current.
+ * A computation whose handlers run in another process. What the schedule has released goes into one call. Until that
+ * is answered nothing else is released, so the state that was sent stays current.
  */
-export class RemoteStage extends ComputationStage {
+export class RemoteStage extends CallingStage {
   readonly #service: RemoteService;
   readonly #ordered: boolean;
-  readonly #maxBacklog: number;
-  readonly #own: Table<unknown>;
   readonly #states: RemoteStates;
   readonly #caller: RemoteCaller;
-  /** Stands in for the handler of the item that is being applied. */
-  readonly #replay: { run(): void };
   #call: readonly CallItem[] = [];
   #callDue = ENDED;
   #callSent = false;
-  #backlog: number;
   #wallTimersFirst = false;
 
   constructor(host: Host, plan: ComputationPlan, service: RemoteService) {
-    const replay = { run(): void {} };
-    super(host, plan, { processRecord: () => replay.run(), processTimer: () => replay.run() });
-    this.#replay = replay;
+    super(host, plan);
     this.#service = service;
     this.#ordered = plan.computation.ordered === true;
-    this.#maxBacklog = Math.min(MAX_BACKLOG_RECORDS, host.limits.turnUnits);
-    this.#own = ownTable(host, plan);
     this.#states = new RemoteStates(host.cache, plan.name);
-    this.#backlog = (this.#own.get(BACKLOG) as number | undefined) ?? 0;
-    this.#noteCall((this.#own.get(CALL) as CallItem[] | undefined) ?? []);
-    this.holds.push(() => this.#callDue);
+    this.#noteCall((this.own.get(CALL) as CallItem[] | undefined) ?? []);
     const discardsTimersAtEnd = plan.computation.timersAtEnd === "discard";
     this.#caller = new RemoteCaller(host, service, { stage: plan.name, ordered: this.#ordered, discardsTimersAtEnd });
   }
 
-  /** The stages upstream should wait. Never for records that wait for the watermark, which only input can move. */
-  get full(): boolean {
-    return this.#backlog >= this.#maxBacklog && (!this.drained || this.schedule.nextReleased() !== ENDED);
+  /** Never for records that wait for the watermark, which only input can move. */
+  override get full(): boolean {
+    return super.full && (!this.drained || this.schedule.nextReleased() !== ENDED);
   }
 
   get drained(): boolean {
     return this.#call.length === 0;
+  }
+
+  protected get earliestCallDue(): number {
+    return this.#callDue;
   }
 
   readonly receive: Emit = (key, value, stamp) => {
@@ -71,14 +60,10 @@ export class RemoteStage extends ComputationStage {
     this.received++;
     const json = this.#sendableJson(key, value, cause);
     if (json === undefined) return;
-    this.#backlog++;
+    this.backlog++;
     if (this.#ordered) waiting.push(orderedEntry(key, json, cause));
     else waiting.push(unorderedEntry(key, json, cause, input.watermark, this.received));
   };
-
-  absorb(): never {
-    invariant(false, "nothing is combined on the way to a remote stage");
-  }
 
   advance(): void {
     const { schedule } = this;
@@ -89,7 +74,7 @@ export class RemoteStage extends ComputationStage {
     if (answer) this.#apply(answer);
     if (this.drained)
       this.ctx.watermark = Math.max(this.ctx.watermark, Math.min(schedule.nextReleased(), input.watermark));
-    advanceOutput(this.outputs.progress, input, this.holds);
+    this.advanceOutput();
   }
 
   override get nextWallTime(): number {
@@ -106,7 +91,7 @@ export class RemoteStage extends ComputationStage {
     if (call.items.length === 0) return;
     // Either kind could fill every call, so they take turns to go first.
     this.#wallTimersFirst = !this.#wallTimersFirst;
-    this.#backlog -= call.records;
+    this.backlog -= call.records;
     this.#storeCall(call.items);
   }
 
@@ -119,7 +104,6 @@ export class RemoteStage extends ComputationStage {
   }
 
   override seal(turn: Turn): StageHead {
-    if (this.received > 0 && this.#own.get(BACKLOG) !== this.#backlog) this.#own.set(BACKLOG, this.#backlog);
     if (!this.drained && !this.#callSent) {
       const items = this.#call;
       const states = new Map(items.map(({ key }) => [key, this.#states.stateOf(key)]));
@@ -144,10 +128,7 @@ export class RemoteStage extends ComputationStage {
         `it has ${sizeBytes} bytes as JSON, and a service is sent at most ${REMOTE_LIMITS.inputBytes}`,
       );
     } catch (error) {
-      this.#replay.run = (): never => {
-        throw error;
-      };
-      this.calls.run("record", key, { value, timestamp: cause.timestamp }, cause);
+      this.failRecord(key, value, cause, error);
       return undefined;
     }
   }
@@ -170,7 +151,7 @@ export class RemoteStage extends ComputationStage {
   }
 
   #storeCall(items: readonly CallItem[]): void {
-    this.#own.set(CALL, items.length > 0 ? items : undefined);
+    this.own.set(CALL, items.length > 0 ? items : undefined);
     this.#noteCall(items);
   }
 
@@ -185,14 +166,14 @@ export class RemoteStage extends ComputationStage {
     const keys = readReply(answer, this.#service, this.#caller.subject);
     const succeeded = new Set<string>();
     let effects: Effects;
-    this.#replay.run = (): void => this.#replayEffects(effects);
+    const replayEffects = (): void => this.#replayEffects(effects);
     for (const item of this.#call.slice(0, answer.count)) {
       const { key, timer, timestamp } = item;
       effects = keys.get(key)!.effects.pop()!;
       if (!effects.error) succeeded.add(key);
       // Only a dead letter or an error's message needs the value again.
       const value = effects.error && !timer ? this.#service.fromJson(item.valueJson!) : undefined;
-      this.calls.run(timer ? "timer" : "record", key, timer ?? { value, timestamp }, item);
+      this.replay(timer ? "timer" : "record", key, timer ?? { value, timestamp }, item, replayEffects);
       this.budget.spent++;
     }
     for (const [key, result] of keys) {
@@ -219,14 +200,10 @@ export class RemoteStage extends ComputationStage {
   }
 }
 
-function ownTable({ cache }: Host, plan: ComputationPlan): Table<unknown> {
-  return cache.table(`${plan.name}/calls`);
-}
-
 /** Local and remote stages store their keys differently, so one would silently start from nothing after the other. */
 export function checkPlaceOfHandlers(host: Host, plan: ComputationPlan, isRemote: boolean): void {
   if (stageHead(host.head, plan.name).received === 0) return;
-  if ((ownTable(host, plan).peek(BACKLOG) !== undefined) === isRemote) return;
+  if ((callsTable(host, plan).peek(BACKLOG) !== undefined) === isRemote) return;
   const [was, is] = isRemote ? ["local", "remote"] : ["remote", "local"];
   const problem = `stage ${JSON.stringify(plan.name)} has the state of a ${was} computation, and is now ${is}`;
   throw new MillraceError("USE_OTHER_STATE", `${problem}; change it back, or use a new state folder`);

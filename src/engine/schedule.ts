@@ -7,6 +7,7 @@ import { ENDED, type Progress, progressFrom } from "../watermark/progress.js";
 import { isExpiryTag } from "./expiry.js";
 import type { StageHead } from "./head.js";
 import type { Host } from "./host.js";
+import type { StageOutputs } from "./stage-outputs.js";
 import { Stamp, timerBranch } from "./stamp.js";
 
 /** A record in line. It is released by its first four elements. */
@@ -40,19 +41,21 @@ export class Schedule {
   timerKey = "";
   droppedTimers: number;
   readonly #scope: KeyScope;
-  readonly #output: Progress;
+  readonly #outputs: StageOutputs;
   readonly #discardsAtEnd: boolean;
+  readonly #drainsAtEnd: boolean;
   readonly #cause = new Stamp();
 
-  constructor({ cache }: Host, plan: ComputationPlan, head: StageHead, scope: KeyScope, output: Progress) {
+  constructor({ cache }: Host, plan: ComputationPlan, head: StageHead, scope: KeyScope, outputs: StageOutputs) {
     this.input = { ...progressFrom(), watermark: Math.max(head.clock, head.output.watermark) };
     this.timers = new Timers(cache, plan.name, scope);
     this.waiting = new DurableQueue(cache, `${plan.name}/waiting`, DUE_THEN_ORIGIN);
     this.ownOrigin = `\uffff${plan.name}`;
     this.droppedTimers = head.droppedTimers;
     this.#scope = scope;
-    this.#output = output;
+    this.#outputs = outputs;
     this.#discardsAtEnd = plan.computation.timersAtEnd === "discard";
+    this.#drainsAtEnd = plan.computation.timersAtEnd === "drain";
   }
 
   /** The stamp that an arriving record is run with. */
@@ -106,8 +109,13 @@ export class Schedule {
       return undefined;
     }
     const isWall = timer.domain === "wall";
-    const due = isWall ? Math.max(timer.due, this.#output.watermark) : timer.due;
-    const [partition, position, parent] = timer.origin ?? [this.ownOrigin, timer.time, ""];
+    const due = isWall ? Math.max(timer.due, this.#outputs.progress.watermark) : timer.due;
+    // A wall timer may be set for one time again and again, and what it produces must still have origins of its own.
+    const [partition, position, parent] = timer.origin ?? [
+      this.ownOrigin,
+      isWall ? this.#outputs.total : timer.time,
+      "",
+    ];
     const branch = timerBranch(parent, this.timerKey, timer.tag);
     return this.causeAt(isWall ? due : timer.time, due, partition, position, branch);
   }
@@ -130,6 +138,6 @@ export class Schedule {
   /** Timers set by timers stop with the input, or one that renews itself would never let the job end. */
   #isPastEnd(timer: DueTimer): boolean {
     if (!timer.setByTimer || this.input.watermark !== ENDED || isExpiryTag(timer.tag)) return false;
-    return timer.domain === "wall" || timer.time > this.input.highest;
+    return timer.domain === "wall" || (timer.time > this.input.highest && !this.#drainsAtEnd);
   }
 }

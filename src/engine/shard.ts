@@ -1,9 +1,11 @@
 import { invariant } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import { StateCache } from "../state/cache.js";
+import { generationOf } from "../state/restoration.js";
 import type { Store } from "../state/store.js";
 import { ENDED, hasMoved } from "../watermark/progress.js";
 import { Budget } from "./budget.js";
+import { CallingStage } from "./calling-stage.js";
 import { DEAF_PEER } from "./channel-receiver.js";
 import type { Clock } from "./clock.js";
 import { ComputationStage } from "./computation-stage.js";
@@ -14,7 +16,8 @@ import { KeyReader } from "./key-reader.js";
 import type { Layout } from "./layout.js";
 import type { Acceptor, Identity, Network } from "./network.js";
 import type { Outbox } from "./outbox.js";
-import { RemoteStage } from "./remote-stage.js";
+import { PACE_CHANNEL } from "./pace-link.js";
+import { Pacer } from "./pacer.js";
 import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
 import type { Turn } from "./turn.js";
@@ -27,7 +30,7 @@ export interface ShardPlan {
   readonly name: string;
   readonly topology: Topology;
   readonly layout: Layout;
-  readonly identity: Omit<Identity, "epoch">;
+  readonly identity: Omit<Identity, "epoch" | "generation">;
   readonly limits: Limits;
   readonly store: Store;
   readonly network: Network;
@@ -38,7 +41,7 @@ export interface ShardPlan {
 export class Shard {
   /** As of the last commit that is synced: all that may be shown to anyone. */
   committed: Head;
-  /** While set, nothing more is read from sources. */
+  /** Set when the job is about to stop: nothing more is read from sources. */
   sourcesPaused = false;
   readonly reader: KeyReader;
   readonly #host: Host;
@@ -46,10 +49,11 @@ export class Shard {
   readonly #wiring: Wiring;
   readonly #sources: SourceStage[];
   readonly #computations: ComputationStage[];
-  readonly #remotes: RemoteStage[];
+  readonly #calling: CallingStage[];
   readonly #sinks: SinkStage[];
   readonly #outboxes: Outbox[];
   readonly #hops: Hop[];
+  readonly #pacer: Pacer;
   #sealed: Head;
   #stopListening: (() => void) | undefined;
 
@@ -59,16 +63,18 @@ export class Shard {
     const budget = new Budget(plan.limits.turnUnits, cache);
     this.committed = this.#sealed = head;
     this.#layout = plan.layout;
-    this.#host = { ...plan, ...driver, identity: { ...plan.identity, epoch: head.epoch + 1 }, head, cache, budget };
+    const identity = { ...plan.identity, generation: generationOf(plan.store), epoch: head.epoch + 1 };
+    this.#host = { ...plan, ...driver, identity, head, cache, budget };
     this.reader = new KeyReader(this.#host);
     this.#wiring = new Wiring(this.#host, plan.topology, plan.layout);
     const { stages, senders } = this.#wiring;
     this.#sources = stages.filter((stage) => stage instanceof SourceStage);
     this.#computations = stages.filter((stage) => stage instanceof ComputationStage);
-    this.#remotes = stages.filter((stage) => stage instanceof RemoteStage);
+    this.#calling = stages.filter((stage) => stage instanceof CallingStage);
     this.#sinks = stages.filter((stage) => stage instanceof SinkStage);
     this.#hops = [...this.#wiring.hopsFrom.values()].flatMap((hops) => [...hops.values()]);
     this.#outboxes = [...senders, ...this.#sinks].map(({ outbox }) => outbox);
+    this.#pacer = new Pacer(this.#host, plan, this.#sources, (source) => this.sourcesPaused || this.#isBlocked(source));
   }
 
   async openSources(): Promise<void> {
@@ -87,19 +93,22 @@ export class Shard {
   work(): boolean {
     const { budget, clock } = this.#host;
     budget.startSlice(clock.now());
+    if (this.sourcesPaused) for (const stage of this.#calling) stage.windDown();
     for (const hop of this.#hops) hop.flushComplete();
     // What is already inside goes first, so that a backlog of timers holds new input back.
     this.#advance();
-    for (const { receiver, stage } of this.#wiring.inlets) {
+    for (const { receiver, stage, target } of this.#wiring.inlets) {
       while (receiver.hasWaiting && !budget.exhausted && this.#takesInput(stage)) {
-        receiver.take(stage);
+        receiver.take(target);
         this.#advance();
       }
     }
     if (!this.sourcesPaused && this.#sources.length > 0) {
-      for (const source of this.#sources) if (!budget.exhausted && !this.#isBlocked(source)) source.work();
+      for (const source of this.#sources)
+        if (!budget.exhausted && !this.#isBlocked(source)) source.work(this.#pacer.slowestFor(source));
       this.#sources.push(this.#sources.shift()!);
     }
+    this.#pacer.review();
     return budget.exhausted;
   }
 
@@ -121,8 +130,9 @@ export class Shard {
 
   get drained(): boolean {
     return (
+      !this.#pacer.awaitsPeer &&
       this.#outboxes.every((outbox) => outbox.drained) &&
-      this.#remotes.every((stage) => stage.drained) &&
+      this.#calling.every((stage) => stage.drained) &&
       this.#wiring.inlets.every(({ receiver }) => !receiver.hasWaiting)
     );
   }
@@ -188,8 +198,9 @@ export class Shard {
   async close(): Promise<void> {
     this.#stopListening?.();
     for (const sender of this.#wiring.senders) sender.close();
-    for (const stage of this.#remotes) stage.close();
+    for (const stage of this.#calling) stage.close();
     for (const { receiver } of this.#wiring.inlets) receiver.close();
+    this.#pacer.close();
     this.reader.close();
     await Promise.all([...this.#sources, ...this.#sinks].map((stage) => stage.close()));
   }
@@ -203,9 +214,9 @@ export class Shard {
     return false;
   }
 
-  /** A remote stage with a full backlog takes no input, but must go on working, since only that can empty it. */
+  /** A stage with a full backlog takes no input, but is not blocked. */
   #takesInput(stage: RunningStage): boolean {
-    return !this.#isBlocked(stage) && !(stage instanceof RemoteStage && stage.full);
+    return !this.#isBlocked(stage) && !(stage instanceof CallingStage && stage.full);
   }
 
   #hasMoved(): boolean {
@@ -216,12 +227,15 @@ export class Shard {
   /** Waits for the first commit, so that no epoch is ever shown twice. */
   #goOnline(): void {
     const { inlets, senders } = this.#wiring;
-    if (inlets.length > 0) this.#stopListening = this.#host.network.listen(this.#host.name, this.#accept);
+    if (inlets.length > 0 || this.#pacer.hasPeers)
+      this.#stopListening = this.#host.network.listen(this.#host.name, this.#accept);
     for (const sender of senders) sender.connect();
+    this.#pacer.goOnline();
     void this.flushSinks();
   }
 
   readonly #accept: Acceptor = (hello, link) => {
+    if (hello.channel === PACE_CHANNEL && hello.graph === this.#host.identity.graph) return this.#pacer.accept(link);
     const inlet = this.#wiring.inlets.find(({ receiver }) => receiver.channel === hello.channel);
     if (inlet && hello.graph === this.#host.identity.graph) return inlet.receiver.accept(hello, link);
     link.close("their pipelines differ in stages, settings or placement; run the same pipeline on every node");

@@ -21,6 +21,13 @@ export class StageOutputs {
     this.main = this.named(MAIN_OUTPUT);
   }
 
+  /** How many records the stage has produced on this shard, to all of its outputs. */
+  get total(): number {
+    let total = 0;
+    for (const { count } of this.#outputs.values()) total += count;
+    return total;
+  }
+
   named(name: string): Output {
     let output = this.#outputs.get(name);
     if (!output) {

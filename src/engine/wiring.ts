@@ -1,3 +1,4 @@
+import { asyncCallOf } from "../model/async-call.js";
 import { serviceOf } from "../model/remote.js";
 import {
   type AnyComputation,
@@ -8,14 +9,18 @@ import {
   type Topology,
 } from "../model/topology.js";
 import type { Progress } from "../watermark/progress.js";
+import { AsyncStage } from "./async-stage.js";
+import { BroadcastHop, untilEnded } from "./broadcast-input.js";
 import type { BundleTarget } from "./bundle.js";
+import { CallingStage } from "./calling-stage.js";
 import { ChannelReceiver } from "./channel-receiver.js";
 import { ChannelSender } from "./channel-sender.js";
 import { CombiningHop } from "./combining-hop.js";
 import { ComputationStage } from "./computation-stage.js";
+import { channelName, hasCaughtUp } from "./edges.js";
 import { EncodingHop } from "./encoding-hop.js";
 import { Flows } from "./flows.js";
-import { Graph } from "./graph.js";
+import { Graph, type Input } from "./graph.js";
 import { Hop } from "./hop.js";
 import type { Host } from "./host.js";
 import type { Layout } from "./layout.js";
@@ -31,19 +36,27 @@ const PARTIAL_BUDGET_BYTES = 1024;
 export type RunningStage = SourceStage | ComputationStage | SinkStage;
 
 /** Something that output queues up in, and that can ask the stages upstream of it to wait. */
-export type Outlet = ChannelSender | SinkStage | RemoteStage;
+export type Outlet = ChannelSender | SinkStage | CallingStage;
+
+export interface Inlet {
+  readonly receiver: ChannelReceiver;
+  readonly stage: RunningStage;
+  /** The stage itself, or one of its broadcast tables. */
+  readonly target: BundleTarget;
+}
 
 /** One shard's stages and channels, connected. Every list is in the topology's order. */
 export class Wiring {
   readonly stages: RunningStage[] = [];
   readonly senders: ChannelSender[] = [];
-  readonly inlets: { readonly receiver: ChannelReceiver; readonly stage: RunningStage & BundleTarget }[] = [];
+  readonly inlets: Inlet[] = [];
   /** For each stage, the outlets that its records can reach without leaving the shard. */
   readonly outletsOf = new Map<RunningStage, Set<Outlet>>();
   readonly hopsFrom = new Map<RunningStage, Map<Stage, Hop>>();
   readonly #host: Host;
   readonly #layout: Layout;
   readonly #graph: Graph;
+  readonly #inputs: readonly Input[];
   readonly #flows: Flows;
   readonly #running = new Map<Stage, RunningStage>();
 
@@ -51,7 +64,8 @@ export class Wiring {
     this.#host = host;
     this.#layout = layout;
     this.#graph = new Graph(topology);
-    this.#flows = new Flows(topology.stages);
+    this.#inputs = topology.stages.flatMap((plan) => this.#graph.inputsOf(plan));
+    this.#flows = new Flows(this.#inputs.map(({ reader }) => reader));
     for (const plan of topology.stages) if (this.#shardsOf(plan).includes(host.name)) this.#start(plan);
     for (const [plan, stage] of this.#running) this.#connectInputs(plan, stage);
     for (const [plan, stage] of [...this.#running].reverse()) this.#connectOutputs(plan, stage);
@@ -73,17 +87,28 @@ export class Wiring {
 
   #connectInputs(plan: Stage, stage: RunningStage): void {
     if (stage instanceof SourceStage) return;
-    const feeders = this.#graph.feedersOf(plan);
-    const inputs = stage instanceof ComputationStage ? stage.inputs : [];
-    if (stage instanceof ComputationStage) stage.singleFeeder = feeders.length === 1;
-    for (const feeder of feeders) {
-      for (const shard of this.#shardsOf(feeder)) {
-        if (shard === this.#host.name) continue;
-        const receiver = new ChannelReceiver(this.#host, channelName(feeder, shard, plan, this.#host.name));
-        inputs.push(receiver.progress);
-        this.inlets.push({ receiver, stage });
+    const inputs = this.#graph.inputsOf(plan);
+    if (stage instanceof ComputationStage) stage.singleFeeder = inputs.flatMap(({ feeders }) => feeders).length === 1;
+    for (const input of inputs) {
+      for (const feeder of input.feeders) {
+        for (const shard of this.#shardsOf(feeder)) {
+          if (shard === this.#host.name) continue;
+          const receiver = new ChannelReceiver(this.#host, channelOf(feeder, shard, input, this.#host.name));
+          this.inlets.push({ receiver, stage, target: this.#attach(feeder, input, receiver.progress) });
+        }
       }
     }
+  }
+
+  /** Makes a stage of this shard follow the progress of a feeder, and returns where that feeder's records go. */
+  #attach(feeder: Stage, { stage: plan, table }: Input, progress: Progress): BundleTarget {
+    const stage = this.#running.get(plan) as ComputationStage | SinkStage;
+    if (stage instanceof SinkStage) return stage;
+    const hasTimes = this.#graph.sourcesOf(feeder).some(({ finite, timing }) => timing.eventTime || !finite);
+    stage.inputs.push(table === undefined || hasTimes ? progress : untilEnded(progress));
+    if (table === undefined) return stage;
+    const { timed, timeless } = stage.tables.get(table)!;
+    return hasTimes ? timed : timeless;
   }
 
   /** Precondition: the stages downstream have been connected. */
@@ -91,7 +116,9 @@ export class Wiring {
     const hops = new Map<Stage, Hop>();
     this.hopsFrom.set(stage, hops);
     if (stage instanceof SinkStage) return;
-    for (const reader of this.#graph.readersOf(plan)) hops.set(reader, this.#hop(plan, stage, reader));
+    for (const input of this.#inputs) {
+      if (input.feeders.includes(plan)) hops.set(input.reader, this.#hop(plan, stage, input));
+    }
     for (const output of this.#flows.outputsRead(plan.name)) {
       stage.outputs.named(output).emit = this.#flows.compile(plan.name, output, (reader) => hops.get(reader)!.entry());
     }
@@ -112,26 +139,26 @@ export class Wiring {
   #localDownstreamOf(plan: Stage): ComputationStage[] {
     const reached = new Set([plan]);
     for (const other of this.#running.keys()) {
-      if (this.#combinerFor(other)) continue;
-      if (this.#graph.feedersOf(other).some((feeder) => reached.has(feeder))) reached.add(other);
+      const passesOn = (feeder: Stage): boolean => reached.has(feeder) && !this.#combinerFor(feeder, other);
+      if (this.#graph.feedersOf(other).some(passesOn)) reached.add(other);
     }
     return [...reached].map((other) => this.#running.get(other)).filter((other) => other instanceof ComputationStage);
   }
 
   /** Precondition: the reader has been connected, if it is on this shard. */
-  #hop(plan: Stage, stage: SourceStage | ComputationStage, reader: Stage): Hop {
-    const hop = this.#newHop(stage.outputs.progress, reader);
+  #hop(plan: Stage, stage: SourceStage | ComputationStage, input: Input): Hop {
+    const reader = input.stage;
+    const hop = this.#newHop(plan, stage.outputs.progress, input);
     const outlets = this.outletsOf.get(stage)!;
     for (const shard of this.#shardsOf(reader)) {
       if (shard === this.#host.name) {
-        const local = this.#running.get(reader) as ComputationStage | SinkStage;
+        const local = this.#running.get(reader)!;
         for (const outlet of this.outletsOf.get(local)!) outlets.add(outlet);
-        if (local instanceof RemoteStage) outlets.add(local);
-        if (local instanceof ComputationStage) local.inputs.push(hop.progress);
-        hop.targets.push(local);
+        if (local instanceof CallingStage) outlets.add(local);
+        hop.targets.push(this.#attach(plan, input, hop.progress));
       } else {
         const channel = {
-          channel: channelName(plan, this.#host.name, reader, shard),
+          channel: channelOf(plan, this.#host.name, input, shard),
           receiver: shard,
           progress: reader.kind === "sink" ? undefined : hop.progress,
           withOrigins: this.#graph.needsOrigins(reader),
@@ -145,24 +172,26 @@ export class Wiring {
     return hop;
   }
 
-  #newHop(progress: Progress, reader: Stage): Hop {
+  #newHop(feeder: Stage, progress: Progress, { stage: reader, table }: Input): Hop {
+    if (table !== undefined) return new BroadcastHop(progress);
     if (reader.kind === "sink" && reader.sink.encoder && !this.#running.has(reader)) {
       return new EncodingHop(progress, reader.name, reader.sink.encoder());
     }
-    const combiner = this.#combinerFor(reader);
+    const combiner = this.#combinerFor(feeder, reader);
     const maxPartials = this.#host.limits.cacheBytes / PARTIAL_BUDGET_BYTES;
     return combiner ? new CombiningHop(progress, reader.name, combiner, maxPartials) : new Hop(progress);
   }
 
   /**
-   * A partial cannot be taken apart again. So nothing is combined where single records may have to be set aside:
-   * as dead letters, or as late because the reader went on while their input was idle.
+   * A partial cannot be taken apart again. So nothing is combined where single records may have to be set aside, as
+   * dead letters or as late because the reader went on without their feeder, or where each sees a table of its time.
    */
-  #combinerFor(reader: Stage): AnyComputation["combiner"] {
-    if (reader.kind !== "computation") return undefined;
-    const inputs = this.#graph.feedersOf(reader).flatMap((feeder) => this.#shardsOf(feeder));
+  #combinerFor(feeder: Stage, reader: Stage): AnyComputation["combiner"] {
+    if (reader.kind !== "computation" || !reader.computation.combiner) return undefined;
+    if (this.#graph.inputsOf(reader).length > 1 || !hasCaughtUp(this.#host, feeder.name, reader.name)) return undefined;
+    const inputs = this.#graph.feedersOf(reader).flatMap((other) => this.#shardsOf(other));
     const neverIdle = this.#graph
-      .sourcesOf(reader)
+      .sourcesOf(feeder)
       .every(({ finite, timing }) => finite && timing.idleMs === undefined);
     const takesDeadLetters = this.#flows.outputsRead(reader.name).has(DEAD_LETTERS_OUTPUT);
     return (inputs.length === 1 || neverIdle) && !takesDeadLetters ? reader.computation.combiner : undefined;
@@ -170,11 +199,14 @@ export class Wiring {
 }
 
 function startComputation(host: Host, plan: ComputationPlan): ComputationStage {
+  const call = asyncCallOf(plan.computation);
+  if (call) return new AsyncStage(host, plan, call);
   const service = serviceOf(plan.computation);
   checkPlaceOfHandlers(host, plan, service !== undefined);
   return service ? new RemoteStage(host, plan, service) : new LocalStage(host, plan);
 }
 
-function channelName(from: Stage, fromShard: string, to: Stage, toShard: string): string {
-  return `${JSON.stringify(from.name)}@${fromShard} > ${JSON.stringify(to.name)}@${toShard}`;
+function channelOf(from: Stage, fromShard: string, { stage, table }: Input, toShard: string): string {
+  const channel = channelName(from.name, fromShard, stage.name, toShard);
+  return table === undefined ? channel : `${channel} table ${JSON.stringify(table)}`;
 }

@@ -59,8 +59,11 @@ export interface Computation<In, Out, State = unknown, Outputs = NoOutputs, Tabl
    * come as they arrive. A function is called as each record arrives, and says whether that record waits.
    */
   readonly ordered?: boolean | ((ctx: Context<Out, State, Outputs, Tables>, record: KeyedRecord<In>) => boolean);
-  /** `"discard"` skips the timers that are left when the input ends: for timers that only tidy up. */
-  readonly timersAtEnd?: "fire" | "discard";
+  /**
+   * `"discard"` skips the timers that are left when the input ends: for timers that only tidy up. `"drain"` also fires
+   * every event-time timer that a timer sets, however late: for timers that are sure to run out.
+   */
+  readonly timersAtEnd?: "fire" | "discard" | "drain";
   readonly combiner?: Combiner<In, unknown, Context<Out, State, Outputs, Tables>>;
   processRecord(ctx: Context<Out, State, Outputs, Tables>, record: KeyedRecord<In>): void;
   processTimer?(ctx: Context<Out, State, Outputs, Tables>, timer: Timer): void;

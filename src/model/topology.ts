@@ -2,7 +2,7 @@ import type { Computation } from "./computation.js";
 import type { Retirement } from "./migration.js";
 import type { Settings } from "./settings.js";
 import type { Sink } from "./sink.js";
-import type { Source } from "./source.js";
+import type { Source, TimeSpan } from "./source.js";
 
 /** A pipeline as a plain value. A stage reads only stages that come before it, so there can be no cycle. */
 export interface Topology {
@@ -24,6 +24,8 @@ interface NamedStage {
 export interface SourceStage extends NamedStage {
   readonly kind: "source";
   readonly source: Source<unknown>;
+  /** Set on each side of a backfill. */
+  readonly span?: TimeSpan;
 }
 
 export type AnyComputation = Computation<unknown, unknown, unknown, Record<string, unknown>>;

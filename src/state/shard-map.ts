@@ -67,7 +67,7 @@ export class ShardMap<V> {
     return cell.value as TreeNode;
   }
 
-  /** Goes past the undo log, which would copy each page for nothing. */
+  /** A cached page is taken past the undo log, which would copy it for nothing. */
   #look(page: number): TreeNode {
     const id = String(page);
     const cached = this.#table.cells.get(id);

@@ -42,6 +42,7 @@ export function remote<In, Out, Outputs = NoOutputs>(
   if (unknown) refuse(`there is no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
   if (parseAddress(address).port === 0) refuse("give the port that the service listens on, not 0");
   if (typeof ordered !== "boolean") refuse("ordered must be true or false");
+  if (![undefined, "fire", "discard"].includes(timersAtEnd)) refuse('timersAtEnd must be "fire" or "discard"');
   const timeoutMs = durationMs(timeout, "timeout");
   if (timeoutMs === 0 || timeoutMs > LONGEST_TIMEOUT_MS) refuse("timeout must be from 1ms to 1d");
   const computation: RemoteComputation<In, Out, Outputs> = {

@@ -48,6 +48,7 @@ export async function serve<In, Out, State, Outputs>(
 function objectionTo(computation: AnyComputation): string | undefined {
   if (typeof computation?.processRecord !== "function") return "give it a computation, with a processRecord function";
   if (serviceOf(computation)) return "that computation is already remote; call its service directly";
+  if (computation.timersAtEnd === "drain") return 'a remote stage cannot drain its timers; use timersAtEnd: "fire"';
   if (typeof computation.ordered !== "function") return undefined;
   return "the job decides which records wait, and cannot call an `ordered` function; use ordered: true";
 }

@@ -64,7 +64,13 @@ class BatchRunner {
     this.#snapshots = new KeySnapshots(cache, stage, this.#scope);
     this.#timers = new RecordingTimers(cache, stage, this.#scope);
     this.#ctx = new RecordingContext(this.#scope, this.#timers, outputs, computation);
-    this.#calls = new HandlerCalls(stage, computation, { cache, scope: this.#scope, ctx: this.#ctx, outputs });
+    this.#calls = new HandlerCalls(stage, computation, {
+      cache,
+      scope: this.#scope,
+      ctx: this.#ctx,
+      outputs,
+      budget: { spent: 0 },
+    });
     this.#ctx.now = now;
     this.#ctx.onOutput = (name): void => {
       const output = name === MAIN_OUTPUT ? "" : name;
