@@ -1,5 +1,13 @@
 import { MillraceError } from "../model/errors.js";
-import type { BadRecord, SourceBatch, SourceContext, SourceReader } from "../model/source.js";
+import {
+  ALL_TIME,
+  type BadRecord,
+  OVERLAP_OUTPUT,
+  type SourceBatch,
+  type SourceContext,
+  type SourceReader,
+  type TimeSpan,
+} from "../model/source.js";
 import { REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { Lead } from "../watermark/lead.js";
@@ -7,6 +15,7 @@ import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import { SourceWatermark } from "../watermark/source-watermark.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
+import { checkCutover, openSource } from "./open-source.js";
 import { type Partition, Partitions } from "./partitions.js";
 import { deliverPrepared, type PreparedFlow } from "./prepared-flow.js";
 import { StageOutputs } from "./stage-outputs.js";
@@ -27,6 +36,7 @@ export class SourceStage {
   batchesTaken = 0;
   readonly #host: Host;
   readonly #plan: SourcePlan;
+  readonly #span: TimeSpan;
   readonly #head: StageHead;
   readonly #all: Partitions;
   readonly #watermark: SourceWatermark;
@@ -44,29 +54,25 @@ export class SourceStage {
     this.name = plan.name;
     this.#host = host;
     this.#plan = plan;
+    this.#span = plan.span ?? ALL_TIME;
     this.#head = stageHead(host.head, plan.name);
     this.#received = this.#head.received;
     this.outputs = new StageOutputs(this.#head);
     this.#all = new Partitions(host.cache, plan.name);
-    this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing);
+    this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing, this.#span);
     this.#lead = new Lead(host.limits.turnUnits);
   }
 
   async open(share: SourceContext["share"]): Promise<void> {
-    const { wake, warn, cache } = this.#host;
+    const { wake, warn, cache, clock } = this.#host;
     const state = cache.shardState(`${this.name}/own`);
     this.exhausted = this.outputs.progress.watermark === ENDED;
     const positions = this.#all.positions();
-    const prepare = (value: unknown): unknown => this.preparedFlow?.prepare(value) ?? [];
-    this.#reader = await this.#plan.source.open({
-      positions,
-      finished: this.exhausted,
-      share,
-      state,
-      prepare,
-      wake,
-      warn,
-    });
+    const prepare = (value: unknown, timestamp: number | undefined): unknown =>
+      timestamp === undefined || this.#answersFor(timestamp) ? (this.preparedFlow?.prepare(value) ?? []) : value;
+    const context = { positions, finished: this.exhausted, share, state, prepare, wake, warn };
+    if (this.outputs.progress.watermark === NOT_STARTED) checkCutover(this.#plan, clock.now());
+    this.#reader = await openSource(this.#plan, context);
     if (!this.exhausted) this.#refreshPartitions();
   }
 
@@ -90,7 +96,7 @@ export class SourceStage {
     let lowest = ENDED;
     if (this.exhausted || this.isHeld || !eventTime) return lowest;
     for (const { status, watermark } of this.#current) {
-      const hasWatermark = maxDelayMs !== undefined || watermark !== NOT_STARTED;
+      const hasWatermark = maxDelayMs !== undefined || watermark > this.#span.fromMs;
       if (status === "active" && hasWatermark && watermark < lowest) lowest = watermark;
     }
     return lowest;
@@ -102,7 +108,7 @@ export class SourceStage {
   }
 
   /** Takes batches until there is none at hand, the budget is spent, or it is too far ahead of `slowestElsewhere`. */
-  work(slowestElsewhere = ENDED): void {
+  work(slowestElsewhere: number): void {
     this.#heldAt = undefined;
     if (this.exhausted) return;
     const reader = this.#reader!;
@@ -153,7 +159,10 @@ export class SourceStage {
 
   #refreshPartitions(): void {
     const names = this.#reader!.partitions();
-    if (names !== this.#names) this.#current = names.map((name) => this.#all.named(name));
+    if (names !== this.#names) {
+      this.#current = names.map((name) => this.#all.named(name));
+      this.#watermark.enrol(this.#current);
+    }
     this.#names = names;
     this.outputs.progress.sole = this.#reader!.sole && names.length === 1;
   }
@@ -179,7 +188,8 @@ export class SourceStage {
     this.#stamp.partition = partition.origin;
     this.#emitRecords(partition, batch);
     for (const bad of rejects) this.#reject(partition, bad);
-    if (batch.watermark !== undefined && this.#watermark.declare(partition, batch.watermark)) this.onProgress();
+    const declared = Math.min(batch.watermark ?? NOT_STARTED, this.#span.untilMs);
+    if (this.#watermark.declare(partition, declared)) this.onProgress();
     partition.position = copyValue(batch.position);
     this.#all.save(partition);
     if (batch.committed) this.#acknowledgements.push(batch.committed);
@@ -209,6 +219,10 @@ export class SourceStage {
       stamp.timestamp = timestamp;
       stamp.due = this.#watermark.dueOf(partition, timestamp);
       stamp.position = position;
+      if (!this.#answersFor(timestamp)) {
+        this.#leaveOut(batch, index);
+        continue;
+      }
       main.count++;
       try {
         emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
@@ -216,6 +230,21 @@ export class SourceStage {
         throw withLocation(error, batch.locate(index));
       }
       if (this.#watermark.observe(partition, timestamp, now)) this.onProgress();
+    }
+  }
+
+  #answersFor(timestamp: number): boolean {
+    return timestamp >= this.#span.fromMs && timestamp < this.#span.untilMs;
+  }
+
+  /** The record is the other side's to give, so it moves no watermark here. */
+  #leaveOut(batch: SourceBatch<unknown>, index: number): void {
+    const output = this.outputs.named(OVERLAP_OUTPUT);
+    output.count++;
+    try {
+      output.emit?.("", batch.whole ? batch.whole(index) : batch.values[index], this.#stamp);
+    } catch (error) {
+      throw withLocation(error, batch.locate(index));
     }
   }
 

@@ -1,6 +1,7 @@
 import { MillraceError } from "../model/errors.js";
 import { isTime } from "../model/record.js";
 import type { Source } from "../model/source.js";
+import type { SourceStream, Stream } from "./stream.js";
 
 /**
  * Where `backfill` changes from history to the live source.
@@ -23,6 +24,11 @@ export interface Backfill<T> {
   readonly history: Source<T>;
   readonly live: Source<T>;
   readonly cutoverMs: number;
+}
+
+export interface BackfillStream<T> extends SourceStream<T> {
+  /** What each side gave from the other's side of the cutover. Unless something reads it, it is only counted. */
+  readonly overlap: Stream<T, false>;
 }
 
 const ISO_INSTANT = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d{1,3})?)?(Z|[+-]\d\d:\d\d)$/;

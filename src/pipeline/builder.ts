@@ -1,7 +1,8 @@
 import { MillraceError } from "../model/errors.js";
 import type { Source } from "../model/source.js";
-import { MAIN_OUTPUT, REJECTS_OUTPUT, type Topology } from "../model/topology.js";
-import { FlowStream } from "./flow-stream.js";
+import type { Topology } from "../model/topology.js";
+import type { Backfill, BackfillStream } from "./backfill.js";
+import { readSource } from "./read.js";
 import { checkName, StageList } from "./stage-list.js";
 import type { NodeOptions, SourceStream } from "./stream.js";
 
@@ -13,23 +14,18 @@ export class PipelineBuilder {
     checkName(name, "the pipeline");
   }
 
+  /** Adds history and a live source as one. See `backfill`. */
+  read<T>(name: string, source: Backfill<T>, options?: NodeOptions): BackfillStream<T>;
   /**
    * Adds a source. Its name is its identity on disk.
    *
    * @example
    * const clicks = app.read("clicks", fileSource<Click>("clicks.ndjson", { time: "ts" }));
    */
-  read<T>(name: string, source: Source<T>, options?: NodeOptions): SourceStream<T> {
-    checkName(name, "a source");
-    if (typeof source?.open !== "function") {
-      throw new MillraceError("FIX_USAGE", `"${name}" needs a source, like read("${name}", fileSource("in.ndjson"))`);
-    }
-    this.stages.add({ kind: "source", name, source }, options?.node);
-    const traits = { keyed: false, finite: source.finite, lagMs: 0, revisedBy: undefined, unordered: [] };
-    const stream = (output: string): FlowStream =>
-      new FlowStream(this.stages, { kind: "output", stage: name, output }, traits);
+  read<T>(name: string, source: Source<T>, options?: NodeOptions): SourceStream<T>;
+  read<T>(name: string, source: Source<T> | Backfill<T>, options?: NodeOptions): SourceStream<T> {
     // The one place where the untyped streams take on their types, which the type tests check.
-    return Object.assign(stream(MAIN_OUTPUT), { rejects: stream(REJECTS_OUTPUT) }) as unknown as SourceStream<T>;
+    return readSource(this.stages, name, source, options) as unknown as SourceStream<T>;
   }
 
   /** The stages added so far, for the runtime. */

@@ -1,4 +1,4 @@
-import type { SourceTiming } from "../model/source.js";
+import { ALL_TIME, type SourceTiming, type TimeSpan } from "../model/source.js";
 import { ENDED, NOT_STARTED, type Progress } from "./progress.js";
 
 /** One partition's standing in time. */
@@ -15,14 +15,24 @@ export class PartitionTime {
 export class SourceWatermark {
   readonly #output: Progress;
   readonly #timing: SourceTiming;
+  readonly #span: TimeSpan;
   /** The minimum over the partitions other than the one being read. */
   #others = ENDED;
   /** While all partitions are idle: the watermark less the wall clock. */
   #runOnOffset: number | undefined;
 
-  constructor(output: Progress, timing: SourceTiming) {
+  constructor(output: Progress, timing: SourceTiming, span = ALL_TIME) {
     this.#output = output;
     this.#timing = timing;
+    this.#span = span;
+  }
+
+  /** Call when the partitions change. Nothing before the span can come from them, so they hold nothing up there. */
+  enrol(all: readonly PartitionTime[]): void {
+    const { fromMs } = this.#span;
+    for (const partition of all) partition.watermark = Math.max(partition.watermark, fromMs);
+    this.#output.highest = Math.max(this.#output.highest, fromMs);
+    this.#raise(fromMs);
   }
 
   /** Call before the records of each batch. */
@@ -77,7 +87,9 @@ export class SourceWatermark {
       for (const { watermark } of all) if (watermark !== ENDED) this.#raise(watermark);
       this.#runOnOffset = this.#output.watermark - now;
     }
-    if (this.#timing.idleMs !== undefined) this.#raise(now + this.#runOnOffset);
+    // Before the first record there is no pace to keep, and running on would make a replay from the start late.
+    const hasBegun = this.#output.highest > this.#span.fromMs;
+    if (hasBegun && this.#timing.idleMs !== undefined) this.#raise(now + this.#runOnOffset);
   }
 
   #slowest(all: readonly PartitionTime[], now: number, except?: PartitionTime): number {
