@@ -1,6 +1,7 @@
 import type { KeyedStream, Stream } from "../../src/pipeline/index.js";
+import type { Pipeline } from "../../src/runtime/app.js";
 import type { DueRecord } from "../model/batch-model.js";
-import type { Event, WorkloadShape } from "../model/workload.js";
+import type { Event, Workload, WorkloadShape } from "../model/workload.js";
 import type { Random } from "./random.js";
 
 export type Row = Record<string, unknown>;
@@ -12,9 +13,19 @@ export interface Job {
   expected(written: Record<string, Row[]>): Record<string, readonly unknown[]>;
 }
 
+/** A job's input, and the records that it must come to. */
+export interface Reading {
+  readonly events: Stream<Event>;
+  readonly records: DueRecord[];
+  /** The sources' further streams, and what each must hold. */
+  readonly aside?: Record<string, readonly [stream: Stream<unknown>, expected: readonly unknown[]]>;
+}
+
 export interface PipelineKind {
   readonly shape: WorkloadShape;
   readonly idleMs?: number;
+  /** By default the workload is read as one source. */
+  read?(app: Pipeline, workload: Workload, random: Random): Reading;
   build(events: KeyedStream<Event>, records: DueRecord[], random: Random): Job;
 }
 

@@ -1,12 +1,13 @@
-import { pipeline } from "../../src/runtime/app.js";
+import { type Pipeline, pipeline } from "../../src/runtime/app.js";
 import { outboxKey } from "../../src/state/row-keys.js";
 import { ENDED } from "../../src/watermark/progress.js";
 import { inDueOrder } from "../model/batch-model.js";
+import type { Workload } from "../model/workload.js";
 import { Cluster } from "./cluster.js";
 import { FAMILIES, type FamilyName } from "./families/index.js";
 import { FAULTS } from "./faults.js";
 import type { Machine } from "./machine.js";
-import type { Job } from "./pipeline-kind.js";
+import type { Job, PipelineKind, Reading } from "./pipeline-kind.js";
 import { Random } from "./random.js";
 import { describeScenario, drawScenario, type Scenario } from "./scenario.js";
 import { UNCONNECTED_SINK } from "./sink.js";
@@ -20,8 +21,12 @@ const PATIENCE_EVENTS = 1_000_000;
 export interface SimulationOptions {
   /** Which kinds of pipeline to draw from. */
   readonly family?: FamilyName;
+  /** Takes the place of what the seed would choose. */
+  readonly fixed?: Partial<Omit<Scenario, "workload">>;
   /** Is given the trace, line by line. */
   readonly print?: (line: string) => void;
+  /** Schedules events of a test's own, beside the storm. */
+  readonly meddle?: (world: World, cluster: Cluster, scenario: Scenario) => void;
   /** With false, a bug shows only by the harm that it does: a wrong answer, an error or a hang. */
   readonly checksInvariants?: boolean;
 }
@@ -39,19 +44,18 @@ export function replayCommand(seed: number, family: FamilyName = "core"): string
 export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Outcome> {
   const { family = "core", print, checksInvariants = true } = options;
   const random = new Random(seed);
-  const scenario = drawScenario(random, FAMILIES[family]);
+  const scenario = { ...drawScenario(random, FAMILIES[family]), ...options.fixed };
   const world = new World(random, print);
   world.trace?.(`seed ${seed}`, describeScenario(scenario));
   world.count(`pipeline: ${scenario.pipeline}`);
 
-  const kind = FAMILIES[family][scenario.pipeline]!;
   const app = pipeline("simulated");
-  const events = app.read(SOURCE, sourceOf(scenario, kind.idleMs)).keyBy((event) => event.key);
-  const job = kind.build(events, inDueOrder(scenario.workload), random);
+  const job = buildJob(app, FAMILIES[family][scenario.pipeline]!, scenario.workload, random);
   for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
   const cluster = new Cluster(world, scenario, app.topology(), checksInvariants);
 
   scheduleStorm(world, scenario, cluster);
+  options.meddle?.(world, cluster, scenario);
   try {
     await runUntil(world, cluster, (machine) => machine.atRest);
     if (world.failure === undefined) await world.run(() => cluster.retire());
@@ -62,6 +66,26 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   checkAnswer(world, cluster, job);
   if (checksInvariants) checkRemains(world, cluster);
   return { failure: world.failure, counts: world.counts };
+}
+
+function buildJob(app: Pipeline, kind: PipelineKind, workload: Workload, random: Random): Job {
+  const reading: Reading = kind.read?.(app, workload, random) ?? {
+    events: app.read(SOURCE, sourceOf({ stage: SOURCE, workload, idleMs: kind.idleMs })),
+    records: inDueOrder(workload),
+  };
+  const job = kind.build(
+    reading.events.keyBy((event) => event.key),
+    reading.records,
+    random,
+  );
+  const aside = Object.entries(reading.aside ?? {});
+  return {
+    outputs: { ...job.outputs, ...Object.fromEntries(aside.map(([name, [stream]]) => [name, stream])) },
+    expected: (written) => ({
+      ...job.expected(written),
+      ...Object.fromEntries(aside.map(([name, [, rows]]) => [name, rows])),
+    }),
+  };
 }
 
 function sinkName(output: string): string {

@@ -1,5 +1,5 @@
 import type { Source, SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../src/model/source.js";
-import type { Arrival, Event } from "../model/workload.js";
+import type { Arrival, Event, Workload } from "../model/workload.js";
 import type { Life } from "./life.js";
 import type { Monitor } from "./monitor.js";
 import type { Scenario } from "./scenario.js";
@@ -17,56 +17,85 @@ interface Log {
   wake(): void;
 }
 
+/** What the broker holds for one source stage. */
+export interface Topic {
+  readonly stage: string;
+  readonly workload: Workload;
+  readonly idleMs?: number | undefined;
+  /** In place of a trickle: one partition is all there and slow to read, and the others come at once, a while later. */
+  readonly backlog?: { readonly slowPartition: string; readonly loadMs: number; readonly othersAtMs: number };
+}
+
+interface TopicSource extends Source<Event> {
+  readonly topic: Topic;
+}
+
 /** A broker whose partitions fill up over time, each at a pace of its own, and are then closed. */
 export class Broker {
+  readonly #world: World;
   readonly #scenario: Scenario;
   readonly #monitor: Monitor;
-  readonly #logs = new Map<string, Log>();
+  readonly #logsOf = new Map<Topic, ReadonlyMap<string, Log>>();
 
   constructor(world: World, scenario: Scenario, monitor: Monitor) {
+    this.#world = world;
     this.#scenario = scenario;
     this.#monitor = monitor;
-    const { partitions, arrivals } = scenario.workload;
-    for (const name of partitions) {
-      const records = arrivals.filter(({ partition }) => partition === name);
-      const log: Log = { records, arrived: 0, acknowledged: 0, closed: false, wake() {} };
-      const spanMs = scenario.stormMs * world.random.pick([0, 0.5, 1, 1, 1.2]);
-      const append = (): void => {
-        log.closed = log.arrived === records.length;
-        log.arrived = Math.min(records.length, log.arrived + world.random.between(1, 3));
-        log.wake();
-        if (!log.closed) world.after((world.random.fraction() * 4 * spanMs) / (records.length + 2), append);
-      };
-      world.after(0, append);
-      this.#logs.set(name, log);
-    }
   }
 
   /** The source as one process has it. */
   connect(life: Life, source: Source<unknown>): Source<Event> {
-    return { ...source, open: async (context) => this.#open(life, context) };
+    const { topic } = source as TopicSource;
+    if (!this.#logsOf.has(topic)) {
+      this.#logsOf.set(topic, new Map(topic.workload.partitions.map((name) => [name, this.#fill(topic, name)])));
+    }
+    return { ...source, open: async (context) => this.#open(life, topic, context) };
   }
 
-  #open(life: Life, { positions, share, wake }: SourceContext): SourceReader<Event> {
+  #fill({ workload, backlog }: Topic, name: string): Log {
+    const world = this.#world;
+    const records = workload.arrivals.filter(({ partition }) => partition === name);
+    const log: Log = { records, arrived: 0, acknowledged: 0, closed: false, wake() {} };
+    const spanMs = backlog ? 0 : this.#scenario.stormMs * world.random.pick([0, 0.5, 1, 1, 1.2]);
+    const append = (): void => {
+      log.closed = log.arrived === records.length;
+      log.arrived = backlog ? records.length : Math.min(records.length, log.arrived + world.random.between(1, 3));
+      log.wake();
+      if (!log.closed) world.after((world.random.fraction() * 4 * spanMs) / (records.length + 2), append);
+    };
+    if (backlog?.slowPartition === name) append();
+    else world.after(backlog?.othersAtMs ?? 0, append);
+    return log;
+  }
+
+  #open(life: Life, topic: Topic, { positions, share, wake }: SourceContext): SourceReader<Event> {
     const { random } = life.world;
+    const { stage, backlog } = topic;
+    const logs = this.#logsOf.get(topic)!;
     const monitor = this.#monitor;
-    const own = [...this.#logs.keys()].filter((_, index) => index % share.count === share.index);
+    const own = [...logs.keys()].filter((_, index) => index % share.count === share.index);
     const next = new Map(own.map((name) => [name, (positions.get(name) as number | undefined) ?? 0]));
     const taken = (): number => [...next.values()].reduce((sum, position) => sum + position, 0);
     for (const [name, position] of next) {
-      const log = this.#logs.get(name)!;
+      const log = logs.get(name)!;
       log.wake = () => life.deliver(wake);
       if (position < log.acknowledged) monitor.broken(3, life.shard, `rewound ${name} past what it acknowledged`);
     }
-    if (taken() !== monitor.syncedRecords(life.shard, SOURCE)) {
+    if (taken() !== monitor.syncedRecords(life.shard, stage)) {
       monitor.broken(3, life.shard, `resumed its source after ${taken()} records, which is not where it committed`);
     }
 
+    let loadedAt: number | undefined;
     const poll = (name: string): SourceBatch<Event> | SourceStatus => {
-      const log = this.#logs.get(name)!;
+      const log = logs.get(name)!;
       const start = next.get(name)!;
       if (start === log.arrived) return log.closed ? "ended" : "empty";
-      if (random.chance(0.1)) {
+      if (backlog?.slowPartition === name) {
+        if (loadedAt === undefined) life.after(backlog.loadMs, wake);
+        loadedAt ??= life.world.time + backlog.loadMs;
+        if (life.world.time < loadedAt) return "loading";
+        loadedAt = undefined;
+      } else if (random.chance(0.1)) {
         life.after(random.delay(1), wake);
         return "loading";
       }
@@ -84,18 +113,20 @@ export class Broker {
         committed() {
           if (!life.act()) return;
           log.acknowledged = position;
-          if (takenSoFar <= monitor.syncedRecords(life.shard, SOURCE)) return;
+          if (takenSoFar <= monitor.syncedRecords(life.shard, stage)) return;
           monitor.broken(1, life.shard, `acknowledged ${name} up to ${position}, which is not synced`);
         },
       };
     };
-    return { partitions: () => own, sole: this.#logs.size === 1, live: false, poll, close: async () => {} };
+    return { partitions: () => own, sole: logs.size === 1, live: false, poll, close: async () => {} };
   }
 }
 
 /** Stands in the pipeline until a process connects it to the broker. */
-export function sourceOf({ workload }: Scenario, idleMs?: number): Source<Event> {
+export function sourceOf(topic: Topic): TopicSource {
+  const { workload, idleMs } = topic;
   return {
+    topic,
     settings: {},
     finite: true,
     timing: { eventTime: true, maxDelayMs: workload.maxDelayMs, maxAheadMs: Number.POSITIVE_INFINITY, idleMs },
