@@ -1,7 +1,8 @@
 import type { MapState } from "../../model/keyed-state.js";
 import { MAX_TIME, type Timer } from "../../model/record.js";
 import { Join, type JoinContext, type JoinRecord } from "./join.js";
-import { dropBefore, earliestIn, placeOf, STEP_RECORDS, type Timeline } from "./timeline.js";
+import { STEP_RECORDS } from "./step.js";
+import { dropBefore, earliestIn, placeOf, type Timeline } from "./timeline.js";
 
 /** A row, or none for a deletion. */
 type Version = [] | [row: unknown];

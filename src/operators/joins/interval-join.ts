@@ -1,6 +1,7 @@
 import { MAX_TIME, type Timer } from "../../model/record.js";
 import { Join, type JoinContext, type JoinKind, type JoinRecord, keepsUnmatched, type Side } from "./join.js";
-import { dropBefore, earliestIn, placeBefore, placeOf, STEP_RECORDS, type Timeline, timestampAt } from "./timeline.js";
+import { STEP_RECORDS } from "./step.js";
+import { dropBefore, earliestIn, placeBefore, placeOf, type Timeline, timestampAt } from "./timeline.js";
 
 /** A right record matches when `left - beforeMs <= right <= left + afterMs`. Either may be infinite. */
 export interface Interval {

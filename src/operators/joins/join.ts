@@ -28,7 +28,7 @@ export function keepsUnmatched(kind: JoinKind, side: Side): boolean {
  * its records need, which sets the one after; so those go on firing at the end of the input, until they run out.
  */
 export abstract class Join<State> implements Computation<JoinInput, object, State, JoinOutputs> {
-  readonly timersAtEnd = "fire";
+  readonly timersAtEnd = "drain";
   /** Makes every record wait its turn. That never changes the set of results, but fixes their order. */
   inOrder = false;
 

@@ -1,4 +1,5 @@
 import type { MapState } from "../../model/keyed-state.js";
+import { STEP_RECORDS } from "./step.js";
 
 /**
  * One side's records, by their places. A place is text that sorts by timestamp, and then by arrival, so any number of
@@ -7,9 +8,6 @@ import type { MapState } from "../../model/keyed-state.js";
  *     8 digits of the timestamp | 7 digits of the record's serial number within its key      (base 128)
  */
 export type Timeline<T> = MapState<string, T>;
-
-/** The most results that one call produces, and the most records that it frees. A timer takes up the rest. */
-export const STEP_RECORDS = 256;
 
 const HALF = 2 ** 28;
 /** Makes the upper half of every timestamp, give or take a reach, positive. */

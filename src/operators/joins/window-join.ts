@@ -2,7 +2,8 @@ import { MillraceError } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
 import type { Grid } from "../windows/grid.js";
 import { Join, type JoinContext, type JoinKind, type JoinRecord, keepsUnmatched } from "./join.js";
-import { dropBefore, earliestIn, placeBefore, placeOf, STEP_RECORDS, type Timeline } from "./timeline.js";
+import { STEP_RECORDS } from "./step.js";
+import { dropBefore, earliestIn, placeBefore, placeOf, type Timeline } from "./timeline.js";
 
 /** The places of the next pair to produce. */
 type Cursor = [left: string, right: string];
