@@ -1,6 +1,12 @@
 const INITIAL_BYTES = 16_384;
 /** Up to here, copying a string's characters one by one beats a call into the runtime. */
-const SHORT_TEXT = 48;
+const SHORT_TEXT = 32;
+const NOT_SIMPLE = /[^ !#-[\]-~]/;
+/** The most decimals that are spelt without the runtime. */
+const SHORT_SCALE = 4;
+const BILLION = 1e9;
+const POINT = 0x2e;
+const SHORT_BYTES = 16;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 
@@ -18,7 +24,10 @@ export class LineBuffer {
   }
 
   bytes(bytes: Uint8Array): void {
-    this.#reserve(bytes.length).set(bytes, this.#length);
+    const own = this.#reserve(bytes.length);
+    const start = this.#length;
+    if (bytes.length > SHORT_BYTES) own.set(bytes, start);
+    else for (let index = 0; index < bytes.length; index++) own[start + index] = bytes[index]!;
     this.#length += bytes.length;
   }
 
@@ -27,10 +36,14 @@ export class LineBuffer {
     this.#length += bytes.write(text, this.#length);
   }
 
-  /** Adds text that is short, printable ASCII, and free of `"` and `\`. For any other, returns false and adds nothing. */
+  /** Adds text that is printable ASCII, and free of `"` and `\`. For any other, returns false and adds nothing. */
   simpleText(text: string): boolean {
-    if (text.length > SHORT_TEXT) return false;
     const bytes = this.#reserve(text.length);
+    if (text.length > SHORT_TEXT) {
+      if (NOT_SIMPLE.test(text)) return false;
+      this.#length += bytes.write(text, this.#length, "latin1");
+      return true;
+    }
     let end = this.#length;
     for (let index = 0; index < text.length; index++) {
       const code = text.charCodeAt(index);
@@ -43,20 +56,10 @@ export class LineBuffer {
 
   /** Adds a finite number as `String` spells it. */
   number(value: number): void {
-    if ((value | 0) !== value || value === -(2 ** 31)) {
-      this.simpleText(String(value));
-      return;
-    }
     if (value < 0) this.byte(MINUS);
-    let rest = Math.abs(value) | 0;
-    let digits = 1;
-    for (let bound = 10; bound <= rest; bound *= 10) digits++;
-    const bytes = this.#reserve(digits);
-    for (let index = this.#length + digits - 1; index >= this.#length; index--) {
-      bytes[index] = ZERO + (rest % 10);
-      rest = (rest / 10) | 0;
-    }
-    this.#length += digits;
+    const size = Math.abs(value);
+    if (Number.isSafeInteger(size)) this.#whole(size);
+    else if (!this.#shortFraction(size)) this.simpleText(String(size));
   }
 
   /** Forgets what was added since the buffer had this length. */
@@ -69,6 +72,44 @@ export class LineBuffer {
     const taken = Buffer.from(this.#bytes.subarray(0, this.#length));
     this.#length = 0;
     return taken;
+  }
+
+  #whole(value: number): void {
+    if (value < BILLION) this.#digits(value | 0, 1);
+    else {
+      const low = value % BILLION;
+      this.#digits(((value - low) / BILLION) | 0, 1);
+      this.#digits(low | 0, 9);
+    }
+  }
+
+  /** No two decimals of up to 15 digits are the same `number`, so the first that matches is the shortest spelling. */
+  #shortFraction(value: number): boolean {
+    for (let scale = 1, power = 10; scale <= SHORT_SCALE; scale++, power *= 10) {
+      const units = Math.round(value * power);
+      if (units >= 1e15) return false;
+      if (units / power !== value) continue;
+      const whole = Math.floor(value);
+      this.#whole(whole);
+      this.byte(POINT);
+      this.#digits((units - whole * power) | 0, scale);
+      return true;
+    }
+    return false;
+  }
+
+  /** Pads with zeros to `width`. Precondition: 0 <= value < BILLION. */
+  #digits(value: number, width: number): void {
+    let count = 1;
+    for (let bound = 10; bound <= value; bound *= 10) count++;
+    if (count < width) count = width;
+    const bytes = this.#reserve(count);
+    for (let index = this.#length + count - 1, rest = value; index >= this.#length; index--) {
+      const tens = (rest / 10) | 0;
+      bytes[index] = ZERO + rest - 10 * tens;
+      rest = tens;
+    }
+    this.#length += count;
   }
 
   #reserve(sizeBytes: number): Buffer {

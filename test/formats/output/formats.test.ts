@@ -139,3 +139,17 @@ describe("CSV", () => {
     expect(() => csv([{}])).toThrow(/no fields/);
   });
 });
+
+it("spells numbers as String does", () => {
+  const decimal = fc.tuple(fc.maxSafeInteger(), fc.nat(15), fc.nat(6)).map(([units, cut, scale]) => {
+    return Math.trunc(units / 10 ** cut) / 10 ** scale;
+  });
+  const edges = fc.constantFrom(-0, 1e9, 1e9 - 1, 1e9 + 1, 2 ** 53, 1 - 2 ** 53, 0.0001, 0.00001, 1e21, 0.1 + 0.2);
+  const any = fc.double({ noNaN: true, noDefaultInfinity: true });
+  const property = fc.property(fc.oneof(decimal, decimal, edges, any), (value) => {
+    const out = new LineBuffer();
+    out.number(value);
+    return out.take().toString() === String(value);
+  });
+  fc.assert(property, { seed: 1, numRuns: 20_000 });
+});
