@@ -97,6 +97,13 @@ function addOutput(command: Command): void {
   command
     .optionsGroup("Output:")
     .addOption(flag("--out <file>", "results as JSON lines, or as CSV for *.csv (default: stdout)"))
+    .addOption(flag("--early <duration>", "also print an open window this long after it changes, by the wall clock"))
+    .addOption(
+      flag("--panes <mode>", "a window's lines hold all its records (default), or only new ones").choices([
+        "accumulating",
+        "discarding",
+      ]),
+    )
     .addOption(flag("--late <file>", "records that came too late for their window"))
     .addOption(flag("--rejects <file>", "bad records; without it, the first one stops the run"));
 }

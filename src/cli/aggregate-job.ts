@@ -1,6 +1,7 @@
 import type { FieldSourceOptions } from "../connectors/file-source/index.js";
 import { durationMs } from "../model/duration.js";
 import { timeZone } from "../model/time-zone.js";
+import type { TriggerOptions } from "../operators/windows/trigger.js";
 import { usageError } from "./exit.js";
 
 /** The names of the pipeline's stages. They are part of what a state folder stores. */
@@ -16,14 +17,15 @@ export const STAGES = {
 const FIELD_AGGREGATES = ["sum", "min", "max", "mean", "distinct"] as const;
 
 type FieldAggregate = (typeof FIELD_AGGREGATES)[number];
-type DurationFlag = "session" | "idHorizon" | "maxDelay" | "allowedLateness" | "maxAhead" | "idle";
+type DurationFlag = "session" | "idHorizon" | "maxDelay" | "allowedLateness" | "maxAhead" | "idle" | "early";
 type TextFlag = "time" | "window" | "slide" | "timeZone" | "id" | "records" | "timeFormat" | "inputZone";
 
 /** The flags of `millrace aggregate`, as typed. */
 export interface AggregateFlags
   extends Readonly<Partial<Record<DurationFlag | TextFlag | "out" | "late" | "rejects" | "state", string>>>,
     Readonly<Partial<Record<FieldAggregate | "key" | "quantile", readonly string[]>>>,
-    Pick<FieldSourceOptions, "format" | "decimalMark" | "follow" | "keepOpen"> {
+    Pick<FieldSourceOptions, "format" | "decimalMark" | "follow" | "keepOpen">,
+    Pick<TriggerOptions, "panes"> {
   readonly count?: boolean;
 }
 
@@ -43,6 +45,9 @@ export interface AggregateJob {
     | { readonly size: string; readonly slide?: string; readonly timeZone?: string }
     | { readonly gapMs: number };
   readonly allowedLatenessMs: number;
+  /** With either, each result has a `timing`. */
+  readonly earlyMs?: number;
+  readonly panes?: TriggerOptions["panes"];
   readonly columns: readonly Column[];
   readonly out: string;
   readonly late?: string;
@@ -60,6 +65,8 @@ const EXCLUSIVE: readonly (readonly [FlagName, FlagName, advice: string])[] = [
 const NEEDS: readonly (readonly [FlagName, readonly FlagName[], purpose: string])[] = [
   ["slide", ["window"], "to say how long each window is"],
   ["allowedLateness", ["window", "session"], "since no record is too late for a total"],
+  ["early", ["window", "session"], "since live totals already come as they change"],
+  ["panes", ["early", "allowedLateness"], "or each window has only one line"],
   ["idHorizon", ["id"], "to name the field that holds the id"],
   ["keepOpen", ["state"], "to keep the open windows for the next run"],
   ...(["window", "session", "timeZone", "timeFormat", "inputZone", "maxDelay", "maxAhead"] as const).map(
@@ -86,6 +93,8 @@ export function describeAggregate(paths: readonly string[], flags: AggregateFlag
     id: flags.id === undefined ? undefined : { field: flags.id, horizonMs: positiveFlagMs(flags, "idHorizon") },
     window: windowOf(flags),
     allowedLatenessMs: flagMs(flags, "allowedLateness") ?? 0,
+    earlyMs: flagMs(flags, "early"),
+    panes: flags.panes,
     columns: columnsOf(flags),
     out: flags.out ?? "-",
     late,

@@ -57,7 +57,7 @@ function aggregateFor(column: Column, layout: RowLayout): Aggregate<FieldRow, un
 function summarise(
   rows: Stream<FieldRow>,
   aggregates: Readonly<Record<string, Aggregate<FieldRow, unknown>>>,
-  { window, allowedLatenessMs, keys }: AggregateJob,
+  { window, allowedLatenessMs, earlyMs, panes, keys }: AggregateJob,
 ): { results: Stream<Readonly<Record<string, unknown>>>; late: Stream<FieldRow> } {
   // The library stores the window and the columns, whose names hold their fields. It cannot see into `keyBy`.
   const options = { settings: { key: keys.map((field) => field.replaceAll(",", "\\,")).join(",") } };
@@ -67,16 +67,20 @@ function summarise(
   const results = rows
     .window("gapMs" in window ? session(window.gapMs) : parseWindow(window.size, window), {
       allowedLateness: allowedLatenessMs,
+      early: earlyMs === undefined ? undefined : { every: earlyMs },
+      panes,
     })
     .aggregate(STAGES.aggregate, aggregates, options);
   return { results, late: results.late };
 }
 
-function resultSink({ out, keys, window, columns, allowedLatenessMs }: AggregateJob): Sink<unknown> {
+function resultSink({ out, keys, window, columns, allowedLatenessMs, earlyMs, panes }: AggregateJob): Sink<unknown> {
   if (!/\.csv$/i.test(out)) return fileSink(out);
   const header = [...(keys.length > 0 ? ["key"] : []), ...(window ? ["start", "end"] : [])];
   header.push(...columns.map((column) => column.name));
-  if (window && allowedLatenessMs > 0) header.push("revision", ...("gapMs" in window ? ["retract"] : []));
+  if (earlyMs !== undefined || panes !== undefined) header.push("timing");
+  const revises = (allowedLatenessMs > 0 || earlyMs !== undefined) && panes !== "discarding";
+  if (window && revises) header.push("revision", ...("gapMs" in window ? ["retract"] : []));
   return fileSink(out, { columns: header });
 }
 

@@ -5,4 +5,4 @@ export { first, last } from "./aggregates/first-last.js";
 export { quantile } from "./aggregates/quantile.js";
 export { count, exactSum, mean, sum } from "./aggregates/sums.js";
 export { top } from "./aggregates/top.js";
-export { calendar, session, sliding, tumbling, type Window, type WindowSize } from "./windows/window.js";
+export { calendar, counted, session, sliding, tumbling, type Window, type WindowSize } from "./windows/window.js";

@@ -1,8 +1,9 @@
 import type { Duration } from "../model/duration.js";
 import type { Aggregates, Results } from "../operators/aggregates/aggregate.js";
+import type { Timing, TriggerOptions } from "../operators/windows/trigger.js";
 import type { Flat, KeyColumn, StageOptions, Stream } from "./stream.js";
 
-export interface WindowOptions {
+export interface WindowOptions extends TriggerOptions {
   /** How long after its end a window still takes records, each of which revises its result. The default is none. */
   readonly allowedLateness?: Duration;
 }
@@ -25,6 +26,8 @@ export interface Windowed<T, Keyed extends boolean> {
 export type WindowResult<Columns, Keyed extends boolean = true> = Flat<Bounds<Keyed> & Columns & Change>;
 
 interface Change {
+  /** Present when the window has any of the options `early`, `panes` and `onTime`. */
+  readonly timing?: Timing;
   /** From 1, on a result that replaces an earlier one with the same bounds. */
   readonly revision?: number;
   /** Withdraws a session whose bounds have changed. The aggregates are those last produced. */

@@ -8,7 +8,17 @@ export interface DueRecord extends Arrival {
 }
 
 export type Bounds = readonly [start: number, end: number];
-export type WindowRule = { gapMs: number } | { windowsOf(timestamp: number): Bounds[] };
+export type WindowRule = SessionRule | { windowsOf(timestamp: number, key?: string): Bounds[] };
+
+interface SessionRule {
+  readonly gapMs: number;
+  readonly maxLengthMs?: number;
+}
+
+/** A window's columns, from its records in the order in which they were due. `timing` is absent for a final value. */
+export type Summary = (records: DueRecord[], timing?: "on-time" | "late") => object;
+
+const USUAL_COLUMNS: Summary = (records) => columnsOf(records.map(({ value }) => value));
 
 export interface Answer {
   readonly results: object[];
@@ -20,7 +30,7 @@ interface OpenWindow {
   key: string;
   start: number;
   end: number;
-  events: Event[];
+  records: DueRecord[];
   printed: number;
 }
 
@@ -57,56 +67,84 @@ export function totals(records: DueRecord[]): object[] {
   return [...keys].map((key) => ({ key, ...columnsOf(events.filter((event) => event.key === key)) }));
 }
 
-export function windows(records: DueRecord[], rule: WindowRule, latenessMs: number): Answer {
+export function windows(records: DueRecord[], rule: WindowRule, latenessMs: number, summary = USUAL_COLUMNS): Answer {
   const answer: Answer = { results: [], final: [], late: [] };
   let open: OpenWindow[] = [];
-  const rowOf = ({ key, start, end, events }: OpenWindow) => ({
+  const rowOf = ({ key, start, end, records }: OpenWindow, timing?: "on-time" | "late") => ({
     key,
     start: new Date(start),
     end: new Date(end),
-    ...columnsOf(events),
+    ...summary(records, timing),
   });
-  const print = (window: OpenWindow) => {
-    answer.results.push({ ...rowOf(window), ...(window.printed > 0 && { revision: window.printed }) });
+  const print = (window: OpenWindow, timing: "on-time" | "late") => {
+    answer.results.push({ ...rowOf(window, timing), ...(window.printed > 0 && { revision: window.printed }) });
     window.printed++;
   };
   const advanceTo = (time: number) => {
     for (const window of open) {
-      if (window.end <= time && window.printed === 0) print(window);
+      if (window.end <= time && window.printed === 0) print(window, "on-time");
       if (window.end + latenessMs <= time) answer.final.push(rowOf(window));
     }
     open = open.filter((window) => window.end + latenessMs > time);
   };
   const windowAt = (key: string, [start, end]: Bounds) => {
     const found = open.find((window) => window.key === key && window.start === start && window.end === end);
-    if (!found) open.push({ key, start, end, events: [], printed: 0 });
+    if (!found) open.push({ key, start, end, records: [], printed: 0 });
     return found ?? open.at(-1)!;
   };
 
-  for (const { value, timestamp, due } of records) {
+  for (const record of records) {
+    const { value, timestamp, due } = record;
     advanceTo(due);
     const isOwn = (window: OpenWindow) => window.key === value.key;
-    const touched =
-      "gapMs" in rule ? open.filter((w) => isOwn(w) && w.start < timestamp + rule.gapMs && timestamp < w.end) : [];
-    const all = "gapMs" in rule ? [hull([timestamp, timestamp + rule.gapMs], touched)] : rule.windowsOf(timestamp);
+    const all =
+      "gapMs" in rule ? [sessionOf(timestamp, rule, open.filter(isOwn))] : rule.windowsOf(timestamp, value.key);
+    const touched = "gapMs" in rule ? open.filter((w) => isOwn(w) && w.start < all[0]![1] && all[0]![0] < w.end) : [];
     const live = all.filter(([, end]) => end + latenessMs > due);
     if (live.length === 0) answer.late.push(value);
     for (const window of live.map((bounds) => windowAt(value.key, bounds))) {
       for (const old of touched.filter((other) => other !== window)) {
         if (old.printed > 0) answer.results.push({ ...rowOf(old), retract: true });
-        window.events.push(...old.events);
+        window.records.push(...old.records);
         open = open.filter((other) => other !== old);
       }
-      window.events.push(value);
-      if (window.end <= due) print(window);
+      window.records.push(record);
+      if (window.end <= due) print(window, "late");
     }
   }
   advanceTo(Number.POSITIVE_INFINITY);
   return answer;
 }
 
-function hull([start, end]: Bounds, others: OpenWindow[]): Bounds {
-  return [Math.min(start, ...others.map((other) => other.start)), Math.max(end, ...others.map((other) => other.end))];
+/** The hull of the record's own gap and the sessions that it overlaps, less what would make that too long. */
+function sessionOf(timestamp: number, { gapMs, maxLengthMs = Infinity }: SessionRule, open: OpenWindow[]): Bounds {
+  const overlapped = open.filter(({ start, end }) => start < timestamp + gapMs && timestamp < end);
+  const start = Math.min(timestamp, ...overlapped.map((other) => other.start));
+  const end = Math.max(timestamp + gapMs, ...overlapped.map((other) => other.end));
+  const leftOut = overlapped.filter((other) => other.end > start + maxLengthMs);
+  return [start, Math.min(end, start + maxLengthMs, ...leftOut.map((other) => other.start))];
+}
+
+/** Sorts each key's records by time, and starts a window at each one that the window before does not take. */
+export function cutInOrder(
+  records: DueRecord[],
+  rule: { takes(held: DueRecord[], timestamp: number): boolean; endOf(held: DueRecord[]): number },
+  summary = USUAL_COLUMNS,
+): object[] {
+  const groups: DueRecord[][] = [];
+  const latest = new Map<string, DueRecord[]>();
+  const sorted = [...records].sort((a, b) => a.timestamp - b.timestamp);
+  for (const record of sorted) {
+    const held = latest.get(record.value.key);
+    if (held && rule.takes(held, record.timestamp)) held.push(record);
+    else latest.set(record.value.key, groups[groups.push([record]) - 1]!);
+  }
+  return groups.map((held) => ({
+    key: held[0]!.value.key,
+    start: new Date(held[0]!.timestamp),
+    end: new Date(rule.endOf(held)),
+    ...summary(held),
+  }));
 }
 
 export function epochWindows(sizeMs: number, slideMs = sizeMs): WindowRule {

@@ -41,7 +41,7 @@ describe("first and last", () => {
 });
 
 describe("top", () => {
-  const scored = fc.tuple(fc.nat(3), fc.record({ score: fc.option(fc.nat(4)), id: fc.nat(9) }));
+  const scored = fc.tuple(fc.nat(3), fc.option(fc.nat(4)), fc.nat(9)).map(([time, score, id]) => [time, { score, id }]);
 
   it("is a sort and a cut, with or without ties", () =>
     check(fc.array(scored, { size: "medium" }), fc.integer({ min: 1, max: 5 }), (records, n) => {

@@ -14,9 +14,11 @@ export class Columns<In> {
   private readonly names: readonly string[];
   private readonly aggregates: readonly Aggregate<In, unknown>[];
 
-  constructor(stage: string, named: Aggregates<In>) {
+  /** `taken` names further columns that the stage adds. */
+  constructor(stage: string, named: Aggregates<In>, taken: readonly string[] = []) {
+    const reserved = [...taken, ...RESERVED_NAMES];
     this.names = Object.keys(named ?? {});
-    this.aggregates = this.names.map((name) => checked(stage, name, named[name]));
+    this.aggregates = this.names.map((name) => checked(stage, reserved, name, named[name]));
     if (this.names.length === 0) {
       throw new MillraceError("FIX_USAGE", `stage "${stage}" has no aggregate; name one, like { count: count() }`);
     }
@@ -52,11 +54,16 @@ export class Columns<In> {
   }
 }
 
-function checked<In>(stage: string, name: string, aggregate?: Aggregate<In, unknown>): Aggregate<In, unknown> {
+function checked<In>(
+  stage: string,
+  reserved: readonly string[],
+  name: string,
+  aggregate?: Aggregate<In, unknown>,
+): Aggregate<In, unknown> {
   const refusal = (problem: string): Error => new MillraceError("FIX_USAGE", `stage "${stage}": ${problem}`);
   if (name === "") throw refusal("an aggregate's name is empty; give it one");
-  if (RESERVED_NAMES.includes(name)) {
-    throw refusal(`the name "${name}" is reserved, as are ${RESERVED_NAMES.join(", ")}; rename that aggregate`);
+  if (reserved.includes(name)) {
+    throw refusal(`the name "${name}" is reserved, as are ${reserved.join(", ")}; rename that aggregate`);
   }
   if (typeof aggregate === "function") throw refusal(`"${name}" is a function; call it, like { count: count() }`);
   const missing = METHODS.filter((method) => typeof aggregate?.[method] !== "function");

@@ -66,3 +66,14 @@ export function inMonths(clock: Axis): Axis {
     },
   };
 }
+
+/** `before` up to the position `change`, and `after` from there on. */
+export function spliced(before: Axis, change: number, after: Axis): Axis {
+  const changedAt = before.instantAt(change);
+  return {
+    positionAt: (instant) =>
+      instant < changedAt ? before.positionAt(instant) : Math.max(change, after.positionAt(instant)),
+    instantAt: (position) =>
+      position <= change ? before.instantAt(position) : Math.max(changedAt, after.instantAt(position)),
+  };
+}

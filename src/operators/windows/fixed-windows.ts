@@ -1,14 +1,9 @@
-import type { Combiner } from "../../model/combiner.js";
-import type { MapState } from "../../model/keyed-state.js";
+import type { Closing, Combiner } from "../../model/combiner.js";
 import { isTime, type KeyedRecord, type Timer } from "../../model/record.js";
 import type { Cells, Row } from "../aggregates/columns.js";
 import type { Grid } from "./grid.js";
+import { Panes } from "./panes.js";
 import type { WindowComputation, WindowContext, WindowStage } from "./window-stage.js";
-
-/** Cells by the start of their pane. */
-type Panes = MapState<number, Cells>;
-
-type PaneCombiner<In> = Combiner<In, Cells, WindowContext<In>>;
 
 /**
  * Tumbling, sliding and calendar windows. A record updates one pane, and a window's result merges its panes.
@@ -17,14 +12,16 @@ type PaneCombiner<In> = Combiner<In, Cells, WindowContext<In>>;
  * only such timers are sure to fire at the end of the input. A timer's tag is its time, so windows may share one.
  */
 export class FixedWindows<In> implements WindowComputation<In> {
-  readonly combiner: PaneCombiner<In>;
+  readonly combiner: Combiner<In, Cells, WindowContext<In>> | undefined;
+  protected readonly panes: Panes;
 
   constructor(
-    private readonly grid: Grid,
-    private readonly stage: WindowStage<In>,
+    readonly grid: Grid,
+    protected readonly stage: WindowStage<In>,
   ) {
-    const closesAtOnce = grid.size === grid.slide && stage.latenessMs === 0;
-    this.combiner = { ...this.folding, closing: closesAtOnce ? this.closing : undefined };
+    this.panes = new Panes("panes", grid, stage.columns);
+    // Combined records may be held until the watermark comes, which would be too late for an early result.
+    this.combiner = stage.trigger ? undefined : this.paneCombiner();
   }
 
   /** Order matters only to a record that finds one of its windows fired, and one not yet closed. */
@@ -32,31 +29,6 @@ export class FixedWindows<In> implements WindowComputation<In> {
     if (due <= timestamp) return false;
     const pane = this.paneAt(timestamp);
     return this.hasFired(this.grid.firstWindow(pane), due) && !this.hasClosed(this.grid.lastWindow(pane), due);
-  };
-
-  private readonly folding: PaneCombiner<In> = {
-    groupOf: (timestamp) => this.paneAt(timestamp),
-    fold: (cells = this.stage.columns.create(), value, timestamp) => {
-      this.stage.columns.add(cells, value, timestamp);
-      return cells;
-    },
-    absorb: (ctx, cells, pane) => {
-      const held = ctx.map<number, Cells>("panes").get(pane);
-      if (held === undefined) this.openPane(ctx, pane, cells, Number.NEGATIVE_INFINITY);
-      else this.stage.columns.merge(held, cells);
-    },
-  };
-
-  private readonly closing: PaneCombiner<In>["closing"] = {
-    timerOf: (pane) => {
-      const time = this.stage.firesAt(this.endOf(pane));
-      return isTime(this.grid.axis.instantAt(pane)) && isTime(time) ? { tag: String(time), time } : undefined;
-    },
-    merge: (cells, other) => {
-      this.stage.columns.merge(cells, other);
-      return cells;
-    },
-    close: (ctx, cells, pane) => this.stage.produce(ctx, this.grid.axis.instantAt(pane), this.endOf(pane), cells, 0),
   };
 
   processRecord(ctx: WindowContext<In>, record: KeyedRecord<In>): void {
@@ -72,8 +44,7 @@ export class FixedWindows<In> implements WindowComputation<In> {
     const end = timer.time - stage.lagMs;
     const last = this.lastEndedBy(end);
     for (let window = this.lastEndedBy(end - 1) + grid.slide; window <= last; window += grid.slide) {
-      const cells = this.cellsOf(ctx, window);
-      if (cells) stage.produce(ctx, grid.axis.instantAt(window), end, cells, 0);
+      this.fire(ctx, window, end);
     }
     this.close(ctx, end - stage.latenessMs);
   }
@@ -82,28 +53,90 @@ export class FixedWindows<In> implements WindowComputation<In> {
     return this.stage.view(this.openWindows(ctx));
   }
 
-  private *openWindows(ctx: WindowContext<In>): Iterable<Row> {
-    const { grid, stage } = this;
-    let next = Number.NEGATIVE_INFINITY;
-    for (const [pane] of ctx.map<number, Cells>("panes")) {
-      for (next = Math.max(next, grid.firstWindow(pane)); next <= grid.lastWindow(pane); next += grid.slide) {
-        if (this.hasClosed(next, ctx.watermark)) continue;
-        yield stage.row(ctx.key, grid.axis.instantAt(next), this.endOf(next), this.cellsOf(ctx, next)!);
-      }
-    }
+  /** The watermark has reached the window's end. */
+  protected fire(ctx: WindowContext<In>, window: number, end: number): void {
+    const cells = this.panes.cellsOf(ctx, window);
+    if (cells) this.stage.produce(ctx, this.grid.axis.instantAt(window), end, cells, 0);
   }
 
-  private add(ctx: WindowContext<In>, pane: number, record: KeyedRecord<In>): void {
-    const held = ctx.map<number, Cells>("panes").get(pane);
+  /** The record has been added to a window that had fired. */
+  protected fireAgain(ctx: WindowContext<In>, window: number, _record: KeyedRecord<In>): void {
+    const cells = this.panes.cellsOf(ctx, window)!;
+    this.stage.produce(ctx, this.grid.axis.instantAt(window), this.endOf(window), cells, this.revision(ctx, window));
+  }
+
+  /** Counts one more result of the window, and returns how many it had. */
+  protected revision(ctx: WindowContext<In>, window: number): number {
+    const results = ctx.map<number, number>("results");
+    const earlier = results.get(window) ?? 0;
+    results.set(window, earlier + 1);
+    return earlier;
+  }
+
+  protected add(ctx: WindowContext<In>, pane: number, record: KeyedRecord<In>): void {
+    const held = this.panes.of(ctx).get(pane);
     const cells = held ?? this.stage.columns.create();
     this.stage.columns.add(cells, record.value, record.timestamp);
     if (held === undefined) this.openPane(ctx, pane, cells, record.due);
+    this.panes.changed(ctx, pane, held === undefined);
+  }
+
+  protected endOf(window: number): number {
+    return this.grid.axis.instantAt(window + this.grid.size);
+  }
+
+  /** The latest window that has fired by `due`. */
+  protected lastFiredBy(due: number): number {
+    return this.lastEndedBy(due - this.stage.lagMs);
+  }
+
+  private paneCombiner(): Combiner<In, Cells, WindowContext<In>> {
+    const { grid, stage, panes } = this;
+    const { columns } = stage;
+    return {
+      groupOf: (timestamp) => this.paneAt(timestamp),
+      fold(cells = columns.create(), value, timestamp) {
+        columns.add(cells, value, timestamp);
+        return cells;
+      },
+      absorb: (ctx, cells, pane) => {
+        const held = panes.of(ctx).get(pane);
+        if (held === undefined) this.openPane(ctx, pane, cells, Number.NEGATIVE_INFINITY);
+        else columns.merge(held, cells);
+        panes.changed(ctx, pane, held === undefined);
+      },
+      closing: grid.size === grid.slide && stage.latenessMs === 0 ? this.closing() : undefined,
+    };
+  }
+
+  /** Precondition: a pane is a whole window, which closes as it fires. */
+  private closing(): Closing<Cells, WindowContext<In>> {
+    const { grid, stage } = this;
+    return {
+      timerOf: (pane) => {
+        const time = stage.firesAt(this.endOf(pane));
+        return isTime(grid.axis.instantAt(pane)) && isTime(time) ? { tag: String(time), time } : undefined;
+      },
+      merge(cells, other) {
+        stage.columns.merge(cells, other);
+        return cells;
+      },
+      close: (ctx, cells, pane) => stage.produce(ctx, grid.axis.instantAt(pane), this.endOf(pane), cells, 0),
+    };
+  }
+
+  private *openWindows(ctx: WindowContext<In>): Iterable<Row> {
+    const { grid, stage, panes } = this;
+    for (const window of grid.windowsHolding(panes.of(ctx))) {
+      if (this.hasClosed(window, ctx.watermark)) continue;
+      yield stage.row(ctx.key, grid.axis.instantAt(window), this.endOf(window), panes.cellsOf(ctx, window, "read")!);
+    }
   }
 
   /** Stores a new pane, and sets the timers after `due` for those of its windows that held nothing before. */
   private openPane(ctx: WindowContext<In>, pane: number, cells: Cells, due: number): void {
     const { grid, stage } = this;
-    const panes: Panes = ctx.map("panes");
+    const panes = this.panes.of(ctx);
     let first = grid.firstWindow(pane);
     let last = grid.lastWindow(pane);
     stage.checkBounds(grid.axis.instantAt(first), this.endOf(last));
@@ -125,59 +158,34 @@ export class FixedWindows<In> implements WindowComputation<In> {
   /** Adds a record that has waited, and produces anew each of its windows that has fired and not closed. */
   private revise(ctx: WindowContext<In>, pane: number, record: KeyedRecord<In>): void {
     const { grid, stage } = this;
-    const panes: Panes = ctx.map("panes");
-    const revisions = ctx.map<number, number>("revisions");
-    const first = Math.max(grid.firstWindow(pane), this.lastEndedBy(record.due - stage.closesAt(0)) + grid.slide);
-    const last = Math.min(grid.lastWindow(pane), this.lastEndedBy(record.due - stage.firesAt(0)));
+    const results = ctx.map<number, number>("results");
+    const first = Math.max(grid.firstWindow(pane), this.lastFiredBy(record.due - stage.latenessMs) + grid.slide);
+    const last = Math.min(grid.lastWindow(pane), this.lastFiredBy(record.due));
     for (let window = first; window <= last; window += grid.slide) {
-      // A window that was empty when it fired has produced nothing to revise.
-      const [held] = panes.entries({ from: window, to: window + grid.size });
-      if (held) revisions.set(window, (revisions.get(window) ?? 0) + 1);
+      // The result on time is counted only now, and a window that was empty then has had none.
+      const [held] = this.panes.of(ctx).entries({ from: window, to: window + grid.size });
+      if (held && !results.has(window)) results.set(window, 1);
     }
     this.add(ctx, pane, record);
-    for (let window = first; window <= last; window += grid.slide) {
-      const cells = this.cellsOf(ctx, window)!;
-      stage.produce(ctx, grid.axis.instantAt(window), this.endOf(window), cells, revisions.get(window) ?? 0);
-    }
+    for (let window = first; window <= last; window += grid.slide) this.fireAgain(ctx, window, record);
   }
 
-  /** Closes the windows that end at `end`, and drops the panes that no later window holds. */
+  /** Closes the windows that end at `end`. */
   private close(ctx: WindowContext<In>, end: number): void {
-    const { grid, stage } = this;
-    const panes: Panes = ctx.map("panes");
+    const { grid, stage, panes } = this;
     const last = this.lastEndedBy(end);
     for (let window = this.lastEndedBy(end - 1) + grid.slide; window <= last; window += grid.slide) {
-      const cells = stage.latenessMs > 0 ? this.cellsOf(ctx, window) : undefined;
+      const cells = stage.hasFinalOutput ? panes.cellsOf(ctx, window) : undefined;
       if (cells) {
         stage.produceFinal(ctx, grid.axis.instantAt(window), end, cells);
-        ctx.map("revisions").delete(window);
+        ctx.map("results").delete(window);
       }
-      // At most two panes lie between one window's start and the next's.
-      panes.delete(window);
-      const second = grid.pane(window + grid.slide - 1);
-      if (second !== window) panes.delete(second);
+      panes.drop(ctx, window);
     }
-  }
-
-  /** Undefined for a window that holds no record. The caller must not change the cells. */
-  private cellsOf(ctx: WindowContext<In>, window: number): Cells | undefined {
-    const { grid, stage } = this;
-    const panes: Panes = ctx.map("panes");
-    if (grid.size === grid.slide) return panes.get(window);
-    let merged: Cells | undefined;
-    for (const [, cells] of panes.entries({ from: window, to: window + grid.size })) {
-      merged ??= stage.columns.create();
-      stage.columns.merge(merged, cells);
-    }
-    return merged;
   }
 
   private paneAt(timestamp: number): number {
     return this.grid.pane(this.grid.axis.positionAt(timestamp));
-  }
-
-  private endOf(window: number): number {
-    return this.grid.axis.instantAt(window + this.grid.size);
   }
 
   /** The latest window whose end is at or before `instant`. */

@@ -31,4 +31,12 @@ export class Grid {
     const start = this.lastWindow(position);
     return this.size === this.slide ? start : Math.max(start, this.lastWindow(position - this.size) + this.size);
   }
+
+  /** The windows later than `after` that hold any of the panes, which are in ascending order. */
+  *windowsHolding(panes: Iterable<readonly [number, unknown]>, after = Number.NEGATIVE_INFINITY): Iterable<number> {
+    let next = after + this.slide;
+    for (const [pane] of panes) {
+      for (next = Math.max(next, this.firstWindow(pane)); next <= this.lastWindow(pane); next += this.slide) yield next;
+    }
+  }
 }

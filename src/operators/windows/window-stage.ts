@@ -2,33 +2,39 @@ import type { Computation, Context } from "../../model/computation.js";
 import { MillraceError } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
 import type { Cells, Columns, Row } from "../aggregates/columns.js";
+import type { Timing, Trigger } from "./trigger.js";
 
 export interface WindowOutputs<In> {
   readonly late: In;
-  /** Written only when lateness is allowed. Otherwise the main output is final already. */
+  /** Written only with allowed lateness or a trigger. Otherwise the main output is final already. */
   readonly final: Row;
 }
 
-export type WindowComputation<In> = Computation<In, Row, never, WindowOutputs<In>>;
-export type WindowContext<In> = Context<Row, never, WindowOutputs<In>>;
+export type WindowComputation<In, State = unknown> = Computation<In, Row, State, WindowOutputs<In>>;
+export type WindowContext<In, State = unknown> = Context<Row, State, WindowOutputs<In>>;
 
 const MOST_WINDOWS_SHOWN = 1000;
 
 /**
- * What fixed and session windows share: when a window fires and closes, and what its result looks like.
+ * What all kinds of window share: when a window fires and closes, and what its result looks like.
  *
  * `lagMs` is how long after its timestamp an on-time record of the input may be due. It is zero but for the final
  * results of a window that allowed lateness, which would all be late if this stage did not wait as long.
  */
 export class WindowStage<In> {
+  readonly hasFinalOutput: boolean;
+
   constructor(
     readonly columns: Columns<In>,
     private readonly keyed: boolean,
     readonly latenessMs: number,
     readonly lagMs: number,
-  ) {}
+    readonly trigger: Trigger | undefined,
+  ) {
+    this.hasFinalOutput = latenessMs > 0 || trigger !== undefined;
+  }
 
-  /** When the window's first result is produced. */
+  /** When the window's result on time is produced. */
   firesAt(end: number): number {
     return end + this.lagMs;
   }
@@ -59,10 +65,16 @@ export class WindowStage<In> {
   }
 
   /** Revision 0 is a window's first result. */
-  produce(ctx: WindowContext<In>, start: number, end: number, cells: Cells, revision: number): void {
+  produce(ctx: WindowContext<In>, start: number, end: number, cells: Cells, revision: number, timing?: Timing): void {
     const row = this.row(ctx.key, start, end, cells);
+    if (timing !== undefined) row.timing = timing;
     if (revision > 0) row.revision = revision;
     ctx.produce(row, { timestamp: end - 1 });
+  }
+
+  /** Withdraws a result that has been produced. */
+  retract(ctx: WindowContext<In>, row: Row): void {
+    ctx.produce({ ...row, retract: true }, { timestamp: (row.end as Date).getTime() - 1 });
   }
 
   produceFinal(ctx: WindowContext<In>, start: number, end: number, cells: Cells): void {

@@ -5,19 +5,46 @@ import { type Axis, alignedClock, ELAPSED, fromMonday, inMonths, localClock } fr
 import { Grid } from "./grid.js";
 
 /**
- * How records are grouped in event time. Make one with `tumbling`, `sliding`, `calendar` or `session`.
+ * How records are grouped in event time. Make one with `tumbling`, `sliding`, `calendar`, `session` or `counted`.
  * The members are the operators' side of it, and may change between releases.
  */
-export type Window =
-  | { readonly kind: "fixed"; readonly description: string; readonly grid: Grid }
-  | { readonly kind: "session"; readonly description: string; readonly gapMs: number };
+export type Window = { readonly description: string } & (
+  | { readonly kind: "fixed"; readonly grid: Grid }
+  | ({ readonly kind: "zoned" } & ZoneRule)
+  | ({ readonly kind: "session" } & SessionRule)
+  | ({ readonly kind: "counted" } & CountRule)
+);
+
+export interface ZoneRule {
+  zoneOf(key: string): string;
+  gridIn(zone: TimeZone): Grid;
+}
+
+/** `maxLengthMs` is infinite where there is no limit. */
+export interface SessionRule {
+  readonly gapMs: number;
+  readonly maxLengthMs: number;
+}
+
+export interface CountRule {
+  readonly records: number;
+  readonly maxLengthMs: number;
+}
 
 /** A duration, or a number of weeks (`"1w"`, from Monday) or calendar months (`"3mo"`, from January). */
 export type WindowSize = Duration | `${number}${"w" | "mo"}`;
 
 export interface ZoneOptions {
-  /** An IANA name like `"Europe/Berlin"`, whose clock the windows follow. The default is UTC. */
-  readonly timeZone?: string;
+  /**
+   * An IANA name like `"Europe/Berlin"`, whose clock the windows follow, or a function that gives each key's. The
+   * default is UTC.
+   */
+  readonly timeZone?: string | ((key: string) => string);
+}
+
+export interface LengthOptions {
+  /** A window ends at most this long after its first record, and the next record starts another. */
+  readonly maxLength?: Duration;
 }
 
 /** What errors call the parts of a window. */
@@ -67,6 +94,7 @@ export function sliding(size: WindowSize, slide: WindowSize, options?: ZoneOptio
  *
  * @example
  * usage.window(calendar("1mo", { timeZone: "Europe/Berlin" })).aggregate("invoices", { calls: count() });
+ * byCustomer.window(calendar("1mo", { timeZone: (customer) => zones.get(customer) ?? "UTC" }));
  */
 export function calendar(period: `${number}${"d" | "w" | "mo"}`, options?: ZoneOptions): Window {
   if (!/^\d+(d|w|mo)$/.test(period)) {
@@ -82,9 +110,36 @@ export function calendar(period: `${number}${"d" | "w" | "mo"}`, options?: ZoneO
  * @example
  * clicks.keyBy((click) => click.user).window(session("30m")).aggregate("visits", { pages: count() });
  */
-export function session(gap: Duration): Window {
+export function session(gap: Duration, options?: LengthOptions): Window {
   const gapMs = positiveMs(gap, "session gap");
-  return { kind: "session", description: `session ${spellMs(gapMs)}`, gapMs };
+  const { maxLengthMs, limit } = lengthLimit(options);
+  if (maxLengthMs < gapMs) {
+    const problem = `maxLength ${spellMs(maxLengthMs)} is shorter than the gap, which would then end no session`;
+    throw new MillraceError("FIX_USAGE", `session: ${problem}; make it at least ${spellMs(gapMs)}`);
+  }
+  return { kind: "session", description: `session ${spellMs(gapMs)}${limit}`, gapMs, maxLengthMs };
+}
+
+/**
+ * Windows of so many records, in event-time order, each from its first record to just after its last. One that is not
+ * full is produced after `maxLength`, or else at the end of the input.
+ *
+ * @example
+ * trades.keyBy((trade) => trade.symbol).window(counted(100)).aggregate("ticks", { high: max((trade) => trade.price) });
+ */
+export function counted(records: number, options?: LengthOptions): Window {
+  if (!(Number.isSafeInteger(records) && records >= 1)) {
+    throw new MillraceError("FIX_USAGE", `counted: ${String(records)} is not a whole number of records from 1`);
+  }
+  const { maxLengthMs, limit } = lengthLimit(options);
+  return { kind: "counted", description: `counted ${records}${limit}`, records, maxLengthMs };
+}
+
+/** `limit` is how a description ends. */
+function lengthLimit(options: LengthOptions | undefined): { maxLengthMs: number; limit: string } {
+  if (options?.maxLength === undefined) return { maxLengthMs: Number.POSITIVE_INFINITY, limit: "" };
+  const maxLengthMs = positiveMs(options.maxLength, "maxLength");
+  return { maxLengthMs, limit: ` of at most ${spellMs(maxLengthMs)}` };
 }
 
 /** `length` is in months for the unit `"mo"`, and otherwise in milliseconds. */
@@ -96,7 +151,7 @@ interface Span {
 export function fixedWindow(
   sizeText: string | number,
   slideText: string | number,
-  zoneName: string | undefined,
+  zoneOption: ZoneOptions["timeZone"],
   words: WindowWords,
 ): Window {
   const size = parseSpan(sizeText, words.size);
@@ -105,14 +160,14 @@ export function fixedWindow(
   if (problem) {
     throw new MillraceError("FIX_USAGE", `${words.size} ${sizeText} with ${words.slide} ${slideText}: ${problem}`);
   }
-  const zone = timeZone(zoneName ?? "UTC", words.timeZone);
   const shape =
     size.length === slide.length ? `tumbling ${spell(slide)}` : `sliding ${spell(size)} every ${spell(slide)}`;
-  return {
-    kind: "fixed",
-    description: zone.name === "UTC" ? shape : `${shape} in ${zone.name}`,
-    grid: new Grid(axisFor(size, slide, zone), size.length, slide.length),
-  };
+  const gridIn = (zone: TimeZone): Grid => new Grid(axisFor(size, slide, zone), size.length, slide.length);
+  if (typeof zoneOption === "function") {
+    return { kind: "zoned", description: `${shape} in each key's zone`, zoneOf: zoneOption, gridIn };
+  }
+  const zone = timeZone(zoneOption ?? "UTC", words.timeZone);
+  return { kind: "fixed", description: zone.name === "UTC" ? shape : `${shape} in ${zone.name}`, grid: gridIn(zone) };
 }
 
 function slideProblem(size: Span, slide: Span): string | undefined {
