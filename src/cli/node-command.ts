@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { checkFlag, printCheck } from "./check-flag.js";
 import { usageError } from "./exit.js";
 import { addHelpFlag, flag, type RunFlags, stateFlag } from "./flags.js";
 import { addSecurityFlags } from "./job-address.js";
@@ -19,6 +20,7 @@ Example:
 interface NodeFlags extends RunFlags {
   readonly config: string;
   readonly name: string;
+  readonly check?: boolean;
 }
 
 export function addNodeCommand(program: Command): void {
@@ -32,17 +34,19 @@ export function addNodeCommand(program: Command): void {
     .addOption(flag("--config <file>", "JSON with every node's address").makeOptionMandatory())
     .addOption(flag("--name <node>", "which of them this is").makeOptionMandatory())
     .addOption(stateFlag())
+    .addOption(checkFlag())
     .addOption(flag("--listen <host:port>", "listen here, if not at its address in the config"));
   addSecurityFlags(addHelpFlag(command)).addHelpText("after", HELP).action(node);
 }
 
 async function node(path: string, flags: NodeFlags): Promise<void> {
-  const [{ loadPipeline }, { presentationOf, runJob }, { readNodeConfig }, { runNode }] = await Promise.all([
-    import("./load-pipeline.js"),
-    import("./run-job.js"),
-    import("../cluster/node-config.js"),
-    import("../runtime/run-node.js"),
-  ]);
+  const [{ loadPipeline }, { presentationOf, runJob }, { readNodeConfig }, { nodeUndertaking, runNode }] =
+    await Promise.all([
+      import("./load-pipeline.js"),
+      import("./run-job.js"),
+      import("../cluster/node-config.js"),
+      import("../runtime/run-node.js"),
+    ]);
   const topology = (await loadPipeline(path)).topology();
   const config = await readNodeConfig(flags.config, topology);
   if (!config.nodes.has(flags.name)) {
@@ -50,5 +54,6 @@ async function node(path: string, flags: NodeFlags): Promise<void> {
       `--name: ${flags.config} has no node "${flags.name}"; it has ${[...config.nodes.keys()].join(", ")}`,
     );
   }
+  if (flags.check) return printCheck(flags.state, nodeUndertaking(topology, config, flags.name));
   await runJob((options) => runNode(topology, config, flags.name, options), flags, presentationOf(topology));
 }

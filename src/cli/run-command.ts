@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { checkFlag, printCheck } from "./check-flag.js";
 import { addJobFlags, type JobFlags } from "./flags.js";
 import { addSecurityFlags } from "./job-address.js";
 import { startWorkers } from "./workers.js";
@@ -19,7 +20,14 @@ Example:
     .write("minutes", fileSink("minutes.ndjson"));
   export default app;
 
-  millrace run clicks.ts --state ./state`;
+  millrace run clicks.ts --state ./state
+
+Changed code takes over the state that is there. --check says how, even while the old job runs,
+and exits with 0 if the run would be accepted, or 1 if it would be refused.`;
+
+interface RunCommandFlags extends JobFlags {
+  readonly check?: boolean;
+}
 
 export function addRunCommand(program: Command): void {
   const command = program
@@ -28,10 +36,11 @@ export function addRunCommand(program: Command): void {
     .description("Run the pipeline that a TypeScript or JavaScript file exports as its default.")
     .usage("<pipeline> [options]")
     .argument("<pipeline>", "the file, such as pipeline.ts");
-  addSecurityFlags(addJobFlags(command)).addHelpText("after", HELP).action(run);
+  addSecurityFlags(addJobFlags(command).addOption(checkFlag())).addHelpText("after", HELP).action(run);
 }
 
-async function run(path: string, flags: JobFlags): Promise<void> {
+async function run(path: string, flags: RunCommandFlags): Promise<void> {
+  if (flags.check) return check(path, flags);
   const inWorkers = await startWorkers({ file: path }, flags);
   const [{ loadPipeline }, { presentationOf, runPipeline }] = await Promise.all([
     import("./load-pipeline.js"),
@@ -39,4 +48,14 @@ async function run(path: string, flags: JobFlags): Promise<void> {
   ]);
   const app = await loadPipeline(path);
   await runPipeline(app, inWorkers, flags, presentationOf(app.topology()));
+}
+
+async function check(path: string, flags: JobFlags): Promise<void> {
+  const [{ loadPipeline }, { place }] = await Promise.all([
+    import("./load-pipeline.js"),
+    import("../cluster/placement.js"),
+  ]);
+  const topology = (await loadPipeline(path)).topology();
+  const { layout, workers } = place(topology, flags);
+  await printCheck(flags.state, { topology, layout, shardNames: workers.flat() });
 }

@@ -4,6 +4,7 @@ import type { Topology } from "../model/topology.js";
 import { MANIFEST_FILE } from "../runtime/manifest.js";
 import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
+import { UpgradeRefusal } from "../runtime/upgrade/refusal.js";
 import { signalStatus } from "./exit.js";
 import type { RunFlags } from "./flags.js";
 import { securityFrom } from "./job-address.js";
@@ -22,6 +23,8 @@ export interface Presentation {
   readonly live: boolean;
   /** Without event time the watermark is only the wall clock, and not worth showing. */
   readonly eventTime: boolean;
+  /** The user wrote the pipeline, and so can be told to edit it. */
+  readonly hasCode?: boolean;
   /** Results are written by other processes. */
   readonly printsElsewhere?: boolean;
   summarise(report: JobReport): string[];
@@ -36,6 +39,7 @@ export function presentationOf(topology: Topology): Presentation {
   return {
     live: sources.some((source) => !source.finite),
     eventTime: sources.some((source) => source.timing.eventTime),
+    hasCode: true,
     summarise: summariseStages,
   };
 }
@@ -66,7 +70,11 @@ export async function runJob(run: Runner, flags: RunFlags, presentation: Present
     onListening: (address) => process.stderr.write(`listening on ${address}\n`),
     onProgress: status && showProgress,
     onWarning: (message) => process.stderr.write(`millrace: ${message}\n`),
-  }).finally(() => status?.close());
+  })
+    .catch((error: unknown) => {
+      throw error instanceof UpgradeRefusal && !presentation.hasCode ? error.withoutCode() : error;
+    })
+    .finally(() => status?.close());
 
   const lines = presentation.summarise(report);
   if (resumed) lines.push(`These counts include earlier runs on ${flags.state}.`);

@@ -5,7 +5,17 @@ import { counted } from "./summary.js";
 
 const SHARD_COLUMNS = ["SHARD", "ADDRESS", "STATE", "EPOCH", "COMMIT", "BACKLOG", ""];
 const STAGE_COLUMNS = ["STAGE", "KIND", "IN", "OUT", "WATERMARK", ""];
-const NUMBER_COLUMNS: ReadonlySet<string> = new Set(["EPOCH", "COMMIT", "BACKLOG", "IN", "OUT"]);
+const NUMBER_COLUMNS: ReadonlySet<string> = new Set([
+  "EPOCH",
+  "COMMIT",
+  "BACKLOG",
+  "IN",
+  "OUT",
+  "VERSION",
+  "KEYS",
+  "TIMERS",
+  "WAITING",
+]);
 
 /** An infinite watermark is the string `"Infinity"` or `"-Infinity"`, as in protobuf's JSON. */
 export function statusJson(summary: JobSummary): string {
@@ -37,13 +47,13 @@ function stageRow({ name, kind, received, produced, watermark, idle, partial }: 
   return [name, kind, counted(received), ...output, notes.join(", ")];
 }
 
-function watermarkText(watermark: number): string {
+export function watermarkText(watermark: number): string {
   const date = new Date(watermark);
   if (!Number.isNaN(date.getTime())) return date.toISOString();
   return watermark > 0 ? "ended" : "none yet";
 }
 
-function table(columns: readonly string[], rows: readonly string[][]): string {
+export function table(columns: readonly string[], rows: readonly string[][]): string {
   const lines = [columns, ...rows];
   const widths = columns.map((_, index) => Math.max(...lines.map((cells) => cells[index]!.length)));
   const padded = (cell: string, index: number): string =>

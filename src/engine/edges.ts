@@ -2,9 +2,10 @@ import { NOT_STARTED } from "../watermark/progress.js";
 import { stageHead } from "./head.js";
 import type { Host } from "./host.js";
 
-/** The name under which a channel's outbox and inbox are stored. */
-export function channelName(from: string, fromShard: string, to: string, toShard: string): string {
-  return `${JSON.stringify(from)}@${fromShard} > ${JSON.stringify(to)}@${toShard}`;
+/** The name under which a channel's outbox and inbox are stored. A broadcast table has channels of its own. */
+export function channelName(from: string, fromShard: string, to: string, toShard: string, table?: string): string {
+  const channel = `${JSON.stringify(from)}@${fromShard} > ${JSON.stringify(to)}@${toShard}`;
+  return table === undefined ? channel : `${channel} table ${JSON.stringify(table)}`;
 }
 
 /** The table, on a feeder's shards, whose cell `READER_WATERMARK` says how far a reader had come at the last upgrade. */

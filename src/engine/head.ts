@@ -44,7 +44,7 @@ export function headRow(head: Head): RowChange {
 }
 
 /** A store that has never been committed to has an empty head. 64-bit fields decode as objects, hence `Number`. */
-export function readHead(store: Store): Head {
+export function readHead(store: Pick<Store, "get">): Head {
   const head = ShardHead.decode(store.get(HEAD_KEY) ?? new Uint8Array());
   return {
     commit: Number(head.commit),

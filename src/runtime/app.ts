@@ -1,9 +1,50 @@
+import { MillraceError } from "../model/errors.js";
+import type { Retirement } from "../model/migration.js";
+import type { Topology } from "../model/topology.js";
 import { PipelineBuilder } from "../pipeline/builder.js";
+import { checkName } from "../pipeline/stage-list.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
+import { checkRetirements } from "./upgrade/retirements.js";
 
 /** A named graph of sources, computations and sinks. Make one with `pipeline`. */
 export class Pipeline extends PipelineBuilder {
+  private readonly retired = new Map<string, Retirement>();
+
+  /**
+   * Deletes the stored state of a source, stage or sink that the pipeline no longer has. Once that is done the call
+   * has no effect, so it may stay. Output that is committed and not yet delivered is kept safe by refusing the run,
+   * unless `undelivered` is `"discard"`.
+   *
+   * @example
+   * app.drop("per-hour");
+   */
+  drop(name: string, options?: { readonly undelivered?: "refuse" | "discard" }): void {
+    const { undelivered = "refuse" } = options ?? {};
+    if (undelivered !== "refuse" && undelivered !== "discard") {
+      throw new MillraceError("FIX_USAGE", `drop("${name}"): undelivered is "refuse" or "discard"`);
+    }
+    this.retire(name, { kind: "drop", discardsUndelivered: undelivered === "discard" });
+  }
+
+  /**
+   * Gives all that is stored under an old name to the source, stage or sink that is now called `to`. Once that is
+   * done the call has no effect, so it may stay.
+   *
+   * @example
+   * app.rename("totals", "totals-by-customer");
+   */
+  rename(from: string, to: string): void {
+    checkName(to, `what "${from}" is renamed to`);
+    this.retire(from, { kind: "rename", to });
+  }
+
+  override topology(): Topology {
+    const topology = { ...super.topology(), retired: new Map(this.retired) };
+    checkRetirements(topology);
+    return topology;
+  }
+
   /**
    * Runs the job until its input ends or `options.signal` stops it. With `options.state`, it goes on from
    * wherever the last run on that folder stopped or was killed.
@@ -15,6 +56,14 @@ export class Pipeline extends PipelineBuilder {
     // Loaded on use, so that building or testing a pipeline does not load LevelDB.
     const { runTopology } = await import("./run.js");
     return runTopology(this.topology(), options);
+  }
+
+  private retire(name: string, retirement: Retirement): void {
+    checkName(name, `the stage to ${retirement.kind}`);
+    if (this.retired.has(name)) {
+      throw new MillraceError("FIX_USAGE", `"${name}" is dropped or renamed twice; keep one of the calls`);
+    }
+    this.retired.set(name, retirement);
   }
 }
 

@@ -32,7 +32,15 @@ export async function conduct(
   options: RunOptions,
   deploy: (folder: StateFolder) => Promise<Deployment>,
 ): Promise<JobReport> {
-  const folder = await openStateFolder(options.state, topology, shardNames, layout);
+  const { signal, cacheBytes, onWarning = printWarning } = options;
+  let folder: StateFolder;
+  try {
+    folder = await openStateFolder(options.state, topology, shardNames, layout, { signal, cacheBytes, onWarning });
+  } catch (error) {
+    if (!signal?.aborted || error !== signal.reason) throw error;
+    onWarning("upgrade: stopped, and the state is as it was");
+    return buildReport(topology, [], "stopped");
+  }
   let deployment: Deployment | undefined;
   try {
     await postAddress(options.state, undefined); // A killed run leaves its own behind.

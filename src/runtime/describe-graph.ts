@@ -1,16 +1,54 @@
 import { Graph } from "../engine/graph.js";
+import { show } from "../engine/handler-error.js";
 import type { Layout } from "../engine/layout.js";
+import { MillraceError } from "../model/errors.js";
 import type { Settings } from "../model/settings.js";
-import type { Stage, Topology } from "../model/topology.js";
+import type { Flow, Stage, Topology } from "../model/topology.js";
 
 const SHOWN_DIFFERENCES = 4;
 
 export function settingsOf(stage: Stage): Settings {
-  if (stage.kind === "source") return stage.source.settings;
+  if (stage.kind === "source") {
+    const { source, span } = stage;
+    if (!span) return source.settings;
+    const cutoverMs = Number.isFinite(span.fromMs) ? span.fromMs : span.untilMs;
+    return { ...source.settings, cutover: new Date(cutoverMs).toISOString() };
+  }
   return stage.kind === "sink" ? stage.sink.settings : stage.settings;
 }
 
-/** What two shards must agree on to exchange records: stages, edges, settings and placement, but not code. */
+/** The versions of a computation's state and of its keys. Throws unless they are whole numbers from 1. */
+export function versionsOf(stage: Stage, graph: Graph): { version?: number; keyVersion?: string } {
+  if (stage.kind !== "computation") return {};
+  const checked = (version: number, what: string): number => {
+    if (Number.isSafeInteger(version) && version >= 1) return version;
+    const problem = `${what} "${stage.name}" is ${show(version)}`;
+    throw new MillraceError("FIX_USAGE", `${problem}; it must be a whole number, from 1`);
+  };
+  const keyVersions = [...keyVersionsOf(stage.input, graph)].map((version) => checked(version, "the key version of"));
+  return {
+    version: checked(stage.computation.version ?? 1, "the version of"),
+    keyVersion: keyVersions.sort((a, b) => a - b).join(" and ") || "none",
+  };
+}
+
+/** Of the `keyBy` steps that last gave the flow's records their keys. A stage passes its key on. */
+function keyVersionsOf(flow: Flow, graph: Graph): Set<number> {
+  const versions = new Set<number>();
+  const flows = new Set([flow]);
+  for (const next of flows) {
+    if (next.kind === "keyBy" && next.version !== undefined) versions.add(next.version);
+    else if (next.kind === "union") for (const input of next.inputs) flows.add(input);
+    else if (next.kind !== "output") flows.add(next.input);
+    else {
+      const feeder = graph.stages.find(({ name }) => name === next.stage)!;
+      if (feeder.kind === "computation") flows.add(feeder.input);
+    }
+  }
+  return versions;
+}
+
+/** What two shards must agree on to exchange records: stages, edges, settings, versions and placement, but not code. */
 export function describeGraph(topology: Topology, layout: Layout): string {
   const graph = new Graph(topology);
   const stages = topology.stages.map((stage) =>
@@ -21,7 +59,7 @@ export function describeGraph(topology: Topology, layout: Layout): string {
         .feedersOf(stage)
         .map(({ name }) => name)
         .sort(),
-      Object.entries(settingsOf(stage)).sort(),
+      Object.entries({ ...settingsOf(stage), ...versionsOf(stage, graph) }).sort(),
       layout.get(stage.name),
     ]),
   );

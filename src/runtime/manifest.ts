@@ -1,11 +1,14 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { Graph } from "../engine/graph.js";
 import type { Layout } from "../engine/layout.js";
 import { MillraceError } from "../model/errors.js";
+import { serviceOf } from "../model/remote.js";
 import type { Settings } from "../model/settings.js";
 import type { Stage, Topology } from "../model/topology.js";
 import { replaceFile } from "../state/level/durable-files.js";
-import { settingsOf } from "./describe-graph.js";
+import { settingsOf, versionsOf } from "./describe-graph.js";
 
 export const MANIFEST_FILE = "millrace.json";
 
@@ -23,20 +26,51 @@ export interface Manifest {
   readonly stages: readonly StoredStage[];
 }
 
-interface StoredStage {
+export interface StoredStage {
   readonly name: string;
   readonly kind: Stage["kind"];
   readonly settings: Settings;
+  /** Sorted. */
+  readonly inputs: readonly StoredInput[];
   /** The shards that run it. Those of other nodes have their stores in other folders. */
-  readonly place?: string;
+  readonly place: readonly string[];
+  /** Only a computation has these three. */
+  readonly version?: number;
+  readonly keyVersion?: string;
+  readonly handlers?: "local" | "remote";
+  /** An upgrade added it, and no run has committed since. It has no state, so it may still change or go. */
+  readonly untried?: true;
 }
 
-export function describeJob(jobId: string, topology: Topology, shards: readonly string[], layout?: Layout): Manifest {
-  const stages = topology.stages.map((stage) => {
+/** A stage that feeds another: with records, or with the changes to a broadcast table. */
+export interface StoredInput {
+  readonly from: string;
+  readonly table?: string;
+}
+
+export function describeJob(jobId: string, topology: Topology, shards: readonly string[], layout: Layout): Manifest {
+  const graph = new Graph(topology);
+  const stages = topology.stages.map((stage): StoredStage => {
     const { name, kind } = stage;
-    return { name, kind, settings: settingsOf(stage), place: layout?.get(name)?.join(", ") };
+    const inputs = graph
+      .inputsOf(stage)
+      .flatMap(({ table, feeders }) => feeders.map((feeder) => ({ from: feeder.name, table })))
+      .sort((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
+    const common = { name, kind, settings: settingsOf(stage), inputs, place: layout.get(name)! };
+    if (stage.kind !== "computation") return common;
+    return { ...common, ...versionsOf(stage, graph), handlers: serviceOf(stage.computation) ? "remote" : "local" };
   });
   return { formatVersion: FORMAT_VERSION, jobId, pipeline: topology.name, begun: false, shards, stages };
+}
+
+/** True when `wanted` can resume on `stored` as it is: they differ at most in the order of stages and shards. */
+export function isSameJob(stored: Manifest, wanted: Manifest): boolean {
+  const [before, now] = [stored, wanted].map(({ pipeline, shards, stages }) => ({
+    pipeline,
+    shards: shards.toSorted(),
+    stages: new Map(stages.map(({ untried: _, ...stage }) => [stage.name, JSON.parse(JSON.stringify(stage))])),
+  }));
+  return isDeepStrictEqual(before, now);
 }
 
 export function writeManifest(folder: string, manifest: Manifest): Promise<void> {
@@ -84,53 +118,13 @@ export function isShardName(name: unknown): boolean {
 function isStoredStage(stage: Partial<StoredStage> | null): boolean {
   const settings = stage?.settings;
   return (
-    typeof stage?.name === "string" && typeof stage.kind === "string" && typeof settings === "object" && !!settings
+    typeof stage?.name === "string" &&
+    typeof stage.kind === "string" &&
+    typeof settings === "object" &&
+    !!settings &&
+    Array.isArray(stage.inputs) &&
+    stage.inputs.every((input) => typeof input?.from === "string") &&
+    Array.isArray(stage.place) &&
+    stage.place.every(isShardName)
   );
-}
-
-/** Refuses a job that would read another meaning into the stored state. Adding a sink is the one change allowed. */
-export function requireSameJob(folder: string, stored: Manifest, wanted: Manifest): void {
-  const refuse = (problem: string, wayBack: string): never => {
-    const message = `the state in ${folder} ${problem}. ${wayBack}, or start over with a new state folder`;
-    throw new MillraceError("USE_OTHER_STATE", message);
-  };
-  if (stored.pipeline !== wanted.pipeline) {
-    refuse(`belongs to the pipeline "${stored.pipeline}", not "${wanted.pipeline}"`, "Run that pipeline");
-  }
-  const changes = stageChanges(stored.stages, wanted.stages);
-  if (changes.length > 0) refuse(`was made with other settings: ${changes.join("; ")}`, "Run the job as it was");
-  const [had, has] = [stored, wanted].map(({ shards }) => shards.toSorted().join(", "));
-  if (had !== has) {
-    refuse(
-      `is laid out as the shards ${had}, but this run needs ${has}`,
-      "Use the same --workers and --isolate as before",
-    );
-  }
-  for (const { name, place } of wanted.stages) {
-    const before = stored.stages.find((stage) => stage.name === name)?.place ?? place;
-    if (before !== place)
-      refuse(`has "${name}" on ${before}, but this run on ${place}`, "Give it the node that it had");
-  }
-}
-
-function stageChanges(stored: readonly StoredStage[], wanted: readonly StoredStage[]): string[] {
-  const changes: string[] = [];
-  for (const before of stored) {
-    const now = wanted.find(({ name }) => name === before.name);
-    if (now === undefined) changes.push(`the ${before.kind} "${before.name}" is gone`);
-    else if (now.kind !== before.kind) changes.push(`"${now.name}" was a ${before.kind} and is now a ${now.kind}`);
-    else changes.push(...settingChanges(before, now));
-  }
-  for (const { name, kind } of wanted) {
-    if (kind !== "sink" && !stored.some((before) => before.name === name)) changes.push(`the ${kind} "${name}" is new`);
-  }
-  return changes;
-}
-
-function settingChanges(before: StoredStage, now: StoredStage): string[] {
-  const shown = ({ settings }: StoredStage, setting: string): string =>
-    (Object.hasOwn(settings, setting) && JSON.stringify(settings[setting])) || "not set";
-  return Object.keys({ ...before.settings, ...now.settings })
-    .filter((setting) => shown(before, setting) !== shown(now, setting))
-    .map((setting) => `${setting} of "${now.name}" was ${shown(before, setting)} and is now ${shown(now, setting)}`);
 }

@@ -5,7 +5,7 @@ import { planLayout, shardName } from "../engine/layout.js";
 import type { Network } from "../engine/network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
-import { conduct, type Deployment, printWarning } from "./conduct.js";
+import { conduct, type Deployment, printWarning, type Undertaking } from "./conduct.js";
 import { describeGraph, graphDifferences } from "./describe-graph.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
@@ -24,7 +24,8 @@ export async function runNode(
   options: RunOptions,
 ): Promise<JobReport> {
   const { listen = config.nodes.get(name)!, security = {}, cacheBytes, onWarning: warn = printWarning } = options;
-  const layout = planLayout(topology, { shards: 1, isolate: config.isolate });
+  const undertaking = nodeUndertaking(topology, config, name);
+  const { layout } = undertaking;
   const graph = describeGraph(topology, layout);
   const addresses = new Map(Array.from(config.nodes, ([node, address]) => [shardName(node, 0), address]));
   const self: Member = { shard: shardName(name, 0), shown: `node ${name}` };
@@ -63,7 +64,11 @@ export async function runNode(
     return { ...report, stages: Object.fromEntries(stages) };
   };
   const onProgress = (report: JobReport): void => options.onProgress?.(ownPart(report));
-  return ownPart(await conduct({ topology, layout, shardNames: [self.shard] }, { ...options, onProgress }, deploy));
+  return ownPart(await conduct(undertaking, { ...options, onProgress }, deploy));
+}
+
+export function nodeUndertaking(topology: Topology, { isolate }: NodeConfig, name: string): Undertaking {
+  return { topology, layout: planLayout(topology, { shards: 1, isolate }), shardNames: [shardName(name, 0)] };
 }
 
 /** Never resolves for a node that was paused before its sources ended: to its peers, that is only away. */

@@ -10,15 +10,18 @@ import { makeFolder } from "../state/level/durable-files.js";
 import { damagedState, stateFailure } from "../state/level/failures.js";
 import { takeLock } from "../state/level/folder-lock.js";
 import { createLevelStore, removeLevelStore, witnessedCommit } from "../state/level/level-store.js";
+import { CLUTTER, LOCK_FOLDER, RESTORING_FOLDER, SHARDS_FOLDER, shardPath } from "./folder-layout.js";
 import {
   describeJob,
+  isSameJob,
   isShardName,
   MANIFEST_FILE,
   type Manifest,
   readManifest,
-  requireSameJob,
   writeManifest,
 } from "./manifest.js";
+import { settleStaging, storedJob } from "./upgrade/staging.js";
+import type { UpgradeOptions } from "./upgrade/upgrade-folder.js";
 
 // A state folder, in the order in which it is made. Each step is durable before the next, so whatever a crash
 // leaves is recognised as ours, and every store is listed in the manifest.
@@ -26,12 +29,8 @@ import {
 //   millrace.lock/    held by the running job
 //   millrace.json     the manifest
 //   shards/NAME/      one store for each shard
+//   upgrade/          an upgrade that is under way
 //   address           where the running job listens, if it does
-
-const LOCK_FOLDER = "millrace.lock";
-const SHARDS_FOLDER = "shards";
-/** What a fresh volume or a folder made by hand may hold, and still count as empty. */
-const CLUTTER = new Set(["lost+found", ".DS_Store", "Thumbs.db", ".gitkeep", ".gitignore"]);
 
 /** A job's place on disk, which no other run can open until `close`. */
 export interface StateFolder {
@@ -40,7 +39,7 @@ export interface StateFolder {
   readonly isNew: boolean;
   /** The folder of a shard's store. */
   shardPath(name: string): string;
-  /** Binds the folder to this job and its settings, added sinks included. Must end before the run's first commit. */
+  /** Binds the folder to this job and its settings, added stages included. Must end before the run's first commit. */
   begin(): Promise<void>;
   /** Frees the folder, and deletes it if it is temporary. Close the stores first. */
   close(): Promise<void>;
@@ -48,21 +47,24 @@ export interface StateFolder {
 
 /**
  * Opens a job's state, or makes it with an empty store for each shard. Without a path it is temporary.
- * With a layout, no stage may move later. A folder that is locked, foreign, damaged, newer or made with other settings is refused.
+ * The state of a changed pipeline is upgraded. A folder that is locked, foreign, damaged or newer is refused, and so
+ * is a change that would lose or misread its state.
  */
 export async function openStateFolder(
   path: string | undefined,
   topology: Topology,
   shards: readonly string[],
-  layout?: Layout,
+  layout: Layout,
+  options: UpgradeOptions = {},
 ): Promise<StateFolder> {
   invariant(shards.every(isShardName), "shard names are file names");
   if (path === "")
     throw new MillraceError("FIX_USAGE", "the state folder's path is empty; name a folder, or leave it out");
   const job = describeJob(randomUUID(), topology, shards, layout);
   try {
-    return await (path === undefined ? openTemporary(job) : openLasting(resolve(path), job));
+    return await (path === undefined ? openTemporary(job) : openLasting(resolve(path), job, topology, options));
   } catch (error) {
+    if (options.signal?.aborted && error === options.signal.reason) throw error;
     throw stateFailure(path === undefined ? tmpdir() : resolve(path), error);
   }
 }
@@ -80,20 +82,30 @@ async function openTemporary(job: Manifest): Promise<StateFolder> {
   return { jobId: job.jobId, isNew: true, shardPath: (name) => shardPath(folder, name), begin: async () => {}, close };
 }
 
-async function openLasting(folder: string, job: Manifest): Promise<StateFolder> {
+async function openLasting(
+  folder: string,
+  job: Manifest,
+  topology: Topology,
+  options: UpgradeOptions,
+): Promise<StateFolder> {
   // Looked at before the lock, so that nothing is written into a folder that is not ours, and again under it.
   await findManifest(folder);
   await makeFolder(folder);
   const lock = await takeLock(join(folder, LOCK_FOLDER));
   try {
+    await settleStaging(folder);
     const found = await findManifest(folder);
-    let stored = found?.begun ? requireResumable(folder, found, job) : await startAfresh(folder, found, job);
+    let stored = found?.begun ? requireStores(folder, found) : await startAfresh(folder, found, job);
+    if (!isSameJob(stored, job)) {
+      const { upgradeFolder } = await import("./upgrade/upgrade-folder.js");
+      stored = await upgradeFolder(folder, await storedJob(folder, stored), { manifest: job, topology }, options);
+    }
     return {
       jobId: stored.jobId,
       isNew: !stored.begun,
       shardPath: (name) => shardPath(folder, name),
       async begin() {
-        if (stored.begun && stored.stages.length === job.stages.length) return;
+        if (stored.begun && !stored.stages.some(({ untried }) => untried)) return;
         const begun = { ...job, jobId: stored.jobId, begun: true };
         await writeManifest(folder, begun).catch((error: unknown) => Promise.reject(stateFailure(folder, error)));
         stored = begun;
@@ -107,7 +119,7 @@ async function openLasting(folder: string, job: Manifest): Promise<StateFolder> 
 }
 
 /** Undefined when the folder is free for a new job. */
-async function findManifest(folder: string): Promise<Manifest | undefined> {
+export async function findManifest(folder: string): Promise<Manifest | undefined> {
   const found = statSync(folder, { throwIfNoEntry: false });
   if (found === undefined) return undefined;
   if (!found.isDirectory()) throw foreign(folder, "it is a file");
@@ -115,6 +127,9 @@ async function findManifest(folder: string): Promise<Manifest | undefined> {
   const hasManifest = names.includes(MANIFEST_FILE);
   const manifest = hasManifest ? await readManifest(folder) : undefined;
   if (manifest !== undefined || names.length === 0) return manifest;
+  if (names.includes(RESTORING_FOLDER) && names.includes(LOCK_FOLDER)) {
+    throw new MillraceError("RESTORE_STATE", `a restore into ${folder} has not finished. Run "millrace restore" again`);
+  }
   const isOurs = names.includes(LOCK_FOLDER) || (await hasCommits(folder));
   if (!isOurs) throw foreign(folder, `it holds other files, such as ${names.sort()[0]}`);
   if (hasManifest) throw damagedState(folder, `${MANIFEST_FILE} is garbled`);
@@ -132,8 +147,7 @@ function foreign(folder: string, reason: string): MillraceError {
   return new MillraceError("USE_OTHER_STATE", message);
 }
 
-function requireResumable(folder: string, stored: Manifest, job: Manifest): Manifest {
-  requireSameJob(folder, stored, job);
+function requireStores(folder: string, stored: Manifest): Manifest {
   const missing = stored.shards.find((name) => !existsSync(shardPath(folder, name)));
   if (missing !== undefined) throw damagedState(folder, `${join(SHARDS_FOLDER, missing)} is missing`);
   return stored;
@@ -149,8 +163,4 @@ async function startAfresh(folder: string, abandoned: Manifest | undefined, job:
 
 async function createStores(folder: string, job: Manifest): Promise<void> {
   for (const name of job.shards) await createLevelStore(shardPath(folder, name));
-}
-
-function shardPath(folder: string, name: string): string {
-  return join(folder, SHARDS_FOLDER, name);
 }

@@ -115,6 +115,13 @@ export class StateCache implements CellKeeper {
     return journal.span;
   }
 
+  /** Like `seal`, but leaves the journal empty, so that every cell is in its row. */
+  fileAll(commit: number, changes: RowChange[]): Span {
+    this.seal(commit, changes);
+    while (this.#journal.length > 0) this.#journal.retireOldest(commit, changes);
+    return this.#journal.span;
+  }
+
   synced(commit: number): void {
     this.#syncedCommit = commit;
   }

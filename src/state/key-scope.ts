@@ -26,8 +26,8 @@ export class KeyScope implements Pages {
   readonly #foreignEntries: unknown[] = [];
 
   constructor(cache: StateCache, stage: string) {
-    this.keys = cache.table(`${stage}/keys`, (id) => id);
-    this.#pages = cache.table(`${stage}/pages`, (id) => id.slice(id.indexOf(":") + 1));
+    this.keys = cache.table(`${stage}/keys`);
+    this.#pages = cache.table(`${stage}/pages`);
   }
 
   enter(key: string): void {
@@ -85,6 +85,11 @@ export class KeyScope implements Pages {
     if (row === undefined) return undefined;
     for (let i = FIRST_TREE; i < row.length; i += 2) if (row[i] === name) return row[i + 1] as TreeNode;
     return undefined;
+  }
+
+  treeNames(): string[] {
+    const row = this.#load().value ?? [];
+    return row.filter((_, i) => i >= FIRST_TREE && (i - FIRST_TREE) % 2 === 0) as string[];
   }
 
   /** The tree, made if need be. The caller is about to put something in it. */

@@ -34,6 +34,20 @@ export interface CellKeeper {
   readonly undoLog: { remember(cell: Cell<unknown>): void } | undefined;
 }
 
+const idIsKey = (id: string): string => id;
+
+/** The tables whose cells belong to keys, by the last part of their names. */
+const KEYED_TABLES: ReadonlyMap<string, (id: string) => string> = new Map([
+  ["keys", idIsKey],
+  ["states", idIsKey],
+  ["pages", (id) => id.slice(id.indexOf(":") + 1)],
+]);
+
+/** It follows from the table's name alone, so that a shard's state can be read and rewritten without its code. */
+function keyOfCells(table: string): ((id: string) => string) | undefined {
+  return KEYED_TABLES.get(table.slice(table.lastIndexOf("/") + 1));
+}
+
 /** Named, durable cells, read and written synchronously. A cell must not be held from one turn to the next. */
 export class Table<T> {
   readonly name: string;
@@ -44,6 +58,7 @@ export class Table<T> {
 
   constructor(name: string, keeper: CellKeeper) {
     this.name = name;
+    this.keyOf = keyOfCells(name);
     this.#keeper = keeper;
   }
 

@@ -25,5 +25,11 @@ export class MemoryStore implements Store {
     return inRange.slice(0, limit).map((key) => Buffer.from(key, "latin1"));
   }
 
+  clone(): MemoryStore {
+    const clone = new MemoryStore();
+    for (const [key, value] of this.rows) clone.rows.set(key, value);
+    return clone;
+  }
+
   async close(): Promise<void> {}
 }

@@ -4,7 +4,11 @@ import { LocalNetwork } from "../engine/local-network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
 import { describeGraph } from "../runtime/describe-graph.js";
+import { describeJob } from "../runtime/manifest.js";
 import { ShardGroup } from "../runtime/shard-group.js";
+import { accountOf } from "../runtime/upgrade/account.js";
+import { applyUpgrade } from "../runtime/upgrade/apply.js";
+import { planUpgrade } from "../runtime/upgrade/plan.js";
 import type { Store } from "../state/store.js";
 import type { ManualClock } from "./manual-clock.js";
 import { MemoryStore } from "./memory-store.js";
@@ -19,10 +23,12 @@ export interface TestClusterPlan {
 
 /** The real shards of a job over stores in memory, which can be crashed and started again. */
 export class TestCluster {
-  readonly #plan: TestClusterPlan;
-  readonly #stores: Map<string, MemoryStore>;
+  #plan: TestClusterPlan;
+  #stores: Map<string, MemoryStore>;
   #group: ShardGroup | undefined;
   #running: Promise<unknown> | undefined;
+  #settling: Promise<ShardStatus[]> | undefined;
+  #hasNews = false;
   #isNew = true;
   #onCrash: () => void = () => {};
 
@@ -32,9 +38,52 @@ export class TestCluster {
   }
 
   /** Runs until nothing is left to do. After a failure, the next call starts again from the last commit. */
-  async settle(): Promise<ShardStatus[]> {
+  settle(): Promise<ShardStatus[]> {
+    this.#hasNews = true;
+    this.#group?.wake();
+    this.#settling ??= this.#settle();
+    return this.#settling;
+  }
+
+  /** Loses everything that is not committed. */
+  async crash(): Promise<void> {
+    this.#running?.catch(() => {});
+    await this.#group?.close();
+    this.#group = this.#running = undefined;
+  }
+
+  /** Gives the state to a changed pipeline, as after `kill -9`, and returns the account of it. If it throws, nothing has changed. */
+  async upgrade(topology: Topology, layout: Layout): Promise<string[]> {
+    await this.crash();
+    const [stored, wanted] = [this.#plan, { topology, layout }].map((job) =>
+      describeJob("test", job.topology, shardsOf(job.layout), job.layout),
+    );
+    const plan = planUpgrade("the test's state", stored!, wanted!, topology);
+    const names = new Set([...stored!.shards, ...wanted!.shards]);
+    const clones = new Map(Array.from(names, (name) => [name, this.#stores.get(name)?.clone() ?? new MemoryStore()]));
+    const { clock, limits } = this.#plan;
+    const findings = await applyUpgrade(plan, clones, { now: clock.now(), cacheBytes: limits.cacheBytes });
+    this.#plan = { ...this.#plan, topology, layout };
+    this.#stores = new Map(wanted!.shards.map((name) => [name, clones.get(name)!]));
+    return accountOf(plan, findings);
+  }
+
+  /** Every caller of `settle` waits for this one loop, which goes round again for one that came as it ended. */
+  async #settle(): Promise<ShardStatus[]> {
+    try {
+      for (;;) {
+        const status = await this.#runUntilSettled();
+        if (!this.#hasNews) return status;
+      }
+    } finally {
+      this.#settling = undefined;
+    }
+  }
+
+  async #runUntilSettled(): Promise<ShardStatus[]> {
     for (;;) {
       const group = this.#group ?? (await this.#start());
+      this.#hasNews = false;
       const settled = new Promise<boolean>((resolve) => {
         this.#onCrash = (): void => resolve(false);
         group.watch(() => group.status().every((shard) => shard.settled) && resolve(true));
@@ -49,13 +98,6 @@ export class TestCluster {
       }
       await this.crash();
     }
-  }
-
-  /** Loses everything that is not committed. */
-  async crash(): Promise<void> {
-    this.#running?.catch(() => {});
-    await this.#group?.close();
-    this.#group = this.#running = undefined;
   }
 
   async #start(): Promise<ShardGroup> {

@@ -6,7 +6,7 @@ import type { Topology } from "../model/topology.js";
 import type { Pipeline } from "../runtime/app.js";
 import { buildReport, endStatus } from "../runtime/build-report.js";
 import type { JobReport } from "../runtime/report.js";
-import { ManualClock } from "./manual-clock.js";
+import { TestClock } from "./test-clock.js";
 import { TestCluster } from "./test-cluster.js";
 import { ScriptedSource, type TestSource } from "./test-source.js";
 
@@ -40,6 +40,14 @@ export interface TestJob {
   advanceClock(by: Duration): Promise<void>;
   /** Drops everything in memory, as `kill -9` would, and resumes from the last commit. */
   restart(): Promise<void>;
+  /**
+   * Deploys a changed pipeline over the job's state, and returns what a run would print of that. Give it the same
+   * test sources and sinks. If the upgrade is refused or a migration throws, so does this, and the old job goes on.
+   *
+   * @example
+   * await job.upgrade(secondVersion(clicks, alerts));
+   */
+  upgrade(app: Pipeline): Promise<string[]>;
   /** Ends every test source, which closes all windows and fires the remaining timers. */
   finish(): Promise<JobReport>;
 }
@@ -55,10 +63,9 @@ export interface TestJob {
  */
 export async function testJob(app: Pipeline, options: TestJobOptions = {}): Promise<TestJob> {
   const { shards = 1, turnRecords = DEFAULT_LIMITS.turnUnits, cacheBytes = DEFAULT_LIMITS.cacheBytes } = options;
-  const topology = app.topology();
-  const sources = scriptedSourcesOf(topology);
-  for (const source of sources) source.batchRecords = Math.min(source.batchRecords, turnRecords);
-  const clock = new ManualClock(options.now ?? Date.now());
+  let topology = app.topology();
+  let sources = scriptedSourcesOf(topology, turnRecords);
+  const clock = new TestClock(options.now ?? Date.now());
   const cluster = new TestCluster({
     topology,
     layout: planLayout(topology, { shards, isolate: false }),
@@ -90,6 +97,14 @@ export async function testJob(app: Pipeline, options: TestJobOptions = {}): Prom
       await cluster.crash();
       await cluster.settle();
     },
+    async upgrade(changed): Promise<string[]> {
+      const next = changed.topology();
+      const account = await cluster.upgrade(next, planLayout(next, { shards, isolate: false }));
+      topology = next;
+      sources = scriptedSourcesOf(next, turnRecords);
+      await cluster.settle();
+      return account;
+    },
     async finish(): Promise<JobReport> {
       for (const source of sources) source.ended = true;
       let status = await cluster.settle();
@@ -106,7 +121,10 @@ export async function testJob(app: Pipeline, options: TestJobOptions = {}): Prom
   return job;
 }
 
-function scriptedSourcesOf(topology: Topology): ScriptedSource<unknown>[] {
+/** Also keeps their batches within a turn. */
+function scriptedSourcesOf(topology: Topology, turnRecords: number): ScriptedSource<unknown>[] {
   const sources = topology.stages.map((stage) => (stage.kind === "source" ? stage.source : undefined));
-  return sources.filter((source) => source instanceof ScriptedSource);
+  const scripted = sources.filter((source) => source instanceof ScriptedSource);
+  for (const source of scripted) source.batchRecords = Math.min(source.batchRecords, turnRecords);
+  return scripted;
 }

@@ -84,6 +84,21 @@ export class Timers {
     if (root) this.#remove(root, tag);
   }
 
+  has(tag: string): boolean {
+    const root = this.#scope.tree(TREE);
+    return root !== undefined && treeGet(this.#scope, root, tag) !== undefined;
+  }
+
+  /** The current key's timers, by tag. */
+  *list(): IterableIterator<Timer> {
+    const root = this.#scope.tree(TREE);
+    let entry = root && treeNearest(this.#scope, root, "", ">=");
+    for (; entry; entry = treeNearest(this.#scope, root!, entry[0], ">")) {
+      const [time, , isWall] = entry[1] as StoredTimer;
+      yield { tag: entry[0] as string, time, domain: isWall ? "wall" : "event" };
+    }
+  }
+
   /** The current key's tag that sorts first. */
   firstTag(): string | undefined {
     const root = this.#scope.tree(TREE);

@@ -5,14 +5,16 @@ import { openStateFolder } from "../../src/runtime/state-folder.js";
 import { bytes, contentsOf, open, put } from "../state/level/stores.js";
 import { tempFolder } from "../support/temp-folder.js";
 
+const input = { kind: "output", stage: "in", output: "main" };
 const source = (name, settings = {}) => ({ kind: "source", name, source: { settings } });
-const computation = (name, settings = {}) => ({ kind: "computation", name, settings });
-const sink = (name, settings = {}) => ({ kind: "sink", name, sink: { settings } });
+const computation = (name, settings = {}) => ({ kind: "computation", name, settings, input, computation: {} });
+const sink = (name, settings = {}) => ({ kind: "sink", name, input, sink: { settings } });
 const STAGES = [source("in", { time: "ts" }), computation("sum", { window: "10s" }), sink("out", { format: "csv" })];
 const [IN, SUM, OUT] = STAGES;
 
 async function openJob(path, { name = "job", stages = STAGES, shards = ["a", "b"] } = {}) {
-  const folder = await openStateFolder(path, { name, stages }, shards);
+  const layout = new Map(stages.map((stage) => [stage.name, shards.toSorted()]));
+  const folder = await openStateFolder(path, { name, stages }, shards, layout);
   onTestFinished(() => folder.close());
   return folder;
 }
@@ -45,7 +47,16 @@ describe("a state folder", () => {
     const folder = await openJob(path, { stages: STAGES.toReversed(), shards: ["b", "a"] });
     expect(folder).toMatchObject({ isNew: false, jobId: manifestOf(path).jobId });
     expect((await open(folder.shardPath("a"))).get(bytes("k"))).toEqual(bytes("v"));
-    expect(manifestOf(path).stages[1]).toEqual({ name: "sum", kind: "computation", settings: { window: "10s" } });
+    expect(manifestOf(path).stages[1]).toEqual({
+      name: "sum",
+      kind: "computation",
+      settings: { window: "10s" },
+      inputs: [{ from: "in" }],
+      place: ["a", "b"],
+      version: 1,
+      keyVersion: "none",
+      handlers: "local",
+    });
   });
 
   it("is made again, with any settings, until its job has begun, and keeps files that are not its own", async () => {
@@ -60,15 +71,15 @@ describe("a state folder", () => {
     expect(Object.keys(contentsOf(path))).toEqual(expect.arrayContaining(["notes.txt", "shards/a/notes.txt"]));
   });
 
-  it("takes a new sink, and holds to it once begun", async () => {
+  it.each([source, computation, sink])("takes a new stage, and holds to it once begun", async (stage) => {
     const path = await begunJob();
-    const stages = [...STAGES, sink("late")];
+    const stages = [...STAGES, stage("late")];
     await (await openJob(path, { stages })).close();
     await (await openJob(path)).close();
     const folder = await openJob(path, { stages });
     await folder.begin();
     await folder.close();
-    await expectRefused(path, "USE_OTHER_STATE", /the sink "late" is gone/);
+    await expectRefused(path, "USE_OTHER_STATE", /"late" is gone/);
   });
 
   it("is temporary without a path", async () => {
@@ -140,7 +151,7 @@ describe("a state folder is refused, and left untouched,", () => {
 
   it.each([
     [
-      /window of "sum" was "10s" and is now "20s".*new state folder/,
+      /window of "sum" was "10s" and is now "20s".*new state folder/s,
       { stages: [IN, computation("sum", { window: "20s" }), OUT] },
     ],
     [
@@ -149,8 +160,6 @@ describe("a state folder is refused, and left untouched,", () => {
     ],
     [/format of "out" was "csv"/, { stages: [IN, SUM, sink("out", { format: "ndjson" })] }],
     [/the computation "sum" is gone/, { stages: [IN, OUT] }],
-    [/the computation "more" is new/, { stages: [...STAGES, computation("more")] }],
-    [/the source "more" is new/, { stages: [...STAGES, source("more")] }],
     [/"sum" was a computation and is now a sink/, { stages: [IN, sink("sum"), OUT] }],
     [/pipeline "job", not "other"/, { name: "other" }],
     [/--workers/, { shards: ["a"] }],

@@ -4,7 +4,7 @@ import { cellKey } from "../../src/state/row-keys.js";
 import { SLOT_COUNT, slotOf } from "../../src/state/slots.js";
 import { DurableCache } from "./durable-cache.js";
 
-const tableOf = (durable) => durable.cache.table("t", (id) => id);
+const tableOf = (durable) => durable.cache.table("t/keys");
 
 test("holds what was last committed, through evictions and crashes", () => {
   const id = fc.constantFrom("", "a", "b", "日本", "\ud800", "\ud801", "\ufffd", "a\0b");

@@ -1,0 +1,38 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { isHeldElsewhere } from "../state/level/clone.js";
+import { lockedState, stateFailure } from "../state/level/failures.js";
+import { LOCK_FOLDER } from "./folder-layout.js";
+import { findManifest } from "./state-folder.js";
+import { type StoredJob, storedJob } from "./upgrade/staging.js";
+
+// Looking at a state folder from outside: it takes no lock, so it never keeps a job from starting, and it writes
+// nothing there. For commands only: see `isHeldElsewhere`.
+
+/** Undefined when the folder holds no job that has begun. */
+export async function readStoredJob(folder: string): Promise<StoredJob | undefined> {
+  try {
+    const manifest = await findManifest(folder);
+    return manifest?.begun ? await storedJob(folder, manifest) : undefined;
+  } catch (error) {
+    throw stateFailure(folder, error);
+  }
+}
+
+export function isRunning(folder: string): Promise<boolean> {
+  return isHeldElsewhere(join(folder, LOCK_FOLDER));
+}
+
+/** Gives `use` a temporary folder for clones of the stores of a stopped job. */
+export async function withClones<T>(folder: string, use: (clones: string) => Promise<T>): Promise<T> {
+  const clones = await mkdtemp(join(tmpdir(), "millrace-"));
+  try {
+    return await use(clones);
+  } catch (error) {
+    // A job that has started meanwhile deletes tables that the clones share, which looks like damage.
+    throw (await isRunning(folder)) ? lockedState(folder, error) : error;
+  } finally {
+    await rm(clones, { recursive: true, force: true });
+  }
+}

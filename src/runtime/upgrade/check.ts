@@ -1,0 +1,33 @@
+import { resolve } from "node:path";
+import type { Undertaking } from "../conduct.js";
+import { isRunning, readStoredJob, withClones } from "../folder-reader.js";
+import { describeJob, isSameJob } from "../manifest.js";
+import { accountOf } from "./account.js";
+import { planUpgrade } from "./plan.js";
+import { upgradeClones } from "./upgrade-folder.js";
+
+/**
+ * Says what a run on a state folder would do to it, or throws what that run would. The upgrade of a stopped job is
+ * rehearsed on clones, `migrate` included. Of a running job, only the manifest is read.
+ */
+export async function checkDeploy(path: string, { topology, layout, shardNames }: Undertaking): Promise<string[]> {
+  const folder = resolve(path);
+  const wanted = describeJob("", topology, shardNames, layout);
+  const stored = await readStoredJob(folder);
+  if (!stored) return [`${path} holds no state, so a run would start a new job.`];
+  if (isSameJob(stored.manifest, wanted)) {
+    return [`A run would resume from ${path}. Stages, settings and versions are as stored; code is not compared.`];
+  }
+  const plan = planUpgrade(`the state in ${folder}`, stored.manifest, wanted, topology);
+  const running = await isRunning(folder);
+  const findings = running
+    ? undefined
+    : await withClones(folder, (clones) => upgradeClones(plan, stored, { clones, life: "temporary" }, {}));
+  const changes = accountOf(plan, findings).map((line) => `  - ${line}`);
+  const untested = "The job is running, so its state was not read. Once it has stopped, this check also";
+  return [
+    `A run would resume from ${path}${changes.length > 0 ? ", and first:" : "."}`,
+    ...changes,
+    ...(running ? [`${untested} tries each migration and looks for undelivered output.`] : []),
+  ];
+}

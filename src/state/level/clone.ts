@@ -1,0 +1,82 @@
+import { existsSync } from "node:fs";
+import { copyFile, link, mkdtemp, open, readFile, rm, symlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { WITNESS_FILE } from "./commit-number.js";
+import { openDatabase } from "./database.js";
+import { makeFolder, syncFolder } from "./durable-files.js";
+import { isLocked, stateFailure } from "./failures.js";
+import { inspectStore } from "./inspection.js";
+import { liveFiles, logNumbers, numberedFile } from "./live-files.js";
+import { readLog } from "./log-file.js";
+
+/**
+ * Makes a store that starts as a copy of another and shares its tables, which LevelDB never changes. So it costs
+ * little time or space, and nothing done to it reaches the original. A `"lasting"` clone is synced, and outlives the
+ * original. Precondition: nobody has the original open.
+ */
+export async function cloneLevelStore(from: string, to: string, life: "lasting" | "temporary"): Promise<void> {
+  try {
+    // The tables' contents are checked when the clone is opened.
+    inspectStore(from, 0);
+    await makeFolder(to);
+    const manifest = (await readFile(join(from, "CURRENT"), "latin1")).trim();
+    const logs = logNumbers(from).map((number) => numberedFile(number, "log"));
+    const copy = life === "lasting" ? copySynced : copyFile;
+    for (const name of ["CURRENT", manifest, WITNESS_FILE, ...logs]) await copy(join(from, name), join(to, name));
+    // Only those in use: the clone would write over a leftover that has the number of its next table.
+    for (const { number } of liveFiles(readLog(await readFile(join(from, manifest))).entries).tables) {
+      const [table, shared] = [from, to].map((folder) => resolve(folder, numberedFile(number, "ldb")));
+      await (life === "lasting" ? link : symlink)(table!, shared!).catch(() => copy(table!, shared!));
+    }
+    if (life === "lasting") await syncFolder(to);
+  } catch (error) {
+    throw stateFailure(to, error);
+  }
+}
+
+async function copySynced(from: string, to: string): Promise<void> {
+  await copyFile(from, to);
+  const file = await open(to, "r+");
+  await file.datasync().finally(() => file.close());
+}
+
+/**
+ * Whether another process has a database open. Opening it to find out would rewrite its files, so its lock is tried
+ * from an empty folder. Precondition: this process does not hold it, since trying would let go of it.
+ */
+export async function isHeldElsewhere(folder: string): Promise<boolean> {
+  const lock = resolve(folder, "LOCK");
+  if (!existsSync(lock)) return false;
+  const probe = await mkdtemp(join(tmpdir(), "millrace-"));
+  try {
+    const isLinked = await symlink(lock, join(probe, "LOCK")).then(
+      () => true,
+      () => false,
+    );
+    // These options always fail, just after trying the lock.
+    await openDatabase(isLinked ? probe : folder, { createIfMissing: false, errorIfExists: true });
+    return false;
+  } catch (error) {
+    return isLocked(error);
+  } finally {
+    await rm(probe, { recursive: true, force: true });
+  }
+}
+
+/** What Node's `level` has beyond the interface that it shares with browsers. */
+interface Compactable {
+  compactRange(from: Uint8Array, to: Uint8Array): Promise<void>;
+}
+
+/** Rewrites a closed store without its deleted rows, which would otherwise stay on disk for a long time. */
+export async function compactLevelStore(folder: string): Promise<void> {
+  try {
+    const database = await openDatabase(folder, { createIfMissing: false });
+    await (database as unknown as Compactable)
+      .compactRange(Uint8Array.of(0), Uint8Array.of(0xff))
+      .finally(() => database.close());
+  } catch (error) {
+    throw stateFailure(folder, error);
+  }
+}
