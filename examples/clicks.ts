@@ -1,6 +1,6 @@
-// Traffic per user and minute, and an alert for each user who falls silent.
+// Traffic per user and minute.
 // In a folder that holds clicks.ndjson: millrace run clicks.ts --state ./state
-import { computation, count, fileSink, fileSource, pipeline, sum, tumbling } from "millrace";
+import { count, fileSink, fileSource, pipeline, sum, tumbling } from "millrace";
 
 interface Click {
   ts: string;
@@ -9,34 +9,14 @@ interface Click {
   bot?: boolean;
 }
 
-interface Alert {
-  user: string;
-  since: Date;
-}
-
-const QUIET_MS = 60_000;
-
-const silence = computation<Click, Alert>({
-  ordered: true,
-  processRecord(ctx, record) {
-    ctx.setTimer("quiet", record.timestamp + QUIET_MS);
-  },
-  processTimer(ctx, timer) {
-    ctx.produce({ user: ctx.key, since: new Date(timer.time - QUIET_MS) });
-  },
-});
-
 const app = pipeline("clicks");
-const byUser = app
+const minutes = app
   .read("clicks", fileSource<Click>("clicks.ndjson", { time: "ts", maxDelay: "5s" }))
   .filter((click) => !click.bot)
-  .keyBy((click) => click.user);
-
-const minutes = byUser
+  .keyBy((click) => click.user)
   .window(tumbling("1m"))
   .aggregate("per-minute", { count: count(), bytes: sum((click) => click.bytes) });
 minutes.write("minutes", fileSink("minutes.ndjson"));
 minutes.late.write("late", fileSink("late.ndjson"));
-byUser.process("silence", silence).write("alerts", fileSink("alerts.ndjson"));
 
 export default app;

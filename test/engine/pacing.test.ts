@@ -111,7 +111,7 @@ describe.each([
   });
 
   test("one whose output is full is not waited for", async () => {
-    let unstick;
+    let unstick = (): void => {};
     const written = new Promise((resolve) => {
       unstick = resolve;
     });

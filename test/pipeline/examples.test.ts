@@ -14,7 +14,7 @@ async function runExample(name, files) {
 }
 
 describe("examples", () => {
-  it("clicks.ts totals each minute, and notices silence", async () => {
+  it("clicks.ts totals each minute", async () => {
     const click = (time, bytes, bot = false) => ({ ts: `2025-01-01T00:${time}Z`, user: "ada", bytes, bot });
     const clicks = [
       click("00:10", 1),
@@ -29,7 +29,6 @@ describe("examples", () => {
       { key: "ada", start: "2025-01-01T00:05:00.000Z", end: "2025-01-01T00:06:00.000Z", count: 1, bytes: 4 },
     ]);
     expect(jsonLinesOf(read("late.ndjson"))).toEqual([clicks[4]]);
-    expect(jsonLinesOf(read("alerts.ndjson"))[0]).toEqual({ user: "ada", since: "2025-01-01T00:00:20.000Z" });
   });
 
   it("invoices.ts bills each charge once, in its Berlin month", async () => {
