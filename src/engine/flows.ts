@@ -4,13 +4,15 @@ import { handlerError, refusePromise, show } from "./handler-error.js";
 import { childBranch, type Emit } from "./stamp.js";
 
 type StepFlow = Extract<Flow, { apply: unknown }>;
+/** Who else has the value: a later branch of a fork, or the user's code that made it. */
+type Holder = "nobody" | "branch" | "user";
 
 /**
  * Turns the stateless flows of a topology inside out: from each stage's output, one function that pushes a record
  * through the steps to every stage that reads it.
  *
- * Invariant: no two stages ever share a mutable value, just as if each hop were encoded. A value is copied where
- * it forks, and at the hop if user code made it and so may still hold it.
+ * Invariant: no two stages ever share a mutable value, just as if each hop were encoded. A value that has another
+ * holder is copied, but as late as can be: filters and `keyBy` only read, so a branch pays for what it keeps.
  */
 export class Flows {
   readonly #next = new Map<Flow, (Flow | Stage)[]>();
@@ -27,23 +29,27 @@ export class Flows {
   /** Precondition: the output is read. `hopTo` gives the way into each reader. */
   compile(stage: string, output: string, hopTo: (reader: Stage) => Emit): Emit {
     const where = `a step after ${JSON.stringify(stage)}`;
-    const fork = (flows: readonly Flow[], shared: boolean): Emit => {
+    const fork = (flows: readonly Flow[], holder: Holder): Emit => {
       const targets = flows.flatMap((flow) => this.#next.get(flow)!);
-      if (targets.length === 1) return follow(targets[0]!, shared);
-      return forkTo(
-        where,
-        targets.map((target, index) => follow(target, shared && index === targets.length - 1)),
-      );
+      const branches = targets.map((target, index) => follow(target, index < targets.length - 1 ? "branch" : holder));
+      return branches.length === 1 ? branches[0]! : forkTo(branches);
     };
-    const follow = (target: Flow | Stage, shared: boolean): Emit => {
-      if ("name" in target) return shared ? copyTo(where, hopTo(target)) : hopTo(target);
-      if (!("apply" in target)) return fork([target], shared);
-      const makesValues = (target.kind === "map" && !target.keepsNothing) || target.kind === "flatMap";
-      return stepTo(`a ${target.kind} after ${JSON.stringify(stage)}`, target, fork([target], shared || makesValues));
+    const follow = (target: Flow | Stage, holder: Holder): Emit => {
+      if ("name" in target) {
+        // Such a sink spells out what it is given at once, wherever it runs.
+        const keepsNothing = target.kind === "sink" && target.sink.encoder !== undefined;
+        return holder === "nobody" || keepsNothing ? hopTo(target) : copyTo(where, hopTo(target));
+      }
+      if (!("apply" in target)) return fork([target], holder);
+      const step = `a ${target.kind} after ${JSON.stringify(stage)}`;
+      const mayChangeValue = (target.kind === "map" && !target.keepsNothing) || target.kind === "flatMap";
+      if (!mayChangeValue) return stepTo(step, target, fork([target], holder));
+      const run = stepTo(step, target, fork([target], "user"));
+      return holder === "branch" ? copyTo(where, run) : run;
     };
     return fork(
       this.#outputs(stage).filter((flow) => flow.output === output),
-      false,
+      "nobody",
     );
   }
 
@@ -76,13 +82,12 @@ function copyTo(where: string, next: Emit): Emit {
   return (key, value, stamp) => next(key, attempt(where, copyStep, key, value), stamp);
 }
 
-function forkTo(where: string, branches: readonly Emit[]): Emit {
-  const last = branches.length - 1;
+function forkTo(branches: readonly Emit[]): Emit {
   return (key, value, stamp) => {
     const parent = stamp.branch;
-    for (let index = 0; index <= last; index++) {
+    for (let index = 0; index < branches.length; index++) {
       stamp.branch = childBranch(parent, index);
-      branches[index]!(key, index === last ? value : attempt(where, copyStep, key, value), stamp);
+      branches[index]!(key, value, stamp);
     }
     stamp.branch = parent;
   };

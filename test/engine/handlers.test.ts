@@ -98,6 +98,18 @@ describe.each(WAYS)("%s", (_, way) => {
     expect(out.values.map(({ marks }) => marks.join()).sort()).toEqual(["0", "1", "2", "3", "3"]);
   });
 
+  test("invariant 4: a map that changes its record in place does so for its own branch alone", async () => {
+    const app = pipeline("fork");
+    const [input, out] = [testSource(), testSink()];
+    const read = app.read("in", input);
+    const mark = (name) => (value) => Object.assign(value, { [name]: true });
+    const first = read.filter(() => true).map(mark("first"));
+    const second = read.keyBy(() => "k").flatMap((value) => [mark("second")(value)]);
+    first.union(second, read).write("out", out);
+    await (await testJob(app, way)).send(input, {}, 0);
+    expect(out.values.map((value) => Object.keys(value).join()).sort()).toEqual(["", "first", "second"]);
+  });
+
   test("a value that could not cross the network is refused on any hop", async () => {
     const app = pipeline("instances");
     const input = testSource();
