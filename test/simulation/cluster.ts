@@ -1,5 +1,6 @@
 import { type Layout, planLayout, shardsOf } from "../../src/engine/layout.js";
 import type { ShardPlan } from "../../src/engine/shard.js";
+import { type AsyncComputation, asyncCallOf } from "../../src/model/async-call.js";
 import type { Stage, Topology } from "../../src/model/topology.js";
 import { simulatedClock, type WallClock } from "./clock.js";
 import { Disk, SimulatedStore } from "./disk.js";
@@ -8,6 +9,7 @@ import type { Life } from "./life.js";
 import { Machine } from "./machine.js";
 import { Monitor } from "./monitor.js";
 import { Wires } from "./network.js";
+import { OutsideService } from "./outside-service.js";
 import type { Scenario } from "./scenario.js";
 import { served } from "./service.js";
 import { Destination } from "./sink.js";
@@ -25,6 +27,8 @@ export class Cluster {
   readonly #topology: Topology;
   readonly #layout: Layout;
   readonly #broker: Broker;
+  /** For each mapAsync stage, by shard. */
+  readonly #services = new Map<string, Map<string, OutsideService>>();
 
   constructor(world: World, scenario: Scenario, topology: Topology, checksInvariants: boolean) {
     const { shards, placement, weather, sinkWriteMs } = scenario;
@@ -40,6 +44,11 @@ export class Cluster {
     this.#broker = new Broker(world, scenario, monitor);
     for (const { kind, name } of stages) {
       if (kind === "sink") this.destinations.set(name, new Destination(name, monitor, sinkWriteMs));
+    }
+    for (const stage of stages) {
+      if (stage.kind !== "computation" || !asyncCallOf(stage.computation)) continue;
+      const services = names.map((shard) => [shard, new OutsideService(stage.name, monitor, this.wires)] as const);
+      this.#services.set(stage.name, new Map(services));
     }
     this.machines = names.map((name) => new Machine(world, name, (life, wall) => this.#planFor(life, wall)));
   }
@@ -66,6 +75,8 @@ export class Cluster {
   #connect(stage: Stage, life: Life): Stage {
     if (stage.kind === "source") return { ...stage, source: this.#broker.connect(life, stage.source) };
     if (stage.kind === "sink") return { ...stage, sink: this.destinations.get(stage.name)!.connect(life) };
+    const service = this.#services.get(stage.name)?.get(life.shard);
+    if (service) return { ...stage, computation: service.connect(life, stage.computation as AsyncComputation) };
     if (!this.#scenario.remote || !USER_STAGES.includes(stage.name)) return stage;
     return { ...stage, computation: served(stage.computation, life, this.wires) };
   }
