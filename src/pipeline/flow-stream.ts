@@ -70,6 +70,7 @@ export class FlowStream implements StreamParts {
     const dedup = new Dedup(durationMs(options?.horizon ?? "7d", `horizon of "${name}"`));
     const byId = this.step("keyBy", (value, key) => keyWithId(key, idOf(value)));
     byId.addStage(name, dedup, { operator: "dedup" }, options);
+    requireOrder(this.traits);
     const restored = (output: string): FlowStream =>
       this.outputOf(name, output).step("keyBy", (_value, key) => keyWithoutId(key));
     return Object.assign(restored(MAIN_OUTPUT), { duplicates: restored("duplicates") });

@@ -108,9 +108,12 @@ function spellReach(ms: number): string {
 
 function windowPlan(name: string, kind: JoinKind, window: Window, lagMs: number): JoinPlan {
   if (window?.kind !== "fixed") {
-    throw misuse(name, "a join's window is tumbling, sliding or calendar; for records close in time, use { within }");
+    throw misuse(
+      name,
+      "a join's window is tumbling, sliding or calendar, in one time zone for all keys; or use { within }",
+    );
   }
-  const join = new WindowJoin(kind, () => window.grid, lagMs);
+  const join = new WindowJoin(kind, window.grid, lagMs);
   return { join, settings: { join: kind, window: window.description }, addedLagMs: 0 };
 }
 

@@ -23,18 +23,18 @@ const MISSING: readonly [string, null][] = [["", null]];
 export class WindowJoin extends Join<State> {
   constructor(
     private readonly kind: JoinKind,
-    private readonly gridOf: (key: string) => Grid,
+    private readonly grid: Grid,
     lagMs: number,
   ) {
     super(lagMs);
   }
 
   processRecord(ctx: WindowContext, record: JoinRecord): void {
-    const grid = this.gridOf(ctx.key);
+    const { grid } = this;
     const { timestamp } = record;
     const last = grid.lastWindow(grid.axis.positionAt(timestamp));
     const first = firstWindowAt(grid, Math.max(timestamp, this.arrivalOf(record)));
-    if (!isTime(grid.axis.instantAt(first)) || !isTime(this.closesAt(grid, last))) {
+    if (!isTime(grid.axis.instantAt(first)) || !isTime(this.closesAt(last))) {
       const advice = "check the unit of its time: timestamps are milliseconds";
       throw new MillraceError("FIX_INPUT", `the record's window is outside the range of dates; ${advice}`);
     }
@@ -44,12 +44,12 @@ export class WindowJoin extends Join<State> {
     }
     const state = ctx.state.get() ?? [0, Number.POSITIVE_INFINITY, undefined];
     ctx.map(record.value.input).set(placeOf(timestamp, state[SERIAL]++), record.value.value);
-    if (first < state[WINDOW]) this.await(ctx, grid, state, first);
+    if (first < state[WINDOW]) this.scheduleClose(ctx, state, first);
     ctx.state.set(state);
   }
 
   processTimer(ctx: WindowContext): void {
-    const grid = this.gridOf(ctx.key);
+    const { grid } = this;
     const state = ctx.state.get()!;
     const window = state[WINDOW];
     const [start, end] = [grid.axis.instantAt(window), grid.axis.instantAt(window + grid.size)];
@@ -58,19 +58,19 @@ export class WindowJoin extends Join<State> {
     const earliest = unfinished ? start : Math.min(free(ctx.map("left"), nextStart), free(ctx.map("right"), nextStart));
     if (unfinished || earliest < nextStart) {
       state[CURSOR] = unfinished ?? [placeBefore(end), placeBefore(end)];
-      this.await(ctx, grid, state, window);
+      this.scheduleClose(ctx, state, window);
     } else if (earliest === Number.POSITIVE_INFINITY) ctx.state.clear();
     else {
       state[CURSOR] = undefined;
-      this.await(ctx, grid, state, Math.max(window + grid.slide, firstWindowAt(grid, earliest)));
+      this.scheduleClose(ctx, state, Math.max(window + grid.slide, firstWindowAt(grid, earliest)));
     }
   }
 
   /** A record that has missed only some of its windows must stay out of those, so it waits until they have closed. */
-  protected mustWait(ctx: WindowContext, record: JoinRecord): boolean {
+  protected mustWait(_ctx: WindowContext, record: JoinRecord): boolean {
     const arrival = this.arrivalOf(record);
     if (record.timestamp >= arrival) return false;
-    const grid = this.gridOf(ctx.key);
+    const { grid } = this;
     return firstWindowAt(grid, record.timestamp) < firstWindowAt(grid, arrival);
   }
 
@@ -99,13 +99,13 @@ export class WindowJoin extends Join<State> {
     return undefined;
   }
 
-  private await(ctx: WindowContext, grid: Grid, state: State, window: number): void {
+  private scheduleClose(ctx: WindowContext, state: State, window: number): void {
     state[WINDOW] = window;
-    ctx.setTimer("close", this.closesAt(grid, window));
+    ctx.setTimer("close", this.closesAt(window));
   }
 
-  private closesAt(grid: Grid, window: number): number {
-    return grid.axis.instantAt(window + grid.size) + this.lagMs;
+  private closesAt(window: number): number {
+    return this.grid.axis.instantAt(window + this.grid.size) + this.lagMs;
   }
 }
 
