@@ -2,9 +2,11 @@ import type { StateCache } from "../state/cache.js";
 
 /** Between slices, acknowledgements and finished writes get their turn. */
 const SLICE_UNITS = 16_384;
-const BYTES_PER_UNIT = 256;
+const INPUT_BYTES_PER_UNIT = 256;
+/** So a turn's output is a fraction of an outbox, and one turn is written while the next is made. */
+const OUTPUT_BYTES_PER_UNIT = 16;
 
-/** How much more the turn may take on. A unit is one timer, one record, or 256 bytes of input if that is more. */
+/** How much more the turn may take on. A unit is one timer or record, or so many bytes. */
 export class Budget {
   /** The wall time that the current slice sees. */
   now = 0;
@@ -41,6 +43,10 @@ export class Budget {
   }
 
   spendOnInput(records: number, sizeBytes: number): void {
-    this.spent += Math.max(1, records, Math.floor(sizeBytes / BYTES_PER_UNIT));
+    this.spent += Math.max(1, records, Math.floor(sizeBytes / INPUT_BYTES_PER_UNIT));
+  }
+
+  spendOnOutput(sizeBytes: number): void {
+    this.spent += Math.floor(sizeBytes / OUTPUT_BYTES_PER_UNIT);
   }
 }

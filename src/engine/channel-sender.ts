@@ -4,14 +4,12 @@ import { type BundleTarget, BundleWriter, type Partials } from "./bundle.js";
 import { outboxHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { Ack, Delivery, Link } from "./network.js";
-import { Outbox } from "./outbox.js";
+import { BATCH_BYTES, Outbox } from "./outbox.js";
 import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
 const FIRST_RETRY_MS = 10;
 const LONGEST_RETRY_MS = 250;
-/** A bundle is one row and one message, so a turn's output is cut into pieces of about this size. */
-const BUNDLE_BYTES = 1 << 20;
 
 export interface ChannelPlan {
   readonly channel: string;
@@ -61,7 +59,10 @@ export class ChannelSender implements BundleTarget {
   /** The bundle that the next record goes into. */
   get #bundle(): BundleWriter {
     // The turn's progress holds only after all of its records, so it goes in the last piece alone.
-    if (this.#writer.sizeBytes >= BUNDLE_BYTES) this.#finishBundle();
+    if (this.#writer.sizeBytes >= BATCH_BYTES) {
+      this.#host.budget.spendOnOutput(this.#writer.sizeBytes);
+      this.#finishBundle();
+    }
     return this.#writer;
   }
 
@@ -70,7 +71,8 @@ export class ChannelSender implements BundleTarget {
     const moved = progress !== undefined && hasMoved(progress, this.#announced);
     if (moved) this.#announced = { ...progress };
     if (moved || this.#writer.sizeBytes > 0) this.#finishBundle();
-    for (const bundle of this.#finished) this.outbox.add(bundle, turn, () => this.#send());
+    for (const bundle of this.#finished) this.outbox.add(bundle, turn);
+    if (this.#finished.length > 0) turn.afterCommit.push(() => this.#send());
     this.#finished = [];
     this.#finishedBytes = 0;
   }

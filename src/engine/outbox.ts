@@ -4,9 +4,12 @@ import { readRequired, type Store } from "../state/store.js";
 import type { OutboxHead } from "./head.js";
 import type { Turn } from "./turn.js";
 
+/** A batch is one row and one message, so a turn's output is cut into pieces of about this size. */
+export const BATCH_BYTES = 1 << 20;
+
 /**
- * Numbered batches for one reader, each kept in the store until it is acknowledged. They are read back from there
- * to be sent, so a backlog costs no memory, and nothing can be sent that is not committed.
+ * Numbered batches for one reader, each kept in the store until it is acknowledged. A reader that keeps up is given
+ * them from memory. A backlog is read back from the store, and so costs none.
  *
  * Invariant: stored <= acknowledged <= nextToRead <= committed <= next.
  */
@@ -27,6 +30,8 @@ export class Outbox {
   #sizeBytes: number;
   /** The size of each batch in flight, oldest first. */
   #inFlight: number[] = [];
+  /** The batches of the last turn that had any, until they are read. */
+  readonly #recent = new Map<number, Uint8Array>();
 
   constructor(store: Store, head: OutboxHead, limitBytes: number) {
     this.name = head.name;
@@ -59,13 +64,14 @@ export class Outbox {
     return this.#sizeBytes + openBytes >= this.#limitBytes;
   }
 
-  add(batch: Uint8Array, turn: Turn, onCommitted: () => void): void {
+  add(batch: Uint8Array, turn: Turn): void {
+    if (this.#next === this.committed) this.#recent.clear();
     const number = this.#next++;
+    this.#recent.set(number, batch);
     this.#sizeBytes += batch.length;
     turn.changes.push({ key: outboxKey(this.name, number), value: batch });
     turn.afterCommit.push(() => {
       this.committed = number + 1;
-      onCommitted();
     });
   }
 
@@ -100,6 +106,8 @@ export class Outbox {
 
   #read(number: number): Uint8Array {
     invariant(number < this.committed, "only committed output is sent and acknowledged");
-    return readRequired(this.#store, outboxKey(this.name, number), `batch ${number} for ${this.name}`);
+    const recent = this.#recent.get(number);
+    this.#recent.delete(number);
+    return recent ?? readRequired(this.#store, outboxKey(this.name, number), `batch ${number} for ${this.name}`);
   }
 }

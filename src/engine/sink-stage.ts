@@ -11,7 +11,7 @@ import type { BundleTarget, Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
 import { outboxHead, type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
-import { Outbox } from "./outbox.js";
+import { BATCH_BYTES, Outbox } from "./outbox.js";
 import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
@@ -30,6 +30,8 @@ export class SinkStage implements BundleTarget {
   readonly #table: Table<StoredSinkPositions>;
   #writer: SinkWriter<unknown> | undefined;
   #received: number;
+  #finished: Uint8Array[] = [];
+  #finishedBytes = 0;
   /** The writer's position after the last batch that the outbox counts as acknowledged. */
   #written: unknown;
   #writing: Promise<void> | undefined;
@@ -60,7 +62,7 @@ export class SinkStage implements BundleTarget {
   }
 
   get full(): boolean {
-    return this.outbox.isFull(this.#writer!.openBytes);
+    return this.outbox.isFull(this.#finishedBytes + this.#writer!.openBytes);
   }
 
   readonly receive: Emit = (key, value) => {
@@ -70,6 +72,7 @@ export class SinkStage implements BundleTarget {
     } catch (error) {
       throw handlerError(`sink ${JSON.stringify(this.name)}`, key, `record ${show(value)}`, error);
     }
+    this.#finishIfLarge();
   };
 
   absorb({ recordCount, byKey }: Partials): void {
@@ -77,15 +80,16 @@ export class SinkStage implements BundleTarget {
     invariant(byKey instanceof Uint8Array && writer.addEncoded !== undefined, "the sink takes what it has encoded");
     this.#received += recordCount;
     writer.addEncoded(byKey);
+    this.#finishIfLarge();
   }
 
   seal(turn: Turn): StageHead {
-    const payload = this.#writer!.seal();
-    if (payload) {
-      const batch = SinkBatch.encode({ payload, position: encodeValue(this.#writer!.position) }).finish();
-      this.outbox.add(batch, turn, () => void this.flush());
-    }
-    if (payload || this.outbox.untidy) this.#storePositions();
+    this.#finishBatch();
+    for (const batch of this.#finished) this.outbox.add(batch, turn);
+    if (this.#finished.length > 0) turn.afterCommit.push(() => void this.flush());
+    if (this.#finished.length > 0 || this.outbox.untidy) this.#storePositions();
+    this.#finished = [];
+    this.#finishedBytes = 0;
     return { ...this.#head, received: this.#received };
   }
 
@@ -99,6 +103,23 @@ export class SinkStage implements BundleTarget {
     await this.#writing;
     this.#stopped = true;
     await this.#writer?.close();
+  }
+
+  #finishIfLarge(): void {
+    const { openBytes } = this.#writer!;
+    if (openBytes < BATCH_BYTES) return;
+    this.#host.budget.spendOnOutput(openBytes);
+    this.#finishBatch();
+  }
+
+  #finishBatch(): void {
+    const payload = this.#writer!.seal();
+    if (!payload) return;
+    // With the large field written last, it is copied once.
+    const start = SinkBatch.encode({ position: encodeValue(this.#writer!.position) });
+    const batch = SinkBatch.encode({ payload }, start).finish(true);
+    this.#finished.push(batch);
+    this.#finishedBytes += batch.length;
   }
 
   get #hasUnwritten(): boolean {
