@@ -15,7 +15,7 @@ export class RemoteStates {
   readonly table: Table<Row>;
 
   constructor(cache: StateCache, stage: string) {
-    this.table = cache.table(`${stage}/states`, (id) => id);
+    this.table = cache.table(`${stage}/states`);
   }
 
   stateOf(key: string): Uint8Array {

@@ -207,6 +207,5 @@ function startComputation(host: Host, plan: ComputationPlan): ComputationStage {
 }
 
 function channelOf(from: Stage, fromShard: string, { stage, table }: Input, toShard: string): string {
-  const channel = channelName(from.name, fromShard, stage.name, toShard);
-  return table === undefined ? channel : `${channel} table ${JSON.stringify(table)}`;
+  return channelName(from.name, fromShard, stage.name, toShard, table);
 }
