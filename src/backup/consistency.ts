@@ -1,8 +1,9 @@
-import { type CutFolder, type CutShard, jobShardsOf } from "./cut.js";
+import { inboxHead, outboxHead } from "../engine/head.js";
+import { type CutFolder, channelsOf, jobShardsOf } from "./cut.js";
 
 /**
- * Why the shards of a cut could not go on together. Undefined when they could: each is there once, all are of one
- * history, and on every channel
+ * Why the shards of a cut could not go on together. Undefined when they could: each is there once, and every
+ * channel has one generation and
  *
  *   the sender's first <= the receiver's next <= the sender's next
  *
@@ -24,7 +25,6 @@ function faultOfMembers(folders: readonly CutFolder[]): string | undefined {
   if (missing !== undefined) return `shard ${missing} is missing`;
   const all = folders.flatMap(({ shards }) => shards);
   if (all.length === 0) return "it has no shard";
-  const [first] = all as [CutShard];
   for (const { manifest, shards } of folders) {
     if (manifest.pipeline !== folders[0]!.manifest.pipeline) return "its folders belong to different pipelines";
     const absent = manifest.shards.find((name) => !shards.some((shard) => shard.name === name));
@@ -33,36 +33,30 @@ function faultOfMembers(folders: readonly CutFolder[]): string | undefined {
   for (const shard of all) {
     if (all.find(({ name }) => name === shard.name) !== shard) return `shard ${shard.name} is there twice`;
     if (shard.head.commit === 0) return `shard ${shard.name} has not committed anything yet`;
-    if (shard.generation !== first.generation) return `a restore has parted ${first.name} from ${shard.name}`;
   }
   return undefined;
 }
 
 function faultOfChannels(folders: readonly CutFolder[]): string | undefined {
-  const senders = new Map<string, { first: number; next: number; epoch: number; job: string }>();
-  for (const { manifest, shards } of folders) {
-    for (const { epoch, outboxes, stages } of shards.map(({ head }) => head)) {
-      // A sink's outbox is named for its stage, and has no inbox to match it.
-      for (const { name, batches } of outboxes.filter(({ name }) => !stages.some((stage) => stage.name === name))) {
-        senders.set(name, { ...batches, epoch, job: manifest.jobId });
-      }
+  const shards = folders.flatMap(({ manifest, shards }) => shards.map((shard) => ({ ...shard, job: manifest.jobId })));
+  for (const channel of channelsOf(shards)) {
+    const sender = shards.find(({ head }) => head.outboxes.some(({ name }) => name === channel));
+    const receiver = shards.find(({ head }) => head.inboxes.some((inbox) => inbox.channel === channel));
+    // An end that an upgrade has added is in no head until its shard commits.
+    const { first, next } = sender ? outboxHead(sender.head, channel).batches : { first: 0, next: 0 };
+    const inbox = receiver && inboxHead(receiver.head, channel);
+    const taken = inbox?.nextSequence ?? 0;
+    if (sender && receiver && sender.generationOf(channel) !== receiver.generationOf(channel)) {
+      return `a restore has parted ${sender.name} from ${receiver.name}`;
     }
-  }
-  const inboxes = folders.flatMap(({ shards }) => shards).flatMap(({ head }) => head.inboxes);
-  const taken = new Map(inboxes.map(({ channel, nextSequence }) => [channel, nextSequence]));
-  for (const [channel, { first }] of senders) {
-    const next = taken.get(channel) ?? 0;
-    if (next < first) return `the sender has forgotten ${first} bundles of ${channel}, and the receiver has ${next}`;
-  }
-  for (const { channel, nextSequence, senderJob, senderEpoch } of inboxes) {
-    const sender = senders.get(channel);
-    const made = sender?.next ?? 0;
-    if (nextSequence > made) return `the receiver has ${nextSequence} bundles of ${channel}, and the sender ${made}`;
-    if (!sender) continue;
-    const isSameJob = senderJob === sender.job;
-    if (isSameJob && senderEpoch > sender.epoch)
+    if (taken < first) return `the sender has forgotten ${first} bundles of ${channel}, and the receiver has ${taken}`;
+    if (taken > next) return `the receiver has ${taken} bundles of ${channel}, and the sender ${next}`;
+    if (!sender || !inbox) continue;
+    if (inbox.senderJob !== sender.job) {
+      if (taken > 0) return `the receiver of ${channel} has records from another job's state`;
+    } else if (inbox.senderEpoch > sender.head.epoch) {
       return `the receiver of ${channel} has heard a later run of its sender`;
-    if (!isSameJob && nextSequence > 0) return `the receiver of ${channel} has records from another job's state`;
+    }
   }
   return undefined;
 }

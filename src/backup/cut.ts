@@ -1,7 +1,7 @@
 import { type Head, readHead } from "../engine/head.js";
 import type { millrace } from "../generated/rpc.js";
 import type { Settings } from "../model/settings.js";
-import { generationOf, readRestoration, type StoredRestoration } from "../state/restoration.js";
+import { generationOfChannel, readRestoration, type StoredRestoration } from "../state/restoration.js";
 import type { Store } from "../state/store.js";
 
 /** A state folder's part of a cut, as it is sent and stored. */
@@ -23,7 +23,7 @@ export interface CutManifest {
     readonly name: string;
     readonly kind: string;
     readonly settings: Settings;
-    readonly place?: string;
+    readonly place: readonly string[];
   }[];
 }
 
@@ -31,7 +31,7 @@ export interface CutShard {
   readonly name: string;
   readonly head: Head;
   readonly restoration: StoredRestoration | undefined;
-  readonly generation: string | undefined;
+  generationOf(channel: string): string | undefined;
 }
 
 export function unpackFolder({ manifest, shards }: PackedFolder): CutFolder {
@@ -42,7 +42,7 @@ export function unpackFolder({ manifest, shards }: PackedFolder): CutFolder {
       name: name!,
       head: readHead(holding(head)),
       restoration: readRestoration(holding(restoration)),
-      generation: generationOf(holding(restoration)),
+      generationOf: (channel) => generationOfChannel(holding(restoration), channel),
     })),
   };
 }
@@ -57,9 +57,18 @@ export function mergeParts(parts: readonly PackedFolder[]): PackedFolder[] {
 
 /** The shards of the whole job, which for a node that was started by hand are more than its own. */
 export function jobShardsOf({ shards, stages }: CutManifest): string[] {
-  return [...shards, ...stages.flatMap(({ place }) => place?.split(", ") ?? [])];
+  return [...shards, ...stages.flatMap(({ place }) => place)];
 }
 
-function holding(row: Uint8Array | null | undefined): Store {
-  return { get: () => (row?.length ? row : undefined) } as unknown as Store;
+export function channelsOf(shards: readonly CutShard[]): string[] {
+  const names = shards.flatMap(({ head: { inboxes, outboxes, stages } }) => [
+    ...inboxes.map(({ channel }) => channel),
+    // A sink's outbox is named for its stage.
+    ...outboxes.map(({ name }) => name).filter((name) => !stages.some((stage) => stage.name === name)),
+  ]);
+  return [...new Set(names)];
+}
+
+function holding(row: Uint8Array | null | undefined): Pick<Store, "get"> {
+  return { get: () => (row?.length ? row : undefined) };
 }

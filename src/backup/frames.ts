@@ -1,13 +1,13 @@
 import { millrace } from "../generated/rpc.js";
 import { MillraceError } from "../model/errors.js";
-import { crc32c } from "../state/level/checksum.js";
+import { crc32 } from "../state/crc32.js";
 
 // A backup is written and read from front to back, with no seek. Numbers are little-endian.
 //
 //   file    "MILLRACE BACKUP\n" | version:u32 | frame ...
 //   frame   size:u32 | check:u32 | a BackupFrame of backup.proto, of that size | check:u32
 //
-// Each check is the CRC-32C of every byte before it in the file, checks left out. So a size is known to be right
+// Each check is the CRC-32 of every byte before it in the file, checks left out. So a size is known to be right
 // before it is used, and frames cannot be dropped, swapped or taken from another backup unnoticed.
 
 const { BackupFrame } = millrace.v1;
@@ -23,12 +23,12 @@ export function damagedBackup(name: string, finding: string): MillraceError {
 
 export async function* encodeFrames(frames: AsyncIterable<Frame>): AsyncGenerator<Uint8Array> {
   let opening = [MAGIC, word(VERSION)];
-  let crc = crc32c(Buffer.concat(opening));
+  let crc = crc32(Buffer.concat(opening));
   for await (const frame of frames) {
     const content = BackupFrame.encode(frame).finish();
     const size = word(content.length);
-    const sizeCrc = crc32c(size, crc);
-    crc = crc32c(content, sizeCrc);
+    const sizeCrc = crc32(size, crc);
+    crc = crc32(content, sizeCrc);
     yield Buffer.concat([...opening, size, word(sizeCrc), content, word(crc)]);
     opening = [];
   }
@@ -47,8 +47,8 @@ export async function* decodeFrames(name: string, chunks: AsyncIterable<Uint8Arr
     const start = input.offset;
     const bytes = await take(sizeBytes + 4);
     const content = bytes.subarray(0, sizeBytes);
-    crc = crc32c(content, crc);
-    if (crc === bytes.readInt32LE(sizeBytes)) return content;
+    crc = crc32(content, crc);
+    if (crc === bytes.readUInt32LE(sizeBytes)) return content;
     throw damagedBackup(name, `bytes ${start} to ${input.offset - 1} fail their checksum`);
   };
   try {
@@ -56,7 +56,7 @@ export async function* decodeFrames(name: string, chunks: AsyncIterable<Uint8Arr
     if (!magic.equals(MAGIC.subarray(0, magic.length))) throw notABackup(name, magic);
     const version = await take(4);
     if (version.readUInt32LE() > VERSION) throw newerBackup(name, version.readUInt32LE());
-    crc = crc32c(version, crc32c(magic));
+    crc = crc32(version, crc32(magic));
     while (await input.hasMore()) yield BackupFrame.decode(await takeChecked((await takeChecked(4)).readUInt32LE()));
   } finally {
     await input.close();
@@ -65,7 +65,7 @@ export async function* decodeFrames(name: string, chunks: AsyncIterable<Uint8Arr
 
 function word(value: number): Buffer<ArrayBuffer> {
   const bytes = Buffer.allocUnsafe(4);
-  bytes.writeUInt32LE(value >>> 0);
+  bytes.writeUInt32LE(value);
   return bytes;
 }
 

@@ -1,6 +1,7 @@
 import type { Restoration } from "../model/restoration.js";
 import { restorationRow } from "../state/restoration.js";
 import type { Store } from "../state/store.js";
+import { channelsOf } from "./cut.js";
 import { rowsOf } from "./page.js";
 import type { OpenBackup } from "./read-backup.js";
 
@@ -14,9 +15,10 @@ export async function restoreRows(
   outputs: Restoration["outputs"],
 ): Promise<void> {
   for await (const page of backup.pages) await stores.get(page.shard)?.commit(rowsOf(page));
-  const { id: backupId, takenMs } = backup;
-  for (const { name, head, restoration } of backup.folders.flatMap(({ shards }) => shards)) {
-    const count = (restoration?.count ?? 0) + 1;
-    await stores.get(name)?.commit([restorationRow({ count, backupId, takenMs, outputs, epoch: head.epoch })]);
+  const shards = backup.folders.flatMap((folder) => folder.shards);
+  const count = 1 + Math.max(...shards.map(({ restoration }) => restoration?.count ?? 0));
+  const restoration = { count, backupId: backup.id, takenMs: backup.takenMs, outputs, channels: channelsOf(shards) };
+  for (const { name, head } of shards) {
+    await stores.get(name)?.commit([restorationRow({ ...restoration, epoch: head.epoch })]);
   }
 }

@@ -3,6 +3,7 @@ import { MillraceError } from "../model/errors.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
 import { addJobAddressFlags, callJob, type JobAddressFlags } from "./job-address.js";
+import { print } from "./print.js";
 
 const HELP = `
 The stage may be left out when the job has only one computation, not counting dedup stages.
@@ -39,8 +40,10 @@ async function get(first: string | undefined, second: string | undefined, flags:
     const { GET, LIST, MAX_PAGE_SIZE, QUERY_TIMEOUT_MS } = await import("../rpc/query/protocol.js");
     // The JSON is printed as it came, so every number keeps its spelling.
     if (key !== undefined) {
-      const { json } = await connections.call(address, GET, { stage, key, jsonOnly: true }, QUERY_TIMEOUT_MS);
-      await print(`${json}\n`);
+      const answer = await connections.call(address, GET, { stage, key, jsonOnly: true }, QUERY_TIMEOUT_MS);
+      if (!answer.found)
+        throw new MillraceError("FIX_INPUT", `${answer.stage} has no state for the key ${JSON.stringify(key)}`);
+      await print(`${answer.json}\n`);
       return;
     }
     let pageToken = "";
@@ -50,15 +53,5 @@ async function get(first: string | undefined, second: string | undefined, flags:
       const lines = entries.map((entry) => `{"key":${JSON.stringify(entry.key)},"value":${entry.json}}\n`);
       pageToken = (await print(lines.join(""))) ? nextPageToken : "";
     } while (pageToken !== "");
-  });
-}
-
-/** False once the reader has seen enough, as in `millrace get | head`. */
-function print(text: string): Promise<boolean> {
-  return new Promise((resolve, reject) => {
-    process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
-      if (!error || error.code === "EPIPE") resolve(!error);
-      else reject(new MillraceError("FIX_OUTPUT", `cannot write to stdout: ${error.message}`, { cause: error }));
-    });
   });
 }

@@ -5,6 +5,7 @@ import { addAggregateCommand } from "./aggregate-command.js";
 import { addBackupCommand } from "./backup-command.js";
 import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
 import { addGetCommand } from "./get-command.js";
+import { addInspectCommand } from "./inspect-command.js";
 import { addNodeCommand } from "./node-command.js";
 import { addRestoreCommand } from "./restore-command.js";
 import { addRunCommand } from "./run-command.js";
@@ -29,6 +30,7 @@ const COMMANDS = [
   addTailCommand,
   addGetCommand,
   addStatusCommand,
+  addInspectCommand,
   addBackupCommand,
   addRestoreCommand,
 ];

@@ -1,3 +1,4 @@
+import { generationOfChannel } from "../state/restoration.js";
 import type { Progress } from "../watermark/progress.js";
 import { type BundleTarget, readBundle } from "./bundle.js";
 import { type InboxHead, inboxHead } from "./head.js";
@@ -89,7 +90,7 @@ export class ChannelReceiver {
   }
 
   #objectionTo(hello: Hello): string | undefined {
-    const { generation } = this.#host.identity;
+    const generation = generationOfChannel(this.#host.store, this.channel);
     if (hello.generation !== generation) {
       const [own, senders] = [generation, hello.generation].map((name) => name ?? "never restored");
       return `a restore has parted their states (the receiver's: ${own}; the sender's: ${senders}); ${RESTORE_ALL}`;

@@ -36,6 +36,6 @@ export function describeFailure(failure: CallFailure, address: string): string {
 /** Makes a failed call a `MillraceError`, and leaves any other error as it is. */
 export function explainFailure(error: unknown, address: string): unknown {
   if (!isCallFailure(error)) return error;
-  const code = error.code === status.INVALID_ARGUMENT ? "FIX_USAGE" : "FIX_INPUT";
+  const code = error.code === status.INVALID_ARGUMENT || error.code === status.NOT_FOUND ? "FIX_USAGE" : "FIX_INPUT";
   return new MillraceError(code, describeFailure(error, address), { cause: error });
 }

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,8 +11,10 @@ import { type FolderLock, takeLock } from "../state/level/folder-lock.js";
 import type { SnapshotStore } from "../state/store.js";
 import { type Door, isRinging, readAnswer, ring, stopRinging } from "./doorbell.js";
 import { LOCK_FOLDER, shardPath } from "./folder-layout.js";
-import { MANIFEST_FILE, readManifest } from "./manifest.js";
+import { MANIFEST_FILE } from "./manifest.js";
 import { openWhenFree } from "./shard-host.js";
+import { findManifest } from "./state-folder.js";
+import { settleStaging } from "./upgrade/staging.js";
 
 /** A job that is starting checks its stores before it answers. */
 const PATIENCE_MS = 30_000;
@@ -68,6 +69,7 @@ async function* backupAtRest(folders: readonly string[]): AsyncGenerator<Uint8Ar
   const opened: SnapshotStore[] = [];
   try {
     for (const folder of folders) {
+      await settleStaging(folder);
       const stores = new Map<string, SnapshotStore>();
       for (const name of await requireJob(folder)) {
         stores.set(name, await openWhenFree(shardPath(folder, name)));
@@ -87,7 +89,7 @@ async function* backupAtRest(folders: readonly string[]): AsyncGenerator<Uint8Ar
 
 /** Returns the folder's shards. */
 async function requireJob(folder: string): Promise<readonly string[]> {
-  const manifest = existsSync(join(folder, MANIFEST_FILE)) && (await readManifest(folder));
+  const manifest = await findManifest(folder);
   if (manifest) return manifest.shards;
   throw new MillraceError("FIX_INPUT", `there is no job's state in ${folder}. Name the folder that its --state names`);
 }

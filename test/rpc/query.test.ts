@@ -144,7 +144,7 @@ describe("Get", () => {
       [undefined, "name a stage"],
       ["in", 'no computation is named "in"'],
     ]) {
-      const failure = { code: status.INVALID_ARGUMENT, details: `${problem}; the job has a, b` };
+      const failure = { code: status.NOT_FOUND, details: `${problem}; the job has a, b` };
       await expect(getKey(calling(), two.address, { stage, key: "k" })).rejects.toMatchObject(failure);
     }
   });

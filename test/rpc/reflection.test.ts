@@ -75,7 +75,7 @@ describe.runIf(isInstalled("grpcurl"))("grpcurl", () => {
     const call = async (name, request) => JSON.parse(await grpcurl(["-d", JSON.stringify(request)], name));
 
     expect((await grpcurl([], "list")).trim().split("\n")).toEqual(SERVED);
-    expect(await grpcurl([], "describe", "millrace.v1.Query")).toContain("NOT_FOUND when the key has no state");
+    expect(await grpcurl([], "describe", "millrace.v1.Query")).toContain("If it has no state, the answer says so");
     expect((await call("millrace.v1.Query/Get", { key: "ada" })).value).toEqual({ count: 3, tags: ["x", null] });
     expect((await call("millrace.v1.Query/List", { pageSize: 5 })).entries).toMatchObject([{ key: "ada" }]);
     expect((await call("millrace.v1.Status/Describe", {})).stages[0]).toMatchObject({ produced: { main: "1" } });

@@ -10,9 +10,10 @@ export class Machine {
   readonly wall: WallClock = { offsetMs: 0 };
   /** Undefined while the machine is down. */
   life: Life | undefined;
+  /** Undefined until its shard is open. */
+  loop: CommitLoop | undefined;
   readonly #world: World;
   readonly #planFor: (life: Life, wall: WallClock) => ShardPlan;
-  #loop: CommitLoop | undefined;
   #retiring = false;
 
   constructor(world: World, name: string, planFor: (life: Life, wall: WallClock) => ShardPlan) {
@@ -24,12 +25,12 @@ export class Machine {
 
   /** What the runtime asks of every shard, at one instant, before it calls the job finished. */
   get atRest(): boolean {
-    return this.#loop?.settled === true && this.#loop.shard.sourcesExhausted;
+    return this.loop?.settled === true && this.loop.shard.sourcesExhausted;
   }
 
   /** As SIGTERM. */
   stop(): void {
-    const loop = this.#loop;
+    const loop = this.loop;
     this.life?.deliver(() => loop?.stop());
   }
 
@@ -47,7 +48,7 @@ export class Machine {
     this.life = life;
     world.trace?.(this.name, "STARTS");
     life.onEnd(() => {
-      this.life = this.#loop = undefined;
+      this.life = this.loop = undefined;
       if (!this.#retiring) world.after(world.random.delay(world.random.pick([1, 30])), () => this.#start());
     });
     this.#run(life).catch((error) => life.alive && world.fail(this.name, `stopped with ${error.stack}`));
@@ -58,7 +59,7 @@ export class Machine {
     const loop = new CommitLoop(this.#planFor(life, this.wall), { warn, onSettled() {} });
     await loop.shard.openSources();
     await loop.shard.openSinks(loop.shard.committed.commit === 0);
-    this.#loop = loop;
+    this.loop = loop;
     let how = "stops";
     try {
       await loop.run();

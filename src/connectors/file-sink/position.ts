@@ -1,5 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
-import { crc32c } from "../../state/level/checksum.js";
+import { crc32 } from "../../state/crc32.js";
 
 /** The fingerprint covers only so much of a file, so that resuming costs the same however long the file is. */
 const HEAD_BYTES = 8 * 2 ** 20;
@@ -8,9 +8,9 @@ const TAIL_BYTES = 4096;
 /** How far the output has come, and a fingerprint by which its file is known again under any name. */
 export interface FilePosition {
   readonly offset: number;
-  /** CRC-32C of the first `min(offset, HEAD_BYTES)` bytes. */
+  /** CRC-32 of the first `min(offset, HEAD_BYTES)` bytes. */
   readonly headCrc: number;
-  /** CRC-32C of the last `tailBytes` before `offset`. */
+  /** CRC-32 of the last `tailBytes` before `offset`. */
   readonly tailCrc: number;
   readonly tailBytes: number;
   /** False for stdout, a pipe or a device, where what was written cannot be looked at again. */
@@ -41,8 +41,8 @@ export function advance(from: FilePosition, bytes: Uint8Array, columns: readonly
   const tail = bytes.subarray(-TAIL_BYTES);
   return {
     offset: from.offset + bytes.length,
-    headCrc: crc32c(bytes.subarray(0, Math.max(0, HEAD_BYTES - from.offset)), from.headCrc),
-    tailCrc: crc32c(tail),
+    headCrc: crc32(bytes.subarray(0, Math.max(0, HEAD_BYTES - from.offset)), from.headCrc),
+    tailCrc: crc32(tail),
     tailBytes: tail.length,
     inFile: from.inFile,
     columns: columns ?? null,
@@ -57,7 +57,7 @@ export async function matches(file: FileHandle, position: FilePosition, start: F
   const head = await readRange(file, start.headerBytes, placeOf(headEnd, start));
   const end = placeOf(position.offset, start);
   const tail = await readRange(file, end - position.tailBytes, end);
-  return crc32c(head, start.headCrc) === position.headCrc && crc32c(tail) === position.tailCrc;
+  return crc32(head, start.headCrc) === position.headCrc && crc32(tail) === position.tailCrc;
 }
 
 /** Shorter than asked only where the file ends. */

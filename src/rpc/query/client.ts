@@ -1,7 +1,5 @@
-import { status } from "@grpc/grpc-js";
 import type { Connections } from "../connections.js";
 import { fromExactJsonText } from "../json-value.js";
-import { isCallFailure } from "../method.js";
 import { GET, LIST, QUERY_TIMEOUT_MS } from "./protocol.js";
 
 export interface KeyListing {
@@ -16,13 +14,8 @@ export async function getKey(
   address: string,
   { stage, key }: { readonly stage?: string; readonly key: string },
 ): Promise<unknown> {
-  try {
-    const { json } = await connections.call(address, GET, { stage, key, jsonOnly: true }, QUERY_TIMEOUT_MS);
-    return fromExactJsonText(json);
-  } catch (error) {
-    if (isCallFailure(error) && error.code === status.NOT_FOUND) return undefined;
-    throw error;
-  }
+  const { found, json } = await connections.call(address, GET, { stage, key, jsonOnly: true }, QUERY_TIMEOUT_MS);
+  return found ? fromExactJsonText(json) : undefined;
 }
 
 export async function listKeys(

@@ -49,8 +49,7 @@ class Query {
     const shard = shards[ownerIndex(key, shards.length)]!;
     if (!this.#job.directory.isLocal(shard)) return this.#forward(shard, GET, { stage, key, jsonOnly }, call);
     const [view] = await fromLocal(shard, () => this.#job.readKeys(shard, stage, [key]));
-    if (!view) throw new RpcError(status.NOT_FOUND, `${stage} has no state for the key ${JSON.stringify(key)}`);
-    return keyEntry(view, jsonOnly);
+    return { ...(view && keyEntry(view, jsonOnly)), found: view !== undefined, stage };
   }
 
   /** Fills the page from one shard after another. */
@@ -113,7 +112,7 @@ class Query {
     } catch (error) {
       if (!isCallFailure(error)) throw shardDown(shard, messageOf(error));
       // INTERNAL is also how grpc-js reports a stream that was reset.
-      const isAnswer = error.code === status.NOT_FOUND || (error.code === status.INTERNAL && !wasReset(error.details));
+      const isAnswer = error.code === status.INTERNAL && !wasReset(error.details);
       throw isAnswer ? error : shardDown(shard, describeFailure(error, address));
     }
   }
@@ -128,7 +127,7 @@ function computationNamed(name: string, { stages }: Topology): string {
   const problem = name === "" ? "name a stage" : `no computation is named ${JSON.stringify(name)}`;
   const message =
     names === "" ? "this job has no computation, so it keeps no keys" : `${problem}; the job has ${names}`;
-  throw new RpcError(status.INVALID_ARGUMENT, message);
+  throw new RpcError(status.NOT_FOUND, message);
 }
 
 /** A `MillraceError` is about the state that was read. Any other failure means that the shard is not running. */

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import type { buf } from "crc-32";
 
-/** CRC-32C, as a signed integer. Pass the result for the bytes before as `seed` to continue it. */
-export const crc32c: (bytes: Uint8Array, seed?: number) => number = (
+/** CRC-32C, as a signed integer. */
+const crc32c: (bytes: Uint8Array) => number = (
   createRequire(import.meta.url)("crc-32/crc32c.js") as { buf: typeof buf }
 ).buf;
 

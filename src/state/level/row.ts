@@ -1,8 +1,9 @@
-import { CHECKSUM_BYTES, crc32c } from "./checksum.js";
+import { crc32 } from "../crc32.js";
+import { CHECKSUM_BYTES } from "./checksum.js";
 
 // LevelDB reads its tables without checking them, so each stored value carries a checksum of its own:
 //
-//   value | CRC-32C of key and value (4 bytes, little-endian)
+//   value | CRC-32 of key and value (4 bytes, little-endian)
 
 const SMALL_ROW_BYTES = 256;
 
@@ -15,7 +16,7 @@ export class RowSealer {
   seal(key: Uint8Array, value: Uint8Array): Buffer {
     const stored = this.#room(value.length + CHECKSUM_BYTES);
     stored.set(value);
-    stored.writeInt32LE(crc32c(value, crc32c(key)), value.length);
+    stored.writeUInt32LE(crc32(value, crc32(key)), value.length);
     return stored;
   }
 
@@ -33,5 +34,5 @@ export class RowSealer {
 export function unsealRow(key: Uint8Array, stored: Buffer): Buffer | undefined {
   if (stored.length < CHECKSUM_BYTES) return undefined;
   const value = stored.subarray(0, stored.length - CHECKSUM_BYTES);
-  return stored.readInt32LE(value.length) === crc32c(value, crc32c(key)) ? value : undefined;
+  return stored.readUInt32LE(value.length) === crc32(value, crc32(key)) ? value : undefined;
 }
