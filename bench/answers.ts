@@ -6,12 +6,17 @@ import { createInterface } from "node:readline";
 /** Boils the results in a folder down to a short text that is the same for all right answers. */
 export type Answer = (folder: string) => Promise<string>;
 
+/** The same lines in any order, once `respell` has rid them of differences that do not count. */
+export function respelledLines(respell: (line: string) => string): Answer {
+  return async (folder) => {
+    const digest = new UnorderedDigest();
+    await forEachResult(folder, (line) => digest.add(respell(line)));
+    return `${digest.count} lines, digest ${digest}`;
+  };
+}
+
 /** The same lines, byte for byte, in any order. */
-export const allLines: Answer = async (folder) => {
-  const digest = new UnorderedDigest();
-  await forEachResult(folder, (line) => digest.add(line));
-  return `${digest.count} lines, digest ${digest}`;
-};
+export const allLines: Answer = respelledLines((line) => line);
 
 /** Running totals depend on how the partitions interleave; their number and each key's last one do not. */
 export const finalTotals: Answer = async (folder) => {
@@ -53,7 +58,7 @@ class UnorderedDigest {
   }
 }
 
-async function forEachResult(folder: string, visit: (line: string) => void): Promise<void> {
+export async function forEachResult(folder: string, visit: (line: string) => void): Promise<void> {
   for (const name of readdirSync(folder, { recursive: true, encoding: "utf8" })) {
     const path = join(folder, name);
     // Flink hides a file behind a dot until it is committed.

@@ -23,18 +23,18 @@ export function millraceAggregate(flags: string): Contender[] {
   return millrace((input, out) => ["aggregate", input, ...flags.split(" "), "--out", out]);
 }
 
-export function millraceRun(pipeline: string): Contender[] {
-  return millrace(() => ["run", nearby(`pipelines/${pipeline}.ts`)]);
+export function millraceRun(pipeline: string, env?: Invocation["env"]): Contender[] {
+  return millrace(() => ["run", nearby(`pipelines/${pipeline}.ts`)], env);
 }
 
-function millrace(words: (input: string, out: string) => string[]): Contender[] {
+function millrace(words: (input: string, out: string) => string[], env?: Invocation["env"]): Contender[] {
   return LAYOUTS.map(({ name, flags }) => ({
     name,
     invocation(input, work): Invocation {
       const args = [...words(input, resultFile(work)), "--state", join(work, "state"), ...flags];
       return {
         command: [process.execPath, nearby("../dist/cli/main.js"), ...args],
-        env: { BENCH_IN: input, BENCH_OUT: resultFile(work) },
+        env: { ...env, BENCH_IN: input, BENCH_OUT: resultFile(work) },
       };
     },
   }));
@@ -71,15 +71,33 @@ export const emptyNode: Contender = {
 /** Flink on each of its state backends, or nothing when FLINK_JARS is not set. */
 export function flink(job: string, scratch: string): Contender[] {
   if (!process.env.FLINK_JARS) return [];
-  const jars = join(process.env.FLINK_JARS, "*");
-  const classes = join(scratch, "flink-classes");
-  if (!existsSync(classes)) execFileSync("javac", ["-d", classes, "-cp", jars, nearby("flink/FlinkPeer.java")]);
-  const options = ["--add-opens", "java.base/java.util=ALL-UNNAMED", "-cp", classes + delimiter + jars];
+  const peer = compiledPeer("FlinkPeer", process.env.FLINK_JARS, scratch);
   return Object.entries(FLINK_BACKENDS).map(([label, backend]) => ({
     name: `Flink, ${label}`,
-    invocation: (input, work) => ({ command: ["java", ...options, "FlinkPeer", job, backend, input, work] }),
+    invocation: (input, work) => ({ command: [...peer, job, backend, input, work] }),
     reportedSeconds,
   }));
+}
+
+/** One view of flink/nexmark.sql, or nothing when FLINK_JARS is not set. */
+export function flinkSql(view: string, scratch: string): Contender[] {
+  if (!process.env.FLINK_JARS) return [];
+  const peer = compiledPeer("FlinkSqlPeer", process.env.FLINK_JARS, scratch);
+  return [
+    {
+      name: "Flink SQL, RocksDB",
+      invocation: (input, work) => ({ command: [...peer, nearby("flink/nexmark.sql"), view, input, work] }),
+      reportedSeconds,
+    },
+  ];
+}
+
+/** The command that runs a class in flink/. */
+function compiledPeer(name: string, jarFolder: string, scratch: string): Invocation["command"] {
+  const jars = join(jarFolder, "*");
+  const classes = join(scratch, `classes-${name}`);
+  if (!existsSync(classes)) execFileSync("javac", ["-d", classes, "-cp", jars, nearby(`flink/${name}.java`)]);
+  return ["java", "--add-opens", "java.base/java.util=ALL-UNNAMED", "-cp", classes + delimiter + jars, name];
 }
 
 function reportedSeconds(stdout: string): number {

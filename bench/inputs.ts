@@ -1,5 +1,6 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Entry } from "./race.js";
 
 const START_MS = Date.UTC(2026, 0, 1);
 const PARTITIONS = 2;
@@ -7,6 +8,21 @@ const RECORDS_PER_MS = 10;
 const KEYS = 10_000;
 const DISORDER_MS = 2000;
 const FLUSH_CHARS = 1 << 20;
+
+/** Written once, for all the workloads and runs that use it. */
+export function input(
+  write: (folder: string, records: number) => void,
+  records: number,
+  inputs: string,
+): Entry["input"] {
+  const folder = join(inputs, `${write.name}-${records}`);
+  if (!existsSync(folder)) {
+    // A run that is interrupted must not leave half an input for the next.
+    write(`${folder}.partial`, records);
+    renameSync(`${folder}.partial`, folder);
+  }
+  return { folder, records };
+}
 
 /** Two partitions over the same time range, with skewed keys, up to 2 s out of order. The same in every run. */
 export function writeEvents(folder: string, records: number): void {
@@ -31,7 +47,7 @@ function timeOf(index: number): number {
   return START_MS + Math.floor(index / RECORDS_PER_MS);
 }
 
-function seededRandom(seed: number): () => number {
+export function seededRandom(seed: number): () => number {
   let state = seed;
   return () => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
@@ -39,7 +55,8 @@ function seededRandom(seed: number): () => number {
   };
 }
 
-function writePartitions(folder: string, records: number, lineAt: (index: number) => string): void {
+/** Deals the lines out to two files, in turn. */
+export function writePartitions(folder: string, records: number, lineAt: (index: number) => string): void {
   mkdirSync(folder, { recursive: true });
   const files = Array.from({ length: PARTITIONS }, (_, partition) => ({
     fd: openSync(join(folder, `part-${partition}.ndjson`), "w"),

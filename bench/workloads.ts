@@ -1,15 +1,14 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { type Answer, allLines, everyRecordCounted, finalTotals } from "./answers.js";
 import { bareLoop, emptyNode, flink, millraceAggregate, millraceIngest, millraceRun } from "./contenders.js";
-import { writeDistinctKeys, writeEvents } from "./inputs.js";
+import { input, writeDistinctKeys, writeEvents } from "./inputs.js";
 import type { Contender, Entry, Standing } from "./race.js";
+import { ratio } from "./tables.js";
 
 export interface Workload {
   readonly about: string;
   readonly defaultRecords: number;
-  /** Writes the input under `scratch`, and lists who runs on it. */
-  entries(records: number, scratch: string): Entry[];
+  /** Writes the input under `inputs` unless it is there, and lists who runs on it. */
+  entries(records: number, scratch: string, inputs: string): Entry[];
   /** What the figures say, with the standings in the order of the entries. */
   findings(standings: readonly Standing[]): string[];
 }
@@ -25,7 +24,7 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   ingest: {
     about: "window, read from files and streamed in over gRPC",
     defaultRecords: 5_000_000,
-    entries(records, scratch): Entry[] {
+    entries(records, _, inputs): Entry[] {
       const contenders = [
         millraceIngest,
         { ...millraceAggregate(WINDOW)[0]!, name: "Millrace, files (window)" },
@@ -33,7 +32,7 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
       ];
       return contenders.map((contender) => ({
         contender,
-        input: input(writeEvents, records, scratch),
+        input: input(writeEvents, records, inputs),
         answer: allLines,
       }));
     },
@@ -46,9 +45,9 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   scaling: {
     about: "window, on one input and on ten times as much",
     defaultRecords: 2_000_000,
-    entries: (records, scratch) =>
+    entries: (records, _, inputs) =>
       [1, 10].map((factor) => {
-        const entry = alone(millraceAggregate(WINDOW), input(writeEvents, records * factor, scratch));
+        const entry = alone(millraceAggregate(WINDOW), input(writeEvents, records * factor, inputs));
         return { ...entry, contender: { ...entry.contender, name: `${entry.contender.name}, ${factor}x` } };
       }),
     findings: ([small, large]) => [
@@ -59,14 +58,14 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   keys: {
     about: "every record is a new key, with state and a timer",
     defaultRecords: 10_000_000,
-    entries: (records, scratch) => [alone(millraceRun("keys"), input(writeDistinctKeys, records, scratch))],
+    entries: (records, _, inputs) => [alone(millraceRun("keys"), input(writeDistinctKeys, records, inputs))],
     findings: () => [],
   },
   startup: {
     about: "window, on a small input",
     defaultRecords: 100,
-    entries(records, scratch): Entry[] {
-      const events = input(writeEvents, records, scratch);
+    entries(records, _, inputs): Entry[] {
+      const events = input(writeEvents, records, inputs);
       return [alone(millraceAggregate(WINDOW), events), { contender: emptyNode, input: { ...events, records: 0 } }];
     },
     findings: ([ours, node]) => [
@@ -80,8 +79,8 @@ function contest(about: string, ours: readonly Contender[], peerJob: string, ans
   return {
     about,
     defaultRecords: 5_000_000,
-    entries(records, scratch): Entry[] {
-      const events = input(writeEvents, records, scratch);
+    entries(records, scratch, inputs): Entry[] {
+      const events = input(writeEvents, records, inputs);
       const contenders = [...ours, bareLoop(peerJob), ...flink(peerJob, scratch)];
       return contenders.map((contender) => ({ contender, input: events, answer }));
     },
@@ -99,15 +98,4 @@ function contest(about: string, ours: readonly Contender[], peerJob: string, ans
 /** The default layout, with no other program to check its answer against. */
 function alone([contender]: readonly Contender[], events: Entry["input"]): Entry {
   return { contender: contender!, input: events, answer: everyRecordCounted(events.records) };
-}
-
-/** Written once, for all the workloads that use it. */
-function input(write: (folder: string, records: number) => void, records: number, scratch: string): Entry["input"] {
-  const folder = join(scratch, `${write.name}-${records}`);
-  if (!existsSync(folder)) write(folder, records);
-  return { folder, records };
-}
-
-function ratio(value: number, base: number): string {
-  return base > 0 ? `${(value / base).toFixed(2)}x` : "an unknown multiple of";
 }

@@ -29,7 +29,9 @@ test("a wrong total or a lost record stops the race", async () => {
 
 test.each(Object.keys(WORKLOADS))("the %s workload runs, and its answers agree", async (name) => {
   const scratch = tempFolder();
-  const entries = WORKLOADS[name].entries(2000, scratch).filter(({ contender }) => !contender.name.startsWith("Flink"));
+  const entries = WORKLOADS[name]
+    .entries(2000, scratch, scratch)
+    .filter(({ contender }) => !contender.name.startsWith("Flink"));
   expect((await race(entries, 1, scratch)).answer).toMatch(/^[1-9]\d* lines|^every record counted/);
 });
 
