@@ -1,4 +1,5 @@
 import { MillraceError } from "../model/errors.js";
+import { generationOfChannel } from "../state/restoration.js";
 import { hasMoved, type Progress, progressFrom } from "../watermark/progress.js";
 import { type BundleTarget, BundleWriter, type Partials } from "./bundle.js";
 import { outboxHead } from "./head.js";
@@ -80,7 +81,14 @@ export class ChannelSender implements BundleTarget {
   /** Precondition: the shard's epoch is committed. */
   connect(): void {
     const { channel, receiver } = this.#plan;
-    const hello = { ...this.#host.identity, channel, first: this.outbox.acknowledged, next: this.outbox.committed };
+    const generation = generationOfChannel(this.#host.store, channel);
+    const hello = {
+      ...this.#host.identity,
+      generation,
+      channel,
+      first: this.outbox.acknowledged,
+      next: this.outbox.committed,
+    };
     this.#creditBytes = 0;
     this.outbox.rewind();
     this.#link = this.#host.network.connect(receiver, hello, {
