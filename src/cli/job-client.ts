@@ -1,7 +1,7 @@
 import type { Client } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
 import { flag } from "./flags.js";
-import { findJob, type JobAddressFlags } from "./job-address.js";
+import { findJob, type JobAddressFlags, securityFrom } from "./job-address.js";
 
 export interface ClientFlags extends JobAddressFlags {
   readonly retryFor?: string;
@@ -15,7 +15,8 @@ export const retryFlag = (): ReturnType<typeof flag> =>
 /** A client that follows the job through restarts, to a new port if it is found by its state folder. */
 export async function connectToJob(flags: ClientFlags): Promise<Client> {
   const retryFor = durationMs(flags.retryFor ?? DEFAULT_RETRY, "--retry-for");
-  const { security } = await findJob(flags);
+  // With a state folder, a job that is still starting is waited for like one that restarts.
+  if (flags.state === undefined) await findJob(flags);
   const { connect } = await import("../client/index.js");
-  return connect(flags.address ?? (async () => (await findJob(flags)).address), { ...security, retryFor });
+  return connect(flags.address ?? (async () => (await findJob(flags)).address), { ...securityFrom(flags), retryFor });
 }
