@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { calendar, count, counted, pipeline, session, sliding, sum, tumbling } from "millrace";
 import { testJob, testSink, testSource } from "millrace/testing";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { KeyScope } from "../../src/state/key-scope.js";
 
 const HOUR = 3_600_000;
 const self = (value) => value;
@@ -145,6 +146,35 @@ it("early results leave .final as it is", async () => {
   await send(1, 2);
   await job.finish();
   expect(out.values).toEqual([{ start: new Date(0), end: new Date(10), total: 3 }]);
+});
+
+it.each([
+  ["tumbling", tumbling(10), { early: { every: 5 } }],
+  ["much overlapping", sliding(67, 2), {}],
+  ["much overlapping, early", sliding(67, 2), { early: { count: 40 }, panes: "discarding" }],
+  ["session", session(2, { maxLength: 9 }), { early: { every: 5 } }],
+  ["counted", counted(7, { maxLength: 50 }), {}],
+  ["zoned", tumbling(10, { timeZone: () => "Asia/Tokyo" }), { early: { count: 3 } }],
+])("%s windows leave no state or timer behind once they have closed", async (_name, window, options) => {
+  const rows = new Map();
+  const { leave } = KeyScope.prototype;
+  const spy = vi.spyOn(KeyScope.prototype, "leave").mockImplementation(function () {
+    leave.call(this);
+    rows.set(this.keys.name, this.keys.get(this.key));
+  });
+  onTestFinished(() => spy.mockRestore());
+  const { input, job, send } = await start(
+    (all) =>
+      all
+        .keyBy(() => "ada")
+        .window(window, { ...options, allowedLateness: 8 })
+        .aggregate("w", n),
+    { maxDelay: 0 },
+  );
+  await send(...Array.from({ length: 150 }, (_, time) => (time % 5 === 0 ? time - 12 : time)));
+  expect(rows.get("w/keys")).toBeDefined();
+  await job.advanceWatermark(input, 100 * HOUR);
+  expect(rows.get("w/keys")).toBeUndefined();
 });
 
 const minute = tumbling("1m");

@@ -125,7 +125,7 @@ function plain(shapes: Shape[], shape = AROUND_EPOCH, change = (event: Event) =>
   };
 }
 
-/** What a reader has that applies each result in turn. It throws at one that does not follow from those before. */
+/** What a reader has that applies each result in turn. Or else, the first that does not follow from those before. */
 function applyInTurn(results: Row[]): Row[] {
   const table = new Map<string, Row>();
   const replaced: Row[] = [];
@@ -136,8 +136,8 @@ function applyInTurn(results: Row[]): Row[] {
       ? JSON.stringify(held) === JSON.stringify(row)
       : revision === 0 ||
         (revision === Number(heldRevision) + 1 && (held.timing === "early") === (row.timing !== "late"));
-    if (!follows) throw new Error(`${JSON.stringify(row)} does not follow ${JSON.stringify(held)}`);
-    // A session that is too short to last may come again with the bounds of one that has closed.
+    if (!follows) return [{ outOfTurn: row, after: held }];
+    // A record that is behind may start a session with the very bounds of one that has closed.
     if (!retract && revision === 0 && heldRevision !== undefined) replaced.push(held);
     if (retract) table.delete(bounds);
     else table.set(bounds, { ...row, revision });
