@@ -54,6 +54,21 @@ it("a window's pairs go on where they left off, in the middle of a row", async (
   expect(seen.mostProduced).toBe(STEP_RECORDS);
 });
 
+// The engine seldom lets input in between two steps, so the join is asked what it would do with some.
+it("a partner that arrives between the steps of a search waits, or it would be paired twice", async () => {
+  const { left, right, job, seen } = await startJoin((l, r) => l.join("join", r, { within: "forever" }));
+  await job.sendAll(
+    left,
+    numbered(MANY, () => 0),
+  );
+  await job.send(right, "searcher", 0);
+  const newcomer = { key: "key", value: { input: "left", value: "newcomer" }, timestamp: 9, due: 9, behind: false };
+  const waits = [];
+  seen.afterCall = (join, ctx) => waits.push(join.ordered(ctx, newcomer));
+  await job.finish();
+  expect(waits).toEqual([true, true, false]);
+});
+
 it("places sort by timestamp and then by serial number, and give their timestamps back", () => {
   const times = [-8.7e15, -(2 ** 28) - 1, -(2 ** 28), -1, 0, 127, 128, 2 ** 28 - 1, 2 ** 28, 1.8e12, 8.7e15];
   const serials = [1, 127, 128, 2 ** 28 - 1, 2 ** 28, 2 ** 32 + 5, 2 ** 48];

@@ -22,13 +22,14 @@ export async function startJoin(build, options = {}) {
 
 /** Notes the most that one call of a join has produced, and what the key held after the last. */
 function watch(join) {
-  const seen = { mostProduced: 0, held: undefined, state: undefined };
+  const seen = { mostProduced: 0, held: undefined, state: undefined, afterCall() {} };
   for (const name of ["processRecord", "processTimer"]) {
     const handler = join[name];
     join[name] = (ctx, input) => {
       handler.call(join, ctx, input);
       seen.mostProduced = Math.max(seen.mostProduced, ctx.producedLength / 3);
       Object.assign(seen, { held: join.view(ctx), state: ctx.state.get() });
+      seen.afterCall(join, ctx);
     };
   }
   return seen;
