@@ -8,12 +8,15 @@ export function channelName(from: string, fromShard: string, to: string, toShard
   return table === undefined ? channel : `${channel} table ${JSON.stringify(table)}`;
 }
 
-/** The table, on a feeder's shards, whose cell `READER_WATERMARK` says how far a reader had come at the last upgrade. */
-export function upgradeTable(reader: string): string {
-  return `${reader}/upgrade`;
+/** What upgrades have noted about a stage, for the runs after them. */
+export function upgradeTable(stage: string): string {
+  return `${stage}/upgrade`;
 }
 
+/** On its feeders' shards: how far a stage had come when it, or one upstream of it, was last given other inputs. */
 export const READER_WATERMARK = "watermark";
+/** What a source was called before it was first renamed. */
+export const FIRST_NAME = "name";
 
 /**
  * False for an input that an upgrade gave to a reader which was further on. Its records may be late there, and a

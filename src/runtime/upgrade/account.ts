@@ -6,15 +6,12 @@ import type { DroppedStage, KeptStage, UpgradePlan } from "./plan.js";
 /** What an upgrade does and what that means, one change to a line. Without findings, there are no figures. */
 export function accountOf(plan: UpgradePlan, findings?: Findings): string[] {
   const { shards } = plan.manifest;
-  // The figures of a stage that runs on another node are in that node's folder.
-  const foundIn = ({ name, place }: StoredStage, local: readonly string[]): StageFindings | undefined =>
-    place.some((shard) => local.includes(shard)) ? findings?.of(name) : undefined;
   return [
     ...plan.dropped.flatMap((stage) => [
-      dropLine(stage, foundIn(stage.before, plan.storedShards), plan),
+      dropLine(stage, findings?.of(stage.before.name), plan),
       ...(findings?.of(stage.before.name).discarded ?? []).map((what) => `discard ${what}`),
     ]),
-    ...plan.kept.flatMap((stage) => changeLines(stage, foundIn(stage.now, shards))),
+    ...plan.kept.flatMap((stage) => changeLines(stage, findings?.of(stage.now.name), shards)),
     ...plan.added.map((stage) => addLine(stage, findings?.of(stage.name).watermark)),
   ];
 }
@@ -27,11 +24,11 @@ function dropLine({ before }: DroppedStage, found: StageFindings | undefined, pl
   }
   if (before.kind === "source") return `${head}: its positions are deleted`;
   if (before.kind === "sink") return `${head}: its position is deleted, and any results that it retains`;
-  if (!found) return `${head}: its keys, timers and waiting records are deleted`;
+  if (!found || !plan.storedShards.includes(shard!)) return `${head}: its keys, timers and waiting records are deleted`;
   return `${head}: ${plural(found.keys, "key")} and ${plural(found.records, "waiting record")} are deleted, and no timer of theirs fires`;
 }
 
-function changeLines(stage: KeptStage, found: StageFindings | undefined): string[] {
+function changeLines(stage: KeptStage, found: StageFindings | undefined, shards: readonly string[]): string[] {
   const { before, now, migration, newInputs, lostInputs } = stage;
   const lines: string[] = [];
   if (before.name !== now.name) lines.push(`rename "${before.name}" to "${now.name}", with all of its state`);
@@ -40,7 +37,8 @@ function changeLines(stage: KeptStage, found: StageFindings | undefined): string
       ? "also migrated"
       : "left as the old code sent them, since there is no migrateRecord";
     const waiting = found?.records ? `; ${plural(found.records, "waiting record")} ${fate}` : "";
-    const figures = found ? `: ${plural(found.keys, "key")}${waiting}` : "";
+    const keys = found && shards.includes(now.place[0]!) ? plural(found.keys, "key") : "its keys are on another node";
+    const figures = found ? `: ${keys}${waiting}` : "";
     lines.push(`migrate "${now.name}" from version ${before.version} to ${now.version}${figures}`);
   }
   for (const { from: input } of lostInputs) lines.push(`disconnect "${input}" from "${now.name}"`);

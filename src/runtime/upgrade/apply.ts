@@ -9,7 +9,7 @@ import { StoppedShard } from "../stopped-shard.js";
 import { Findings } from "./findings.js";
 import { type MigrationSetting, migrateKeys } from "./migrate-keys.js";
 import { migrateRecords } from "./migrate-records.js";
-import { dropStage, moveChannels, renameStage } from "./move-state.js";
+import { moveState } from "./move-state.js";
 import type { UpgradePlan } from "./plan.js";
 import { type Objection, UpgradeRefusal } from "./refusal.js";
 import { objectionsToLoss } from "./undelivered.js";
@@ -33,13 +33,11 @@ export async function applyUpgrade(
   const objections = [...objectionsToLoss(plan, shards, findings), ...objectionsToReopening(plan, shards)];
   if (objections.length > 0) throw new UpgradeRefusal(plan.where, objections);
 
+  // A shard that is added shares the history of the others.
   const restoration = Array.from(stores.values(), (store) => store.get(RESTORATION_KEY)).find(Boolean);
   for (const shard of shards.values()) {
     if (restoration) shard.change(RESTORATION_KEY, restoration);
-    for (const { before } of plan.dropped) await dropStage(shard, before, findings.of(before.name));
-    for (const { before, now } of plan.kept) if (before.name !== now.name) await renameStage(shard, before, now.name);
-    await moveChannels(shard, plan);
-    await shard.forgetCells();
+    await moveState(shard, plan, findings);
   }
   for (const stage of plan.kept) {
     if (!stage.migration) continue;

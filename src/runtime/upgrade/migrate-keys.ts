@@ -24,7 +24,6 @@ export async function migrateKeys(shard: StoppedShard, stage: KeptStage, setting
   const migration = new KeyMigration(shard, stage, setting);
   let count = 0;
   for await (const keys of keysOf(shard, stage.now)) {
-    setting.signal?.throwIfAborted();
     for (const key of keys) for (const _pause of migration.run(key)) if (shard.isFull) await migration.commit();
     count += keys.length;
   }
@@ -35,11 +34,12 @@ export async function migrateKeys(shard: StoppedShard, stage: KeptStage, setting
 class KeyMigration {
   readonly #shard: StoppedShard;
   readonly #stage: KeptStage;
+  readonly #signal: AbortSignal | undefined;
   readonly #scope: KeyScope;
   readonly #timers: Timers;
   readonly #ctx: MigrationContext<unknown>;
 
-  constructor(shard: StoppedShard, stage: KeptStage, { now }: MigrationSetting) {
+  constructor(shard: StoppedShard, stage: KeptStage, { now, signal }: MigrationSetting) {
     const { name } = stage.now;
     const head = stageHead(shard.head, name);
     const watermark = Math.max(head.clock, head.output.watermark);
@@ -49,6 +49,7 @@ class KeyMigration {
     handlers.now = now;
     // What a new lifetime counts from.
     handlers.cause.stamp.due = watermark === NOT_STARTED ? head.output.highest : watermark;
+    this.#signal = signal;
     this.#shard = shard;
     this.#stage = stage;
     this.#scope = scope;
@@ -79,6 +80,7 @@ class KeyMigration {
   }
 
   commit(): Promise<void> {
+    this.#signal?.throwIfAborted();
     this.#timers.flush();
     return this.#shard.commit();
   }

@@ -1,14 +1,29 @@
+import { FIRST_NAME, upgradeTable } from "../../engine/edges.js";
 import { outboxKey } from "../../state/row-keys.js";
 import { renamedRow, rowsOfStage } from "../../state/row-scan.js";
 import { readRequired } from "../../state/store.js";
 import type { StoredStage } from "../manifest.js";
 import { channelsOf, countKeys, countWaiting, edgesInto, storedBatches } from "../stage-contents.js";
 import type { StoppedShard } from "../stopped-shard.js";
-import type { StageFindings } from "./findings.js";
+import type { Findings, StageFindings } from "./findings.js";
 import type { UpgradePlan } from "./plan.js";
 
+/** Deletes what one shard holds for the stages and channels that go, and moves what it holds for renamed ones. */
+export async function moveState(shard: StoppedShard, plan: UpgradePlan, findings: Findings): Promise<void> {
+  const renamed = plan.kept.filter(({ before, now }) => before.name !== now.name);
+  for (const { before } of plan.dropped) await dropStage(shard, before, findings.of(before.name));
+  for (const { before, now } of renamed) await renameStage(shard, before, now.name);
+  await moveChannels(shard, plan);
+  await shard.forgetCells();
+  for (const { before, now } of renamed) {
+    if (now.kind !== "source" || !now.place.includes(shard.name)) continue;
+    const notes = shard.cache.table(upgradeTable(now.name));
+    notes.set(FIRST_NAME, notes.get(FIRST_NAME) ?? before.name);
+  }
+}
+
 /** Deletes a stage's cells and counts. Its outboxes are left to `moveChannels`. */
-export async function dropStage(shard: StoppedShard, stage: StoredStage, found: StageFindings): Promise<void> {
+async function dropStage(shard: StoppedShard, stage: StoredStage, found: StageFindings): Promise<void> {
   found.keys += await countKeys(shard, stage);
   found.records += await countWaiting(shard, stage.name);
   for await (const rows of rowsOfStage(shard.store, stage.name)) {
@@ -19,7 +34,7 @@ export async function dropStage(shard: StoppedShard, stage: StoredStage, found: 
 }
 
 /** Precondition: nothing is stored under the new name. Outboxes are left to `moveChannels`. */
-export async function renameStage(shard: StoppedShard, { name: from }: StoredStage, to: string): Promise<void> {
+async function renameStage(shard: StoppedShard, { name: from }: StoredStage, to: string): Promise<void> {
   for await (const rows of rowsOfStage(shard.store, from)) {
     for (const row of rows) {
       shard.change(renamedRow(row, from, to), readRequired(shard.store, row, `a row of ${from}`));
@@ -32,7 +47,7 @@ export async function renameStage(shard: StoppedShard, { name: from }: StoredSta
 }
 
 /** Gives the outboxes and inboxes that go on their present names, and deletes the rest. */
-export async function moveChannels(shard: StoppedShard, plan: UpgradePlan): Promise<void> {
+async function moveChannels(shard: StoppedShard, plan: UpgradePlan): Promise<void> {
   const namesNow = presentNames(plan);
   const { outboxes, inboxes } = shard.head;
   for (const { name } of outboxes) {
