@@ -133,10 +133,10 @@ test("q12 counts each bid in the window of the wall clock in which it was read",
   onTestFinished(() => void vi.useRealTimers());
   const [folder, sink] = [tempFolder(), testSink()];
   const delaysMs = [0, 6999, 7000, 45_000];
-  let paths;
+  const paths = writeInput(folder, []);
   for (const [run, delayMs] of delaysMs.entries()) {
     vi.setSystemTime(NOW + delayMs);
-    paths = writeInput(folder, BUSY.slice(run * 500, (run + 1) * 500), NOW + delayMs);
+    writeInput(folder, BUSY.slice(run * 500, (run + 1) * 500), NOW + delayMs);
     const app = pipeline("q12");
     const events = app.read("events", fileSource(paths.events, { keepOpen: run < delaysMs.length - 1 }));
     QUERIES.q12({ bids: events.filter(isBid) }).write("counts", sink);
