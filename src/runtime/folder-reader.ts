@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -24,9 +25,14 @@ export function isRunning(folder: string): Promise<boolean> {
   return isHeldElsewhere(join(folder, LOCK_FOLDER));
 }
 
-/** Gives `use` a temporary folder for clones of the stores of a stopped job. */
+/** Gives `use` a temporary folder for clones of the stores of a stopped job. Ctrl-C removes it too. */
 export async function withClones<T>(folder: string, use: (clones: string) => Promise<T>): Promise<T> {
   const clones = await mkdtemp(join(tmpdir(), "millrace-"));
+  const leave = (signal: NodeJS.Signals): void => {
+    rmSync(clones, { recursive: true, force: true, maxRetries: 3 });
+    process.kill(process.pid, signal);
+  };
+  process.once("SIGINT", leave).once("SIGTERM", leave);
   try {
     return await use(clones);
   } catch (error) {
@@ -34,5 +40,6 @@ export async function withClones<T>(folder: string, use: (clones: string) => Pro
     throw (await isRunning(folder)) ? lockedState(folder, error) : error;
   } finally {
     await rm(clones, { recursive: true, force: true });
+    process.off("SIGINT", leave).off("SIGTERM", leave);
   }
 }

@@ -29,7 +29,7 @@ import type { UpgradeOptions } from "./upgrade/upgrade-folder.js";
 //   millrace.lock/    held by the running job
 //   millrace.json     the manifest
 //   shards/NAME/      one store for each shard
-//   upgrade/          an upgrade that is under way
+//   millrace.upgrade/ an upgrade that is under way
 //   address           where the running job listens, if it does
 
 /** A job's place on disk, which no other run can open until `close`. */

@@ -48,11 +48,10 @@ export class StateCache implements CellKeeper {
     this.#heapBytes = this.#journal.pinnedBytes;
   }
 
-  /** With `keyOf`, the table's cells belong to keys; without it, to the shard. */
-  table<T>(name: string, keyOf?: (id: string) => string): Table<T> {
+  /** The name is `STAGE/PART`, with no slash in the part. It says whether the cells belong to keys: see table.ts. */
+  table<T>(name: string): Table<T> {
     const table = this.#tables.get(name) ?? new Table(name, this);
     this.#tables.set(name, table);
-    table.keyOf ??= keyOf;
     return table as Table<T>;
   }
 

@@ -53,7 +53,7 @@ export class Table<T> {
   readonly name: string;
   readonly cells = new Map<string, Cell<T>>();
   /** The key that a cell belongs to, and so moves with. Undefined when the cells belong to the shard. */
-  keyOf: ((id: string) => string) | undefined;
+  readonly keyOf: ((id: string) => string) | undefined;
   readonly #keeper: CellKeeper;
 
   constructor(name: string, keeper: CellKeeper) {

@@ -8,13 +8,13 @@ import { MANIFEST_FILE, type Manifest, readManifest } from "../manifest.js";
 
 // An upgrade works on clones of the stores, and changes nothing else until it has succeeded on all of them:
 //
-//   upgrade/shards/NAME/     the clones
-//   upgrade/millrace.json    written last. From then on the clones are the state, wherever they lie
-//   upgrade/replaced/NAME/   a store that has made way for its clone
+//   millrace.upgrade/shards/NAME/     the clones
+//   millrace.upgrade/millrace.json    written last. From then on the clones are the state, wherever they lie
+//   millrace.upgrade/replaced/NAME/   a store that has made way for its clone
 //
 // So a crash leaves the old state or the new one, and the next run needs no code to tidy up after either.
 
-const STAGING_FOLDER = "upgrade";
+const STAGING_FOLDER = "millrace.upgrade";
 const REPLACED_FOLDER = "replaced";
 
 export function stagingFolder(folder: string): string {
