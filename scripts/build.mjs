@@ -74,7 +74,9 @@ const protos = readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`);
 const isStored = (proto) => proto.endsWith("/stored.proto");
 // Apart, so that a job which serves nothing loads only the few messages that it stores.
 generate("stored", protos.filter(isStored));
-const served = protos.filter((proto) => !isStored(proto));
+const isOfLogs = (proto) => proto.startsWith(`${PROTO_DIR}/log`);
+generate("log", protos.filter(isOfLogs));
+const served = protos.filter((proto) => !isStored(proto) && !isOfLogs(proto));
 generate("rpc", served);
 describe("descriptors.binpb", ["proto", "node_modules/grpc-health-check/proto"]);
 try {
