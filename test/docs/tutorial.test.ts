@@ -7,7 +7,7 @@ import { COMMAND_PATH, linesOf, PROJECT_ROOT } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 const tutorial = readFileSync(join(PROJECT_ROOT, "docs/tutorial.md"), "utf8");
-const blocks = [...tutorial.matchAll(/^```(\w+) ?(.*)\n([^]*?)^```/gm)].map(([, language, file, body]) => ({
+const blocks = [...tutorial.matchAll(/^```(\w+) ?(.*)\n([\s\S]*?)^```/gm)].map(([, language, file, body]) => ({
   language,
   file,
   body,
