@@ -39,13 +39,14 @@ async function run({ join: name, oneTimestamp, extraResults = 0 }: Case, records
     });
     writePartitions(join(folder, "few"), 1, () => `{"ts":${START_MS + HALF_HOUR_MS}}\n`);
     const args = ["run", pathOf("pipelines/hot-key.ts"), "--state", join(folder, "state")];
-    const { seconds, peakRssBytes } = await measure({
+    const { seconds, peakRssBytes, stdout } = await measure({
       command: [process.execPath, pathOf("../dist/cli/main.js"), ...args],
       env: { INPUT: folder, JOIN: name },
     });
     const { count } = JSON.parse(readFileSync(join(folder, "out.ndjson"), "utf8")) as { count: number };
     if (count !== records + extraResults) throw new Error(`${name} gave ${count} results for ${records} records`);
-    return `${seconds.toFixed(1)} s, ${Math.round(peakRssBytes / 1e6)} MB`;
+    const { user, system } = JSON.parse(stdout) as NodeJS.CpuUsage;
+    return `${seconds.toFixed(1)} s (CPU ${((user + system) / 1e6).toFixed(1)} s), ${Math.round(peakRssBytes / 1e6)} MB`;
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

@@ -22,4 +22,6 @@ joins[process.env.JOIN!]!()
   .aggregate("results", { count: count() })
   .write("out", fileSink(`${process.env.INPUT}/out.ndjson`));
 
+process.on("exit", () => console.log(JSON.stringify(process.cpuUsage())));
+
 export default app;
