@@ -1,5 +1,7 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { advanceOutput } from "../../src/watermark/holds.js";
+import { Lead } from "../../src/watermark/lead.js";
 import { ENDED, mergeProgress, progressFrom } from "../../src/watermark/progress.js";
 import { PartitionTime, SourceWatermark } from "../../src/watermark/source-watermark.js";
 
@@ -117,4 +119,17 @@ describe("a source's watermark", () => {
     expect([review(NOW + 30), review(NOW + 130)]).toEqual([490, 590]);
     expect(output.idle).toBe(true);
   });
+});
+
+test("a lead is spent by the work beyond a watermark, in whatever order its partitions were read", () => {
+  const batches = fc.array(fc.record({ watermark: fc.nat(50), units: fc.integer({ min: 1, max: 9 }) }), {
+    size: "large",
+  });
+  const property = fc.property(batches, fc.integer({ min: 1, max: 64 }), fc.nat(50), (all, allowance, slowest) => {
+    const lead = new Lead(allowance);
+    for (const { watermark, units } of all) lead.add(watermark, units);
+    const beyond = all.filter(({ watermark }) => watermark > slowest).reduce((sum, { units }) => sum + units, 0);
+    expect(slowest < lead.spentBelow).toBe(beyond >= allowance);
+  });
+  fc.assert(property, { seed: 1, numRuns: 200, endOnFailure: true });
 });
