@@ -1,28 +1,19 @@
-import { MillraceError } from "../model/errors.js";
-import {
-  ALL_TIME,
-  type BadRecord,
-  OVERLAP_OUTPUT,
-  type SourceBatch,
-  type SourceContext,
-  type SourceReader,
-  type TimeSpan,
-} from "../model/source.js";
-import { REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
+import { ALL_TIME, type SourceBatch, type SourceContext, type SourceReader, type TimeSpan } from "../model/source.js";
+import type { SourceStage as SourcePlan } from "../model/topology.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { Lead } from "../watermark/lead.js";
 import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import { SourceWatermark } from "../watermark/source-watermark.js";
+import { BatchEmitter } from "./batch-emitter.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
 import { checkCutover, openSource } from "./open-source.js";
 import { type Partition, Partitions } from "./partitions.js";
-import { deliverPrepared, type PreparedFlow } from "./prepared-flow.js";
+import type { PreparedFlow } from "./prepared-flow.js";
 import { StageOutputs } from "./stage-outputs.js";
-import { Stamp } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
-/** One shard's part of a source: polls its partitions, stamps their records, and keeps their positions. */
+/** One shard's part of a source: chooses which partition to poll and when, and keeps their positions. */
 export class SourceStage {
   readonly name: string;
   readonly outputs: StageOutputs;
@@ -41,7 +32,7 @@ export class SourceStage {
   readonly #all: Partitions;
   readonly #watermark: SourceWatermark;
   readonly #lead: Lead;
-  readonly #stamp = new Stamp();
+  readonly #emitter: BatchEmitter;
   #reader: SourceReader<unknown> | undefined;
   #names: readonly string[] = [];
   #current: Partition[] = [];
@@ -60,6 +51,7 @@ export class SourceStage {
     this.outputs = new StageOutputs(this.#head);
     this.#all = new Partitions(host.cache, plan.name);
     this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing, this.#span);
+    this.#emitter = new BatchEmitter(plan, this.outputs, this.#watermark, () => this.onProgress());
     this.#lead = new Lead(host.limits.turnUnits);
   }
 
@@ -69,7 +61,9 @@ export class SourceStage {
     this.exhausted = this.outputs.progress.watermark === ENDED;
     const positions = this.#all.positions();
     const prepare = (value: unknown, timestamp: number | undefined): unknown =>
-      timestamp === undefined || this.#answersFor(timestamp) ? (this.preparedFlow?.prepare(value) ?? []) : value;
+      timestamp === undefined || this.#emitter.answersFor(timestamp)
+        ? (this.preparedFlow?.prepare(value) ?? [])
+        : value;
     const context = { positions, finished: this.exhausted, share, state, prepare, wake, warn };
     if (this.outputs.progress.watermark === NOT_STARTED) checkCutover(this.#plan, clock.now());
     this.#reader = await openSource(this.#plan, context);
@@ -183,91 +177,16 @@ export class SourceStage {
 
   #take(partition: Partition, batch: SourceBatch<unknown>): void {
     const { budget } = this.#host;
-    const rejects = batch.rejects ?? [];
+    const records = batch.values.length + (batch.rejects?.length ?? 0);
     this.#watermark.focus(partition, this.#current, budget.now);
-    this.#stamp.partition = partition.origin;
-    this.#emitRecords(partition, batch);
-    for (const bad of rejects) this.#reject(partition, bad);
-    const declared = Math.min(batch.watermark ?? NOT_STARTED, this.#span.untilMs);
-    if (this.#watermark.declare(partition, declared)) this.onProgress();
+    this.#emitter.emit(partition, batch, budget.now);
     partition.position = copyValue(batch.position);
     this.#all.save(partition);
     if (batch.committed) this.#acknowledgements.push(batch.committed);
-    this.#received += batch.values.length + rejects.length;
+    this.#received += records;
     this.batchesTaken++;
     const spentBefore = budget.spent;
-    budget.spendOnInput(batch.values.length + rejects.length, batch.sizeBytes);
+    budget.spendOnInput(records, batch.sizeBytes);
     this.#lead.add(partition.watermark, budget.spent - spentBefore);
   }
-
-  #emitRecords(partition: Partition, batch: SourceBatch<unknown>): void {
-    const { values, timestamps } = batch;
-    const { now } = this.#host.budget;
-    const { maxDelayMs, maxAheadMs } = this.#plan.source.timing;
-    const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
-    const arrivalTime = Math.max(now, this.outputs.progress.watermark);
-    const { main } = this.outputs;
-    const emit = batch.prepared ? deliverPrepared : main.emit;
-    const stamp = this.#stamp;
-    for (let index = 0; index < values.length; index++) {
-      const timestamp = timestamps ? timestamps[index]! : arrivalTime;
-      const position = partition.count++;
-      if (timestamp > latestAllowed) {
-        this.#reject(partition, { ...batch.locate(index), reason: tooFarAhead(timestamp) });
-        continue;
-      }
-      stamp.timestamp = timestamp;
-      stamp.due = this.#watermark.dueOf(partition, timestamp);
-      stamp.position = position;
-      if (!this.#answersFor(timestamp)) {
-        this.#leaveOut(batch, index);
-        continue;
-      }
-      main.count++;
-      try {
-        emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
-      } catch (error) {
-        throw withLocation(error, batch.locate(index));
-      }
-      if (this.#watermark.observe(partition, timestamp, now)) this.onProgress();
-    }
-  }
-
-  #answersFor(timestamp: number): boolean {
-    return timestamp >= this.#span.fromMs && timestamp < this.#span.untilMs;
-  }
-
-  /** The record is the other side's to give, so it moves no watermark here. */
-  #leaveOut(batch: SourceBatch<unknown>, index: number): void {
-    const output = this.outputs.named(OVERLAP_OUTPUT);
-    output.count++;
-    try {
-      output.emit?.("", batch.whole ? batch.whole(index) : batch.values[index], this.#stamp);
-    } catch (error) {
-      throw withLocation(error, batch.locate(index));
-    }
-  }
-
-  #reject(partition: Partition, { file, line, reason, text }: BadRecord): void {
-    const output = this.outputs.named(REJECTS_OUTPUT);
-    if (!output.emit) {
-      const remedy = "--rejects FILE, or writing the source's .rejects stream, sets such records aside";
-      throw new MillraceError("FIX_INPUT", `${file}:${line}: ${reason} (${remedy})`);
-    }
-    // A bad record has no time of its own, so it takes one that is not behind.
-    const stamp = this.#stamp;
-    stamp.timestamp = stamp.due = this.#watermark.dueOf(partition, Math.max(0, this.outputs.progress.highest));
-    stamp.position = line;
-    output.count++;
-    output.emit("", { file, line, reason, text }, stamp);
-  }
-}
-
-function tooFarAhead(timestamp: number): string {
-  return `the time ${new Date(timestamp).toISOString()} is further ahead of the clock than --max-ahead (maxAhead) allows`;
-}
-
-function withLocation(error: unknown, { file, line }: Omit<BadRecord, "reason">): unknown {
-  if (!MillraceError.is(error) || error.code !== "FIX_HANDLER") return error;
-  return new MillraceError(error.code, `${file}:${line}: ${error.message}`, { cause: error.cause });
 }

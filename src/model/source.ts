@@ -47,7 +47,7 @@ export interface SourceContext {
   readonly state: ShardState;
   /**
    * Runs the stateless steps that follow the source on a value, at any time, and throws if one of them does. The
-   * result takes the value's place in a batch that is marked `prepared`.
+   * result takes the value's place in a batch that is marked `prepared`. `timestamp` is the one that the batch will give.
    */
   prepare(value: unknown, timestamp: number | undefined): unknown;
   /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */

@@ -1,5 +1,4 @@
-import { createRequire } from "node:module";
-import * as zlib from "node:zlib";
+import { crc32 } from "../../state/crc32.js";
 import { type Feed, peekLoaded } from "./feed.js";
 
 /** Recognises the text that has been read from a file, under any name and any compression. */
@@ -23,15 +22,6 @@ export type Likeness = "same" | "shorter" | "edited" | "other" | "gone";
 export const NOTHING_READ: Fingerprint = { sizeBytes: 0, crc: 0 };
 const LONGEST_PROBE_BYTES = 1024;
 const COMPARE_BYTES = 1024 * 1024;
-
-/** Node has it from 20.15, several times as fast. */
-const nativeCrc32 = (zlib as Partial<typeof zlib>).crc32;
-
-function crc32(bytes: Buffer, crc: number): number {
-  if (bytes.length === 0) return crc;
-  if (nativeCrc32) return nativeCrc32(bytes, crc);
-  return (createRequire(import.meta.url)("crc-32") as typeof import("crc-32")).buf(bytes, crc) >>> 0;
-}
 
 /** `first` and `last` are the outermost records within `bytes`, if it has any. */
 export function extended(before: Fingerprint, bytes: Buffer, first?: Span, last?: Span): Fingerprint {

@@ -1,0 +1,113 @@
+import { MillraceError } from "../model/errors.js";
+import {
+  ALL_TIME,
+  type BadRecord,
+  OVERLAP_OUTPUT,
+  type SourceBatch,
+  type SourceTiming,
+  type TimeSpan,
+} from "../model/source.js";
+import { REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
+import { ENDED, NOT_STARTED } from "../watermark/progress.js";
+import type { SourceWatermark } from "../watermark/source-watermark.js";
+import type { Partition } from "./partitions.js";
+import { deliverPrepared } from "./prepared-flow.js";
+import type { StageOutputs } from "./stage-outputs.js";
+import { Stamp } from "./stamp.js";
+
+/** Stamps a source's records, sends each to the output that it belongs to, and moves the watermark as it goes. */
+export class BatchEmitter {
+  readonly #timing: SourceTiming;
+  readonly #span: TimeSpan;
+  readonly #outputs: StageOutputs;
+  readonly #watermark: SourceWatermark;
+  readonly #onProgress: () => void;
+  readonly #stamp = new Stamp();
+
+  constructor(plan: SourcePlan, outputs: StageOutputs, watermark: SourceWatermark, onProgress: () => void) {
+    this.#timing = plan.source.timing;
+    this.#span = plan.span ?? ALL_TIME;
+    this.#outputs = outputs;
+    this.#watermark = watermark;
+    this.#onProgress = onProgress;
+  }
+
+  /** Precondition: the watermark is focused on the partition. */
+  emit(partition: Partition, batch: SourceBatch<unknown>, now: number): void {
+    this.#stamp.partition = partition.origin;
+    this.#emitRecords(partition, batch, now);
+    for (const bad of batch.rejects ?? []) this.#reject(partition, bad);
+    const declared = Math.min(batch.watermark ?? NOT_STARTED, this.#span.untilMs);
+    if (this.#watermark.declare(partition, declared)) this.#onProgress();
+  }
+
+  answersFor(timestamp: number): boolean {
+    return timestamp >= this.#span.fromMs && timestamp < this.#span.untilMs;
+  }
+
+  #emitRecords(partition: Partition, batch: SourceBatch<unknown>, now: number): void {
+    const { values, timestamps } = batch;
+    const { maxDelayMs, maxAheadMs } = this.#timing;
+    const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
+    const arrivalTime = Math.max(now, this.#outputs.progress.watermark);
+    const { main } = this.#outputs;
+    const emit = batch.prepared ? deliverPrepared : main.emit;
+    const stamp = this.#stamp;
+    for (let index = 0; index < values.length; index++) {
+      const timestamp = timestamps ? timestamps[index]! : arrivalTime;
+      const position = partition.count++;
+      if (timestamp > latestAllowed) {
+        this.#reject(partition, { ...batch.locate(index), reason: tooFarAhead(timestamp) });
+        continue;
+      }
+      stamp.timestamp = timestamp;
+      stamp.due = this.#watermark.dueOf(partition, timestamp);
+      stamp.position = position;
+      if (!this.answersFor(timestamp)) {
+        this.#leaveOut(batch, index);
+        continue;
+      }
+      main.count++;
+      try {
+        emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
+      } catch (error) {
+        throw withLocation(error, batch.locate(index));
+      }
+      if (this.#watermark.observe(partition, timestamp, now)) this.#onProgress();
+    }
+  }
+
+  /** The record is the other side's to give, so it moves no watermark here. */
+  #leaveOut(batch: SourceBatch<unknown>, index: number): void {
+    const output = this.#outputs.named(OVERLAP_OUTPUT);
+    output.count++;
+    try {
+      output.emit?.("", batch.whole ? batch.whole(index) : batch.values[index], this.#stamp);
+    } catch (error) {
+      throw withLocation(error, batch.locate(index));
+    }
+  }
+
+  #reject(partition: Partition, { file, line, reason, text }: BadRecord): void {
+    const output = this.#outputs.named(REJECTS_OUTPUT);
+    if (!output.emit) {
+      const remedy = "--rejects FILE, or writing the source's .rejects stream, sets such records aside";
+      throw new MillraceError("FIX_INPUT", `${file}:${line}: ${reason} (${remedy})`);
+    }
+    // A bad record has no time of its own, so it takes one that is not behind.
+    const stamp = this.#stamp;
+    stamp.timestamp = stamp.due = this.#watermark.dueOf(partition, Math.max(0, this.#outputs.progress.highest));
+    stamp.position = line;
+    output.count++;
+    output.emit("", { file, line, reason, text }, stamp);
+  }
+}
+
+function tooFarAhead(timestamp: number): string {
+  return `the time ${new Date(timestamp).toISOString()} is further ahead of the clock than --max-ahead (maxAhead) allows`;
+}
+
+function withLocation(error: unknown, { file, line }: Omit<BadRecord, "reason">): unknown {
+  if (!MillraceError.is(error) || error.code !== "FIX_HANDLER") return error;
+  return new MillraceError(error.code, `${file}:${line}: ${error.message}`, { cause: error.cause });
+}
