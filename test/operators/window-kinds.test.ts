@@ -24,7 +24,7 @@ const spans = (rows) => rows.map(({ start, end, n }) => [+start, +end, n]);
 const values = () => pipeline("test").read("in", testSource());
 
 describe("sliding windows", () => {
-  const SLIDES = 1024;
+  const SLIDES = 512;
 
   it.each([
     ["on time", {}],

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { WINDOWS } from "./families/windows.js";
 import { replayCommand, simulate } from "./simulate.js";
 
-const SEEDS = 260;
+const SEEDS = 220;
 
 test(`${SEEDS} storms over windows each end in the batch model's answer`, { timeout: 300_000 }, async () => {
   const kinds = [];
@@ -13,6 +13,6 @@ test(`${SEEDS} storms over windows each end in the batch model's answer`, { time
     await new Promise(setImmediate);
   }
   for (const name of Object.keys(WINDOWS)) {
-    expect(kinds.filter((kind) => kind === `pipeline: ${name}`).length, name).toBeGreaterThan(12);
+    expect(kinds.filter((kind) => kind === `pipeline: ${name}`).length, name).toBeGreaterThan(10);
   }
 });

@@ -7,7 +7,7 @@ type OpenWindow = [start: number, end: number, records: number, cells: Cells];
 
 /**
  * Windows of a number of records, taken in event-time order. A key has one open window, and one timer that cuts it
- * short. A full window leaves the timer for the next to move, since a timer that is cleared stays queued until its time.
+ * short. A full window leaves the timer for the next to move, since a cleared one stays queued until its time.
  *
  * Precondition: the records that are on time are due in the order of their timestamps.
  */

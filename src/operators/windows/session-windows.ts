@@ -37,7 +37,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
     this.gapMs = gapMs;
     this.maxLengthMs = maxLengthMs;
     const isCut = Number.isFinite(maxLengthMs);
-    // Otherwise a record that is on time can only touch sessions that have not fired, and may come as early as it likes.
+    // Otherwise a record that is on time touches only sessions that have not fired, and may come as early as it likes.
     this.ordered = isCut || ((_ctx, record) => record.due > record.timestamp + stage.lagMs);
     this.combiner = isCut || stage.trigger ? undefined : this.burstCombiner();
   }
@@ -90,7 +90,7 @@ export class SessionWindows<In> implements WindowComputation<In> {
     return this.stage.view(this.openSessions(ctx));
   }
 
-  /** Adds a record to a session whose bounds already hold it, and produces the session at once if its end has passed. */
+  /** Adds a record that the bounds already hold, and produces the session at once if its end has passed. */
   protected add(ctx: WindowContext<In>, start: number, session: Session, record: KeyedRecord<In>): void {
     this.stage.columns.add(session[1], record.value, record.timestamp);
     if (this.stage.firesAt(session[0]) <= record.due) this.produce(ctx, start, session, "late");
