@@ -82,7 +82,7 @@ export class BroadcastInput {
 
   /** False if the key has had a later change. */
   #apply(key: string, value: unknown, version: Version): boolean {
-    const deletion = this.#deletions.get(key);
+    const deletion = this.#deletions.size > 0 ? this.#deletions.get(key) : undefined;
     const latest = deletion ?? this.rows.get(key)?.[1];
     if (latest && isEarlier(version, latest)) return false;
     if (isDeletion(value)) {

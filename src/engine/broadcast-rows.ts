@@ -42,10 +42,10 @@ class TableView implements BroadcastTable<unknown> {
   }
 
   *entries({ from = "", to }: { readonly from?: string; readonly to?: string } = {}): Generator<[string, unknown]> {
-    let entry = this.#inHandler().nearest(asText(from), ">=");
-    while (entry && (to === undefined || entry[0] < asText(to))) {
-      yield [entry[0], copyValue(entry[1][0])];
-      entry = this.#inHandler().nearest(entry[0], ">");
+    let key = this.#inHandler().nearest(asText(from), ">=");
+    while (key !== undefined && (to === undefined || key < asText(to))) {
+      yield [key, this.get(key)];
+      key = this.#inHandler().nearest(key, ">");
     }
   }
 

@@ -2,7 +2,7 @@
 export type NoTables = Record<never, never>;
 
 /**
- * A table that every key of a computation sees in full. It may be larger than memory; a lookup costs O(log size).
+ * A table that every key of a computation sees in full. It may be larger than memory.
  * Rows are handed out as copies, so changing one changes nothing.
  *
  * @example

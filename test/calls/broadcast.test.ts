@@ -168,7 +168,7 @@ test("invariant 8: reading all of a table in one turn writes nothing, and keeps 
   const cache = new StateCache(store, span, budgetBytes);
   const map = new ShardMap(cache, "table");
   let rows = 0;
-  for (let entry = map.nearest("", ">="); entry; entry = map.nearest(entry[0], ">")) rows++;
+  for (let key = map.nearest("", ">="); key; key = map.nearest(key, ">")) if (map.get(key).text) rows++;
   expect([rows, cache.hasChanges]).toEqual([5000, false]);
   expect(cache.heapBytes).toBeLessThan(budgetBytes);
 });

@@ -12,7 +12,7 @@ interface Rate {
   readonly perEuro: number;
 }
 
-const valueOf = <T>(_stream: Stream<T>): T => undefined as T;
+const recordOf = <T>(_stream: Stream<T>): T => undefined as T;
 
 const app = pipeline("types");
 const orders = app.read("orders", fileSource<Order>("orders.ndjson")).keyBy((order) => order.currency);
@@ -23,13 +23,13 @@ const charged = orders.mapAsync("charge", async (order, { idempotencyKey, signal
   expectTypeOf(signal).toEqualTypeOf<AbortSignal>();
   return { idempotencyKey, cents: order.cents };
 });
-expectTypeOf(valueOf(charged)).toEqualTypeOf<{ idempotencyKey: string; cents: number }>();
+expectTypeOf(recordOf(charged)).toEqualTypeOf<{ idempotencyKey: string; cents: number }>();
 expectTypeOf(charged.keyed).toEqualTypeOf<true>();
-expectTypeOf(valueOf(charged.deadLetters).value).toEqualTypeOf<Order | undefined>();
+expectTypeOf(recordOf(charged.deadLetters).value).toEqualTypeOf<Order | undefined>();
 // @ts-expect-error The option is `retries`.
 orders.mapAsync("charge", async () => 1, { retry: 1 });
 
-const inEuros = computation<Order, number, never, {}, { rates: Rate }>({
+const inEuros = computation<Order, number, never, object, { rates: Rate }>({
   processRecord(ctx, { value }) {
     expectTypeOf(ctx.broadcast("rates")).toEqualTypeOf<BroadcastTable<Rate>>();
     ctx.produce(value.cents / (ctx.broadcast("rates").get(value.currency)?.perEuro ?? 1));
