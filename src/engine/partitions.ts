@@ -2,6 +2,7 @@ import type { StateCache } from "../state/cache.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import type { Table } from "../state/table.js";
 import { PartitionTime } from "../watermark/source-watermark.js";
+import { FIRST_NAME, upgradeTable } from "./edges.js";
 
 export class Partition extends PartitionTime {
   readonly name: string;
@@ -28,7 +29,8 @@ export class Partitions {
   readonly #byName = new Map<string, { readonly id: string; readonly partition: Partition }>();
 
   constructor(cache: StateCache, source: string) {
-    this.#source = source;
+    // Origins break ties, so they outlive a rename.
+    this.#source = cache.table<string>(upgradeTable(source)).peek(FIRST_NAME) ?? source;
     this.#table = cache.table(`${source}/partitions`);
     for (;;) {
       const stored = this.#table.get(String(this.#byName.size));

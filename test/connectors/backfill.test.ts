@@ -6,7 +6,7 @@ import { backfill, count, fileSink, fileSource, grpcSource, pipeline, tumbling }
 import { testJob, testSink, testSource } from "../../src/testing/index.js";
 import { ndjson } from "../services/jobs.js";
 import { numbers, serve } from "../services/served.js";
-import { jsonLinesOf, startMillrace } from "../support/command.js";
+import { jsonLinesOf, type RunningCommand, startMillrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 const CUTOVER = 105;
@@ -174,7 +174,7 @@ test("two workers take requests while history is still open, and count each reco
       events.overlap.write("overlap", fileSink("overlap.ndjson"));
       export default app;`,
   });
-  let job;
+  let job: RunningCommand;
   const start = async () => {
     job = startMillrace(["run", "job.mjs", "--state", "state", "--workers", "2"], { cwd });
     await expect.poll(() => job.printed.stderr, { timeout: 45_000 }).toMatch(/listening on \S+\n/);
