@@ -26,8 +26,6 @@ export interface Peer<Message> {
 export interface Identity {
   /** Changes when the state folder is made anew. */
   readonly job: string;
-  /** Changes when the job is restored from a backup. Undefined until then. */
-  readonly generation?: string | undefined;
   /** A digest of the stages, their settings and their placement. */
   readonly graph: string;
   readonly epoch: number;
@@ -35,6 +33,8 @@ export interface Identity {
 
 export interface Hello extends Identity {
   readonly channel: string;
+  /** The last restore that the channel has come through, if any. */
+  readonly generation?: string | undefined;
   /** The sender has committed the bundles before `next`, and forgotten those before `first`. */
   readonly first: number;
   readonly next: number;

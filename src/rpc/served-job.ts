@@ -17,7 +17,7 @@ export interface ServedJob {
   readonly layout: Layout;
   readonly directory: Directory;
   readonly localShards: LocalShards;
-  /** See `Identity`. */
+  /** The last restore that the job's state has come through, if any. */
   readonly generation: string | undefined;
   status(): ShardStatus[];
   /** `stage` is a computation. Rejects if the shard stops first. */

@@ -52,7 +52,8 @@ export class Doorbell {
   async close(): Promise<void> {
     clearInterval(this.#poll);
     await this.#answering;
-    if (this.#door) await rm(join(this.#folder, ANSWER_FILE), { force: true });
+    // An answer that stays behind does no harm: it is rewritten before it is read.
+    if (this.#door) await rm(join(this.#folder, ANSWER_FILE), { force: true }).catch(() => {});
   }
 
   async #answer(): Promise<void> {

@@ -87,7 +87,7 @@ test("the door that a state folder opens needs the token from that folder", asyn
 
 test("a job with no state folder says that it has nothing to back up", async () => {
   const stopping = new AbortController();
-  let ended;
+  let ended: Promise<unknown>;
   const address = await new Promise((onListening) => {
     ended = relay().run({ signal: stopping.signal, onListening });
   });

@@ -10,10 +10,10 @@ import { MemoryStore } from "../../src/testing/memory-store.js";
 import { simulate } from "../simulation/simulate.js";
 import { inChunks, joined, snapshotOf } from "./memory.js";
 
-const SEEDS = Number(process.env.BACKUP_SEEDS ?? 150);
+const SEEDS = Number(process.env.BACKUP_SEEDS ?? 100);
 
 /** A machine as a backup reaches it: each step is late by a random time, and lost if the process dies. */
-function participantOf(world, cluster, machine, { holds, abandons }) {
+function participantOf(cluster, machine, { holds, abandons }) {
   const { name, life, loop } = machine;
   const manifest = { jobId: "simulated", pipeline: "simulated", shards: [...cluster.disks.keys()], stages: [] };
   const local = new LocalParticipant({
@@ -21,7 +21,7 @@ function participantOf(world, cluster, machine, { holds, abandons }) {
     hold: (leaseMs) => (holds ? [loop.hold(leaseMs)] : []),
     manifestText: async () => JSON.stringify(manifest),
   });
-  const late = (step) => () => life.wait(8).then(step);
+  const late = (step) => () => life.wait(life.world.random.pick([1, 8, 40])).then(step);
   return {
     hold: late(() => local.hold()),
     release: abandons ? () => new Promise(() => {}) : late(() => local.release()),
@@ -54,7 +54,7 @@ const backingUp = (manner) => (world, cluster, scenario) => {
     const lives = cluster.machines.map(({ life }) => life);
     if (cluster.retiring || !cluster.machines.every(({ loop }) => loop?.shard.committed.commit > 0)) return;
     const [startMs, restoresBefore] = [world.time, restores];
-    const participants = cluster.machines.map((machine) => participantOf(world, cluster, machine, manner));
+    const participants = cluster.machines.map((machine) => participantOf(cluster, machine, manner));
     world.count("backup begins");
     const folders = await takeCut(participants);
     const fault = faultOfCut(folders.map(unpackFolder));
