@@ -24,7 +24,9 @@ export async function migrateKeys(shard: StoppedShard, stage: KeptStage, setting
   const migration = new KeyMigration(shard, stage, setting);
   let count = 0;
   for await (const keys of keysOf(shard, stage.now)) {
-    for (const key of keys) for (const _pause of migration.run(key)) if (shard.isFull) await migration.commit();
+    for (const key of keys) {
+      for (const _pause of migration.run(key)) if (shard.isFull) await migration.commit();
+    }
     count += keys.length;
   }
   await migration.commit();

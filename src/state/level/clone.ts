@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { copyFile, link, mkdtemp, open, readFile, rm, symlink } from "node:fs/promises";
+import { chmod, copyFile, link, mkdtemp, open, readFile, rm, symlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { WITNESS_FILE } from "./commit-number.js";
@@ -22,7 +22,7 @@ export async function cloneLevelStore(from: string, to: string, life: "lasting" 
     await makeFolder(to);
     const manifest = (await readFile(join(from, "CURRENT"), "latin1")).trim();
     const logs = logNumbers(from).map((number) => numberedFile(number, "log"));
-    const copy = life === "lasting" ? copySynced : copyFile;
+    const copy = life === "lasting" ? copySynced : copyWritable;
     for (const name of ["CURRENT", manifest, WITNESS_FILE, ...logs]) await copy(join(from, name), join(to, name));
     // Only those in use: the clone would write over a leftover that has the number of its next table.
     for (const { number } of liveFiles(readLog(await readFile(join(from, manifest))).entries).tables) {
@@ -33,6 +33,12 @@ export async function cloneLevelStore(from: string, to: string, life: "lasting" 
   } catch (error) {
     throw stateFailure(to, error);
   }
+}
+
+/** The original may be read-only. */
+async function copyWritable(from: string, to: string): Promise<void> {
+  await copyFile(from, to);
+  await chmod(to, 0o600);
 }
 
 async function copySynced(from: string, to: string): Promise<void> {
