@@ -41,10 +41,6 @@ export class Graph {
     return this.#feeders.get(stage)!;
   }
 
-  readersOf(stage: Stage): Stage[] {
-    return this.stages.filter((reader) => this.feedersOf(reader).includes(stage));
-  }
-
   /** The stage and everything that its records can reach. */
   downstreamFrom(stage: Stage): Stage[] {
     const reached = [stage];

@@ -1,7 +1,6 @@
 import { invariant } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import { StateCache } from "../state/cache.js";
-import { generationOf } from "../state/restoration.js";
 import type { Store } from "../state/store.js";
 import { ENDED, hasMoved } from "../watermark/progress.js";
 import { Budget } from "./budget.js";
@@ -30,7 +29,7 @@ export interface ShardPlan {
   readonly name: string;
   readonly topology: Topology;
   readonly layout: Layout;
-  readonly identity: Omit<Identity, "epoch" | "generation">;
+  readonly identity: Omit<Identity, "epoch">;
   readonly limits: Limits;
   readonly store: Store;
   readonly network: Network;
@@ -63,8 +62,7 @@ export class Shard {
     const budget = new Budget(plan.limits.turnUnits, cache);
     this.committed = this.#sealed = head;
     this.#layout = plan.layout;
-    const identity = { ...plan.identity, generation: generationOf(plan.store), epoch: head.epoch + 1 };
-    this.#host = { ...plan, ...driver, identity, head, cache, budget };
+    this.#host = { ...plan, ...driver, identity: { ...plan.identity, epoch: head.epoch + 1 }, head, cache, budget };
     this.reader = new KeyReader(this.#host);
     this.#wiring = new Wiring(this.#host, plan.topology, plan.layout);
     const { stages, senders } = this.#wiring;

@@ -5,7 +5,7 @@ import { StageOutputs } from "../../src/engine/stage-outputs.js";
 import { CALLS } from "./families/calls.js";
 import { replayCommand, simulate } from "./simulate.js";
 
-const SEEDS = 160;
+const SEEDS = 180;
 
 const TROUBLES = [
   ...Object.keys(CALLS).map((name) => `pipeline: ${name}`),

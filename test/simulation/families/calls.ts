@@ -9,7 +9,7 @@ import { AROUND_EPOCH, type Family, type Job, type PipelineKind, type Row } from
 import type { Random } from "../random.js";
 
 const LOOK_AGAIN_MS = 4;
-const AFTER_ALL_INPUT = 1e6;
+const AFTER_ALL_INPUT = 1e12;
 
 type Tables = { prices: number };
 
@@ -83,6 +83,19 @@ function lookAt(ctx: Context<Row, never, object, Tables>, who: unknown): void {
 
 function seen(who: unknown, rows: [string, number][]): Row {
   return { who, size: rows.length, first: new Map(rows).get("item 0"), rows };
+}
+
+/** Each key looks at the table once, when the input has ended. */
+function lastLook(ordered: boolean): Computation<Event, Row, never, object, Tables> {
+  return {
+    ordered,
+    processRecord: (ctx) => ctx.setTimer("look", AFTER_ALL_INPUT),
+    processTimer: (ctx) => lookAt(ctx, ctx.key),
+  };
+}
+
+function keysOf(records: model.DueRecord[]): string[] {
+  return [...new Set(records.map(({ value }) => value.key))];
 }
 
 function kind(build: PipelineKind["build"]): PipelineKind {
@@ -190,16 +203,29 @@ export const CALLS: Family = {
   }),
 
   // What a record sees depends on timing. What every shard is left with does not.
-  "unordered broadcast": kind((events, records, random) => {
-    const reader: Computation<Event, Row, never, object, Tables> = {
-      processRecord: (ctx) => ctx.setTimer("look", AFTER_ALL_INPUT),
-      processTimer: (ctx) => lookAt(ctx, ctx.key),
-    };
-    const broadcast = { prices: pricesOf(events, random) };
-    const keys = new Set(records.map(({ value }) => value.key));
-    return {
-      outputs: { looks: events.process("reader", reader, { broadcast }) },
-      expected: () => ({ looks: [...keys].map((key) => seen(key, tableAt(records, Infinity))) }),
-    };
-  }),
+  "unordered broadcast": kind((events, records, random) => ({
+    outputs: { looks: events.process("reader", lastLook(false), { broadcast: { prices: pricesOf(events, random) } }) },
+    expected: () => ({ looks: keysOf(records).map((key) => seen(key, tableAt(records, Infinity))) }),
+  })),
+
+  // The wall clock decides which change is last, and shards pass an idle input at different times. They must agree.
+  "broadcast from idle partitions": {
+    shape: AROUND_EPOCH,
+    idleMs: 10,
+    build(events, records, random) {
+      const prices = pricesOf(events, random).filter((price) => price !== null);
+      const changes = records.map(({ value }) => value).filter((event) => isChange(event) && priceOf(event) !== null);
+      return {
+        outputs: { looks: events.process("reader", lastLook(random.chance(0.5)), { broadcast: { prices } }) },
+        expected({ looks }) {
+          const chosen = new Map(looks![0]?.rows as [string, number][] | undefined);
+          const rows = [...new Set(changes.map(itemOf))].sort().map((item): [string, number] => {
+            const own = changes.filter((change) => itemOf(change) === item);
+            return [item, (own.find(({ id }) => id === chosen.get(item)) ?? own[0]!).id];
+          });
+          return { looks: keysOf(records).map((key) => seen(key, rows)) };
+        },
+      };
+    },
+  },
 };
