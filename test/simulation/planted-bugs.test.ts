@@ -4,19 +4,22 @@ import { simulate } from "./simulate.js";
 
 const SEEDS = 100;
 
-/** The first seed that fails with the bug in place. It must pass without it, or the bug was not the cause. */
-async function firstFailure(bug, options) {
+/**
+ * The first seed that shows the symptom with the bug in place; one bug can do harm in several ways. The seed must pass
+ * without it, or the bug was not the cause.
+ */
+async function firstFailure(bug, symptom, options) {
   const undo = BUGS[bug]();
   onTestFinished(undo);
   for (let seed = 0; seed < SEEDS; seed++) {
     const { failure } = await simulate(seed, options);
-    if (failure === undefined) continue;
+    if (failure === undefined || !symptom.test(failure)) continue;
     expect((await simulate(seed, options)).failure).toBe(failure);
     undo();
     expect((await simulate(seed, options)).failure).toBeUndefined();
     return failure;
   }
-  return `none of ${SEEDS} seeds failed`;
+  return `none of ${SEEDS} seeds showed it`;
 }
 
 test.each([
@@ -30,7 +33,7 @@ test.each([
   ["a sender does not resend", /hangs/],
   ["a sender does not reconnect", /hangs/],
 ])("the simulator notices when %s", async (bug, symptom) => {
-  expect(await firstFailure(bug, {})).toMatch(symptom);
+  expect(await firstFailure(bug, symptom, {})).toMatch(symptom);
 });
 
 // These show that the faults are harsh enough to turn a broken invariant into harm that a user would see.
@@ -39,5 +42,5 @@ test.each([
   ["a watermark is sent ahead of its bundle", /wrong answer|combined records are not behind/],
   ["a commit is not synced", /wrong answer|refused/],
 ])("with no invariant checked, it still notices when %s", async (bug, symptom) => {
-  expect(await firstFailure(bug, { checksInvariants: false })).toMatch(symptom);
+  expect(await firstFailure(bug, symptom, { checksInvariants: false })).toMatch(symptom);
 });
