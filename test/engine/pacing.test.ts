@@ -128,12 +128,16 @@ describe.each([
   });
 
   test("one that is held back does not become idle", async () => {
-    const { clock, run, groups } = await race(placement, {}, { fastOptions: { idleMs: 1000 } });
-    await run();
+    const options = { fastOptions: { idleMs: 1000 } };
+    const { fast, slow, clock, run, runSlow, groups } = await race(placement, { afterwards: "empty" }, options);
+    expect(await run()).toBe(RECORDS);
+    slow.afterwards = "loading";
+    await runSlow();
+    fast.available += BATCH;
     clock.advance(2000);
-    await run();
+    expect(await run()).toBe(RECORDS);
     const stages = [...groups.values()].flatMap((group) => group.status()[0].stages);
-    expect(stages.find(({ name }) => name === "fast").output).toMatchObject({ idle: false, watermark: 199 + TURN });
+    expect(stages.find(({ name }) => name === "fast").output).toMatchObject({ idle: false, watermark: RECORDS - 1 });
   });
 });
 
