@@ -144,7 +144,8 @@ describe("invariant 3: an input takes effect once", () => {
     const { app, front, link } = await senderOf(["a", "b", "c"]);
     const [again] = (await online(app, "front.0", { store: front.store })).links;
     again.shardEnd.receive(ack(2));
-    expect(again.sent).toEqual(link.sent.slice(1));
+    const asBytes = ({ sequence, bundle }) => [sequence, ...bundle];
+    expect(again.sent.map(asBytes)).toEqual(link.sent.slice(1).map(asBytes));
     expect(again.sent.flatMap((sent) => contentsOf(sent).values)).toEqual(["b", "c"]);
   });
 });
