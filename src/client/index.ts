@@ -1,5 +1,15 @@
 export { CallError } from "./call-error.js";
 export { type Client, type ClientOptions, connect, type OutgoingRecord } from "./client.js";
+export { connectLogs } from "./log/client.js";
+export type {
+  LogClient,
+  LogDescription,
+  LogPage,
+  LogReceipt,
+  LogRecord,
+  LogWriter,
+  NewLogRecord,
+} from "./log/types.js";
 export type { Receipt, SendOptions } from "./request-builder.js";
 export type { Sender } from "./sender.js";
 export type { Result, ResultBatch, SubscribeOptions, Subscription } from "./subscription.js";

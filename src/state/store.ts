@@ -42,6 +42,15 @@ export interface SnapshotStore extends Store {
   snapshot(): Snapshot;
 }
 
+/** A store that gives disk space back when asked, and not only as it is written to. */
+export interface CompactingStore extends Store {
+  /**
+   * Frees the space of deleted rows with `from <= key <= to`. Commits and reads may go on meanwhile. Precondition:
+   * there has been a commit since the store was opened or last compacted, and that compaction has ended.
+   */
+  compact(from: Uint8Array, to: Uint8Array): Promise<void>;
+}
+
 /** Reads a row that another row says exists. */
 export function readRequired(store: Store, key: Uint8Array, what: string): Uint8Array {
   const row = store.get(key);

@@ -3,7 +3,7 @@ import { rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { invariant, type MillraceError, messageOf } from "../../model/errors.js";
 import { isEngineKey } from "../row-keys.js";
-import type { RowChange, Snapshot, SnapshotStore } from "../store.js";
+import type { CompactingStore, RowChange, Snapshot, SnapshotStore } from "../store.js";
 import { COMMIT_NUMBER_KEY, decodeCommitNumber, encodeCommitNumber, WITNESS_FILE, Witness } from "./commit-number.js";
 import { type Database, openDatabase, type ReusableBatch, removeDatabaseFiles, reusableBatch } from "./database.js";
 import { codeOf, DRAFT_SUFFIX, makeFolder, syncFolder } from "./durable-files.js";
@@ -47,7 +47,7 @@ export async function removeLevelStore(folder: string): Promise<void> {
 }
 
 /** Opens a store that `createLevelStore` made. One that is locked or damaged is refused. */
-export async function openLevelStore(folder: string): Promise<SnapshotStore> {
+export async function openLevelStore(folder: string): Promise<SnapshotStore & CompactingStore> {
   let database: Database | undefined;
   try {
     const expectedCommit = await inspectAtRest(folder);
@@ -74,7 +74,7 @@ async function inspectAtRest(folder: string): Promise<number> {
   }
 }
 
-class LevelStore implements SnapshotStore {
+class LevelStore implements SnapshotStore, CompactingStore {
   readonly #folder: string;
   readonly #database: Database;
   readonly #batch: ReusableBatch;
@@ -82,6 +82,7 @@ class LevelStore implements SnapshotStore {
   readonly #log: LogWatch;
   readonly #witness: Witness;
   #lastCommit: number;
+  #lastCommitCompacted: number;
   #inFlight: Promise<void> | undefined;
   /** After a failed write, LevelDB acknowledges further ones and then loses them. So the first failure is final. */
   #failure: MillraceError | undefined;
@@ -92,6 +93,7 @@ class LevelStore implements SnapshotStore {
     this.#database = database;
     const stored = this.get(COMMIT_NUMBER_KEY);
     this.#lastCommit = stored === undefined ? 0 : decodeCommitNumber(stored);
+    this.#lastCommitCompacted = this.#lastCommit;
     requireCommit(folder, this.#lastCommit, expectedCommit);
     this.#batch = reusableBatch(database);
     this.#log = new LogWatch(folder);
@@ -132,6 +134,18 @@ class LevelStore implements SnapshotStore {
     try {
       const keys = await this.#database.keys({ gte: from, lt: to, limit }).all();
       return keys.filter(isEngineKey);
+    } catch (error) {
+      throw stateFailure(this.#folder, error);
+    }
+  }
+
+  /** It moves on to a new write-ahead log, and a log that is left empty would look like damage after a crash. */
+  async compact(from: Uint8Array, to: Uint8Array): Promise<void> {
+    invariant(this.#lastCommit > this.#lastCommitCompacted, "a commit comes before each compaction");
+    const database = this.#database as unknown as { compactRange(from: Uint8Array, to: Uint8Array): Promise<void> };
+    this.#lastCommitCompacted = this.#lastCommit;
+    try {
+      await database.compactRange(from, to);
     } catch (error) {
       throw stateFailure(this.#folder, error);
     }
