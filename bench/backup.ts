@@ -24,7 +24,7 @@ function residentMb(pid: number): number {
 
 async function measure(folder: string, megabytes: number): Promise<string[]> {
   const [state, file] = [join(folder, "state"), join(folder, "backup")];
-  const job = await startJob("recovery", ["--isolate", "--state", state]);
+  const job = await startJob("recovery", ["--isolate", "--state", state, "--hang-timeout", "10m"]);
   const [holder] = workersOf(childrenOf(process.pid)[0]!, "remember.0");
   const client = connect(job.address);
   const results = client.subscribe()[Symbol.asyncIterator]();

@@ -6,6 +6,7 @@ import { KnownGeneration } from "../rpc/generation.js";
 import { SEND } from "../rpc/ingest/methods.js";
 import { toJsonText } from "../rpc/json-value.js";
 import { getKey, listKeys } from "../rpc/query/client.js";
+import { MAX_PAGE_SIZE } from "../rpc/query/protocol.js";
 import type { Security } from "../rpc/security.js";
 import { type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
 import { type Route, retrying } from "./retry.js";
@@ -106,7 +107,9 @@ export function connect(address: string | (() => string | Promise<string>), opti
     async *list<T>({ stage }: { stage?: string } = {}): AsyncGenerator<{ key: string; value: T }> {
       let pageToken: string | undefined;
       do {
-        const page = await retrying(route, (at) => listKeys(connections, at, { stage, pageToken }));
+        const page = await retrying(route, (at) =>
+          listKeys(connections, at, { stage, pageToken, pageSize: MAX_PAGE_SIZE }),
+        );
         yield* page.entries as { key: string; value: T }[];
         pageToken = page.nextPageToken;
       } while (pageToken);

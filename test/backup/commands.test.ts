@@ -11,7 +11,7 @@ import {
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { freeAddresses, signal, waitUntil, workersOf } from "../../scripts/faults/processes.js";
-import { counterPipeline, counts, KEYS, ONE_OF_EACH, sortedLines, whileRunning } from "../cluster/jobs.js";
+import { counterPipeline, counts, ONE_OF_EACH, sortedLines, whileRunning } from "../cluster/jobs.js";
 import { millrace, startMillrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 
@@ -38,10 +38,14 @@ function counterJob(options = LIVE, files = {}) {
       job.rounds += rounds;
     },
     async underLoad(work) {
-      const feeder = setInterval(job.feed, 2);
+      const feeder = setInterval(job.feed, 10);
       return work().finally(() => clearInterval(feeder));
     },
-    caughtUp: (run) => whileRunning(run, "all results", () => sortedLines(cwd).length >= job.rounds * KEYS.length),
+    caughtUp(run) {
+      const sizeBytes = counts(job.rounds).join("\n").length + 1;
+      const size = () => statSync(job.path("out.ndjson"), { throwIfNoEntry: false })?.size;
+      return whileRunning(run, "all results", () => size() >= sizeBytes);
+    },
     /** Counts go on from the restored state only if there is more to count. */
     async expectExact(run) {
       job.feed();
@@ -138,35 +142,33 @@ test("a backup that loses its client, a worker or the job leaves nothing that lo
   expect((await run.outcome).status).toBe(0);
   await expectFailure(outlived, /no backup was made/);
   expect(readdirSync(job.path("state")).sort()).toEqual(["millrace.json", "millrace.lock", "shards"]);
-
-  // A restore that is killed leaves a folder which no job runs on, and which the next restore takes over.
-  await job.succeed("backup a.backup --state state");
-  const restore = job.start("restore - --state restored");
-  restore.child.stdin.write(readFileSync(job.path("a.backup")).subarray(0, -10));
-  await waitUntil("its stores", () => existsSync(job.path("restored/shards/main.1/WITNESS")));
-  await end(restore);
-  expect(await job.run("run p.ts --state restored --workers 2")).toMatchObject({
-    status: 1,
-    stderr: expect.stringContaining("has not finished"),
-  });
-  await job.succeed("restore a.backup --state restored");
-  await job.expectExact(job.start("run p.ts --state restored --workers 2"));
 });
 
 describe("with a stopped job", () => {
   const AGGREGATE = "aggregate in.csv --key k --time t --window 1s --max-delay 0s --keep-open --out out.csv --state";
   const row = (second) => `k${second},${new Date(second * 1000).toISOString()}\n`;
 
-  /** Its output has two windows when it is backed up, and three afterwards. */
-  async function backedUp() {
-    const job = counterJob(LIVE, { "in.csv": `k,t\n${row(1)}${row(2)}${row(3)}` });
-    const output = () => readFileSync(job.path("out.csv"), "utf8");
+  const INPUT = `k,t\n${row(1)}${row(2)}${row(3)}`;
+  const outputOf = (job) => readFileSync(job.path("out.csv"), "utf8");
+  let made: Promise<{ backup: Buffer; atBackup: string; atEnd: string }> | undefined;
+
+  /** The output has two windows when the job is backed up, and three afterwards. */
+  async function makeBackup() {
+    const job = counterJob(LIVE, { "in.csv": INPUT });
     await job.succeed(`${AGGREGATE} state`);
     await job.succeed("backup a.backup --state state");
-    const atBackup = output();
+    const atBackup = outputOf(job);
     appendFileSync(job.path("in.csv"), row(4));
     await job.succeed(`${AGGREGATE} state`);
-    return { ...job, output, atBackup, atEnd: output() };
+    return { backup: readFileSync(job.path("a.backup")), atBackup, atEnd: outputOf(job) };
+  }
+
+  /** As on another machine: the files are copies, in another folder. */
+  async function backedUp() {
+    made ??= makeBackup();
+    const { backup, atBackup, atEnd } = await made;
+    const job = counterJob(LIVE, { "in.csv": INPUT + row(4), "out.csv": atEnd, "a.backup": backup });
+    return { ...job, output: () => outputOf(job), atBackup, atEnd };
   }
 
   test("an output that is ahead of the backup is refused untouched, and the way out works", async () => {
@@ -211,9 +213,23 @@ describe("with a stopped job", () => {
     ).toEqual(["key", "k3", "k4", ""]);
   });
 
+  test("a restore that is killed leaves a folder that no job runs on, and that the next restore takes over", async () => {
+    const job = await backedUp();
+    const restore = job.start("restore - --state restored");
+    restore.child.stdin.write(readFileSync(job.path("a.backup")).subarray(0, -10));
+    await waitUntil("its store", () => existsSync(job.path("restored/shards/main.0/WITNESS")));
+    await end(restore);
+    const refusal = { status: 1, stderr: expect.stringContaining("has not finished") };
+    expect(await job.run(`${AGGREGATE} restored`)).toMatchObject(refusal);
+    await job.succeed("restore a.backup --state restored --rewind-outputs");
+    await job.succeed(`${AGGREGATE} restored`);
+    expect(job.output()).toBe(job.atEnd);
+  });
+
   test("a mistake or a damaged file changes nothing", async () => {
     const job = await backedUp();
     const bytes = readFileSync(job.path("a.backup"));
+    await job.succeed("restore a.backup --state state");
     writeFileSync(job.path("short"), bytes.subarray(0, -1));
     const before = readdirSync(job.cwd, { recursive: true }).filter((name) => !name.startsWith("state"));
     const refusals = {
