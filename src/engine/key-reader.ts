@@ -33,6 +33,11 @@ export class KeyReader {
   readonly #host: Host;
   #asked: Read[] = [];
   readonly #unanswered = new Set<Read>();
+  /**
+   * The keys that a table had in the cache at some time since the latest listing began. Any other key that has state
+   * from then on has a row, so the cache is gone through once for a listing and not once for each page.
+   */
+  #cached: { readonly table: KeyTable; readonly bySlot: readonly string[][] } | undefined;
   #closed = false;
 
   constructor(host: Host) {
@@ -54,11 +59,14 @@ export class KeyReader {
   async list(stage: ComputationStage, after: string | undefined, limit: number): Promise<KeyPage> {
     const start = after === undefined ? undefined : place(stage.keys, after);
     // The cache is looked at first: a key that leaves it during the scan has a row by then.
-    const cached = cachedKeys(stage.keys, start, limit);
+    if (!start || this.#cached?.table !== stage.keys)
+      this.#cached = { table: stage.keys, bySlot: cachedKeys(stage.keys) };
+    const cached = keysFrom(this.#cached.bySlot, start, limit);
     const filed = await this.#filedKeys(stage.keys, start, limit).catch((error: unknown) => {
       throw this.#closed ? this.#stopped() : error;
     });
     const keys = firstAfter(stage.keys, new Set([...cached, ...filed]), start, limit);
+    if (keys.length < limit) this.#cached = undefined;
     return { views: await this.read(stage, keys), last: keys.length < limit ? undefined : keys.at(-1) };
   }
 
@@ -123,11 +131,15 @@ function viewOf(stage: ComputationStage, key: string): unknown {
   }
 }
 
-/** Includes the first `limit` cached keys after `start`. Only the slots that those are in are worth sorting. */
-function cachedKeys(table: KeyTable, start: Buffer | undefined, limit: number): string[] {
-  const firstSlot = start ? slotOfRow(start) : 0;
+function cachedKeys(table: KeyTable): string[][] {
   const bySlot = Array.from({ length: SLOT_COUNT }, (): string[] => []);
   for (const { id, value } of table.cells.values()) if (value !== undefined) bySlot[slotOf(id)]!.push(id);
+  return bySlot;
+}
+
+/** Includes the first `limit` keys after `start`. Only the slots that those are in are worth sorting. */
+function keysFrom(bySlot: readonly string[][], start: Buffer | undefined, limit: number): string[] {
+  const firstSlot = start ? slotOfRow(start) : 0;
   // Any of the first slot's keys may lie before `start`, so they do not count.
   let nextSlot = firstSlot + 1;
   for (let count = 0; count < limit && nextSlot < SLOT_COUNT; nextSlot++) count += bySlot[nextSlot]!.length;
