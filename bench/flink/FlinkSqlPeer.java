@@ -22,7 +22,7 @@ public class FlinkSqlPeer {
     config.setString("restart-strategy.type", "none");
     config.setString("table.local-time-zone", "UTC");
     // As the Nexmark suite has them.
-    config.setString("table.exec.mini-batch.enabled", System.getProperty("mb", "true"));
+    config.setString("table.exec.mini-batch.enabled", "true");
     config.setString("table.exec.mini-batch.allow-latency", "2 s");
     config.setString("table.exec.mini-batch.size", "50000");
     config.setString("table.optimizer.distinct-agg.split.enabled", "true");
