@@ -1,4 +1,4 @@
-import type { Client } from "../client/index.js";
+import type { Client, connect } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
 import { flag } from "./flags.js";
 import { findJob, type JobAddressFlags, securityFrom } from "./job-address.js";
@@ -12,11 +12,15 @@ const DEFAULT_RETRY = "10s";
 export const retryFlag = (): ReturnType<typeof flag> =>
   flag("--retry-for <duration>", `how long the job may be out of reach (default: ${DEFAULT_RETRY})`);
 
-/** A client that follows the job through restarts, to a new port if it is found by its state folder. */
-export async function connectToJob(flags: ClientFlags): Promise<Client> {
+/** For a client that follows the job through restarts, to a new port if it is found by its state folder. */
+export async function clientArguments(flags: ClientFlags): Promise<Parameters<typeof connect>> {
   const retryFor = durationMs(flags.retryFor ?? DEFAULT_RETRY, "--retry-for");
   // With a state folder, a job that is still starting is waited for like one that restarts.
   if (flags.state === undefined) await findJob(flags);
-  const { connect } = await import("../client/index.js");
-  return connect(flags.address ?? (async () => (await findJob(flags)).address), { ...securityFrom(flags), retryFor });
+  return [flags.address ?? (async () => (await findJob(flags)).address), { ...securityFrom(flags), retryFor }];
+}
+
+export async function connectToJob(flags: ClientFlags): Promise<Client> {
+  const found = await clientArguments(flags);
+  return (await import("../client/index.js")).connect(...found);
 }

@@ -1,10 +1,13 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { Decoder, FILE_START } from "../formats/input/decoder.js";
 import { type FieldRow, fieldProjection } from "../formats/input/field-projection.js";
 import { objectProjection } from "../formats/input/object-projection.js";
 import type { Slice } from "../formats/input/slice.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { timeZone } from "../model/time-zone.js";
+
+const AMBIGUOUS_TIME =
+  "its time does not show which is the day and which the month; write it like 2026-02-01T00:00:00Z";
 
 /** Lines that are valid JSON, as they were written. */
 export interface JsonLines {
@@ -13,16 +16,22 @@ export interface JsonLines {
   readonly lineNumbers: number[];
   /** Empty unless a field was named. */
   readonly ids: string[];
+  /** Likewise. */
+  readonly timestamps: readonly number[];
 }
 
 /** Reads a file, or stdin for `-`. It yields every line before the first bad one, and then throws. */
-export async function* readJsonLines(path: string, idField: string | undefined): AsyncGenerator<JsonLines> {
+export async function* readJsonLines(
+  path: string,
+  idField: string | undefined,
+  timeField?: string,
+): AsyncGenerator<JsonLines> {
   const file = path === "-" ? "stdin" : path;
   const decoder = new Decoder<unknown>({
     projection:
       idField === undefined
-        ? objectProjection(undefined)
-        : fieldProjection([{ path: idField, as: "text", required: true }], undefined, undefined),
+        ? objectProjection(timeField)
+        : fieldProjection([{ path: idField, as: "text", required: true }], timeField, undefined),
     time: { format: undefined, zone: timeZone("UTC", "the zone") },
     format: "ndjson",
     records: undefined,
@@ -35,14 +44,24 @@ export async function* readJsonLines(path: string, idField: string | undefined):
     if (!decoded) continue;
     progress = decoded.progress;
     unread = unread.subarray(decoded.consumedBytes);
-    const [bad] = decoded.slice.rejects;
+    // A stream cannot be read ahead to tell day from month.
+    const doubts = decoded.doubts.map(({ line }) => ({ line, reason: AMBIGUOUS_TIME }));
+    const [bad] = [...decoded.slice.rejects, ...doubts].sort((one, other) => one.line - other.line);
     yield linesIn(decoded.slice, bad?.line ?? Number.POSITIVE_INFINITY, idField !== undefined);
     if (bad) throw new MillraceError("FIX_INPUT", `${file}:${bad.line}: ${bad.reason}`);
   }
 }
 
+/** Checked first, so that a misspelt name does not leave the input half sent. */
+export function requireFile(path: string): void {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats || stats.isDirectory()) {
+    throw new MillraceError("FIX_INPUT", `${path}: ${stats ? "is a folder; name its files" : "no such file"}`);
+  }
+}
+
 function linesIn(slice: Slice<unknown>, endLine: number, hasIds: boolean): JsonLines {
-  const lines: JsonLines = { file: slice.file, jsons: [], lineNumbers: [], ids: [] };
+  const lines: JsonLines = { file: slice.file, jsons: [], lineNumbers: [], ids: [], timestamps: slice.timestamps };
   for (let index = 0; index < slice.values.length; index++) {
     const { start, end, line } = slice.placeOf(index);
     if (line >= endLine) break;

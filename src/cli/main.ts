@@ -6,6 +6,7 @@ import { addBackupCommand } from "./backup-command.js";
 import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
 import { addGetCommand } from "./get-command.js";
 import { addInspectCommand } from "./inspect-command.js";
+import { addLogCommand } from "./log-command.js";
 import { addNodeCommand } from "./node-command.js";
 import { addRestoreCommand } from "./restore-command.js";
 import { addRunCommand } from "./run-command.js";
@@ -33,6 +34,7 @@ const COMMANDS = [
   addInspectCommand,
   addBackupCommand,
   addRestoreCommand,
+  addLogCommand,
 ];
 
 function program(): Command {

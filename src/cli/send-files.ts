@@ -1,13 +1,9 @@
-import { statSync } from "node:fs";
 import { CallError, type Receipt, type Sender } from "../client/index.js";
-import { Conventions } from "../formats/input/conventions.js";
-import { TimeReader } from "../formats/input/time/time-reader.js";
 import { MillraceError } from "../model/errors.js";
-import { timeZone } from "../model/time-zone.js";
-import { usageError } from "./exit.js";
 import { connectToJob } from "./job-client.js";
-import { readJsonLines } from "./json-lines.js";
+import { readJsonLines, requireFile } from "./json-lines.js";
 import type { SendFlags } from "./send-command.js";
+import { timeIn } from "./time-flag.js";
 
 /** Where some consecutive records came from. */
 interface Origin {
@@ -18,7 +14,7 @@ interface Origin {
 
 export async function sendFiles(paths: readonly string[], flags: SendFlags): Promise<void> {
   const { source, producer, id } = flags;
-  const watermark = flags.watermark === undefined ? undefined : watermarkIn(flags.watermark);
+  const watermark = flags.watermark === undefined ? undefined : timeIn(flags.watermark, "--watermark");
   for (const path of paths) if (path !== "-") requireFile(path);
   const client = await connectToJob(flags);
   const sequence = producer !== undefined && id === undefined ? 1 : undefined;
@@ -94,26 +90,4 @@ function summaryOf({ accepted, duplicates }: Receipt): string {
   const [total, fresh, repeated] = [accepted + duplicates, accepted, duplicates].map((n) => n.toLocaleString("en-US"));
   const records = `${total} ${total === "1" ? "record" : "records"} committed`;
   return duplicates === 0 ? records : `${records} (${fresh} new, ${repeated} duplicate)`;
-}
-
-/** Checked first, so that a misspelt name does not leave the input half sent. */
-function requireFile(path: string): void {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats || stats.isDirectory()) {
-    throw new MillraceError("FIX_INPUT", `${path}: ${stats ? "is a folder; name its files" : "no such file"}`);
-  }
-}
-
-function watermarkIn(text: string): number {
-  const conventions = new Conventions();
-  const reader = new TimeReader({ format: undefined, zone: timeZone("UTC", "the zone") }, conventions, Number.NaN);
-  const problem = usageError(`--watermark: ${JSON.stringify(text)} is not a time; write it like 2026-02-01T00:00:00Z`);
-  let time: number;
-  try {
-    time = reader.read(text);
-  } catch {
-    throw problem;
-  }
-  if (conventions.doubts.length > 0) throw problem;
-  return time;
 }

@@ -1,0 +1,105 @@
+import type { LogClient, LogDescription } from "../client/index.js";
+import { durationMs } from "../model/duration.js";
+import type { ClientFlags } from "./job-client.js";
+import { timeText, withLogs } from "./log-client.js";
+import { print } from "./print.js";
+import { table } from "./status-tables.js";
+import { counted } from "./summary.js";
+
+type Summary = Omit<LogDescription, "shards" | "producers">;
+
+interface AdminFlags extends ClientFlags {
+  readonly json?: boolean;
+}
+
+interface CreateFlags extends AdminFlags {
+  readonly shards?: number;
+  readonly retention?: string;
+  readonly retentionSize?: number;
+  readonly producer?: readonly string[];
+}
+
+const LOG_COLUMNS = ["LOG", "ID", "SHARDS", "RECORDS", "BYTES", "RETENTION", "WATERMARK"];
+const SHARD_COLUMNS = ["SHARD", "SLOTS", "STATE", "PARENTS", "CHILDREN", "SEQUENCES"];
+const PRODUCER_COLUMNS = ["PRODUCER", "NEXT", "WATERMARK", "STATE"];
+const DURATION_UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 });
+
+export function createLog(name: string, flags: CreateFlags): Promise<void> {
+  const { shards, retentionSize: retentionBytes, producer: producers } = flags;
+  const retention = flags.retention === undefined ? undefined : durationMs(flags.retention, "--retention");
+  return show(flags, (logs) => logs.create(name, { shards, retention, retentionBytes, producers }));
+}
+
+export function listLogs(flags: AdminFlags): Promise<void> {
+  return withLogs(flags, async (logs) => {
+    const all = await logs.list();
+    await print(flags.json ? all.map(jsonLine).join("") : `${table(LOG_COLUMNS, all.map(logCells))}\n`);
+  });
+}
+
+export function describeLog(name: string, flags: AdminFlags): Promise<void> {
+  return show(flags, (logs) => logs.describe(name));
+}
+
+export function splitShard(name: string, shard: number, flags: AdminFlags & { readonly at?: number }): Promise<void> {
+  return show(flags, (logs) => logs.split(name, shard, { atSlot: flags.at }));
+}
+
+export function mergeShards(name: string, shard: number, neighbour: number, flags: AdminFlags): Promise<void> {
+  return show(flags, (logs) => logs.merge(name, shard, neighbour));
+}
+
+export function setProducers(
+  name: string,
+  flags: AdminFlags & Parameters<LogClient["setProducers"]>[1],
+): Promise<void> {
+  return show(flags, (logs) => logs.setProducers(name, flags));
+}
+
+export async function deleteLog(name: string, flags: ClientFlags): Promise<void> {
+  await withLogs(flags, (logs) => logs.delete(name));
+  process.stderr.write(`Deleted the log ${JSON.stringify(name)}.\n`);
+}
+
+function show(flags: AdminFlags, call: (logs: LogClient) => Promise<LogDescription>): Promise<void> {
+  return withLogs(flags, async (logs) => {
+    const log = await call(logs);
+    const tables = [table(LOG_COLUMNS, [logCells(log)]), table(SHARD_COLUMNS, log.shards.map(shardCells))];
+    if (log.producers.length > 0) tables.push(table(PRODUCER_COLUMNS, log.producers.map(producerCells)));
+    await print(flags.json ? jsonLine(log) : `${tables.join("\n\n")}\n`);
+  });
+}
+
+function jsonLine(log: Summary): string {
+  const withTimes = (name: string, value: unknown): unknown =>
+    name === "watermark" || name === "createTime" ? timeText(value as number) : value;
+  return `${JSON.stringify(log, withTimes)}\n`;
+}
+
+function logCells({
+  name,
+  id,
+  openShards,
+  records,
+  sizeBytes,
+  retentionMs,
+  retentionBytes,
+  watermark,
+}: Summary): string[] {
+  const [unit, unitMs] = DURATION_UNITS.find(([, ms]) => retentionMs % ms === 0)!;
+  const retention = `${retentionMs / unitMs}${unit}${retentionBytes ? ` or ${counted(retentionBytes, "byte")}` : ""}`;
+  return [name, id, String(openShards), counted(records), counted(sizeBytes), retention, timeText(watermark) ?? "-"];
+}
+
+function shardCells(shard: LogDescription["shards"][number]): string[] {
+  const { id, startSlot, endSlot, parents, children, oldestSequence, nextSequence } = shard;
+  const retained = oldestSequence < nextSequence ? `${oldestSequence}-${nextSequence - 1}` : "-";
+  const lineage = [parents, children].map((ids) => ids.join(",") || "-");
+  return [String(id), `${startSlot}-${endSlot - 1}`, children.length > 0 ? "closed" : "open", ...lineage, retained];
+}
+
+function producerCells(producer: LogDescription["producers"][number]): string[] {
+  const { name, nextSequence, watermark, declared, holdsWatermark, ended } = producer;
+  const state = [declared && "declared", holdsWatermark && "holds the watermark", ended && "ended"].filter(Boolean);
+  return [name, String(nextSequence), timeText(watermark) ?? "-", state.join(", ")];
+}

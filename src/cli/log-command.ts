@@ -1,0 +1,137 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { flag, repeatedFlag } from "./flags.js";
+import { addJobAddressFlags, addSecurityFlags } from "./job-address.js";
+import { retryFlag } from "./job-client.js";
+
+const HELP = `
+Examples:
+  millrace log serve --state ./logs
+  millrace log create clicks --shards 2 --retention 7d --state ./logs
+  millrace log put clicks clicks.ndjson --key user --time ts --state ./logs
+  millrace log get clicks --follow --state ./logs`;
+
+const PUT_HELP = `
+It prints each record's shard and sequence number once the record is committed, and stores each once
+even if the server restarts meanwhile. To make a second run of the command harmless too, give
+--producer and --sequence 1: that run must send the same records first, and may send more after them.`;
+
+const GET_HELP = `
+Without --shard it reads the whole log, parents before their children, so each key's records are in order.
+It then says on stderr which --from goes on from there.`;
+
+const UNIT_BYTES: Readonly<Record<string, number>> = {
+  "": 1,
+  B: 1,
+  KB: 1e3,
+  MB: 1e6,
+  GB: 1e9,
+  TB: 1e12,
+  KIB: 2 ** 10,
+  MIB: 2 ** 20,
+  GIB: 2 ** 30,
+  TIB: 2 ** 40,
+};
+
+const admin = (): Promise<typeof import("./log-admin.js")> => import("./log-admin.js");
+
+export function addLogCommand(program: Command): void {
+  const log = program
+    .command("log")
+    .summary("serve, write and read retained logs")
+    .description("Named, retained, sharded logs that any program can append to and read again.")
+    .addHelpText("after", HELP);
+
+  const serve = subcommand(log, "serve", "serve the logs in a folder")
+    .addOption(flag("--state <dir>", "where the logs are kept").makeOptionMandatory())
+    .addOption(flag("--listen <host:port>", "serve gRPC here (default: any free port on 127.0.0.1)"));
+  addSecurityFlags(serve).action(async (flags) => (await import("./log-serve.js")).serveLogs(flags));
+
+  caller(log, "create <log>", "make a log", [
+    new Option("--shards <n>", "how many shards it starts with (default: 1)").argParser(positive),
+    flag("--retention <duration>", "how long a record is kept (default: 24h)"),
+    new Option("--retention-size <size>", "drop the oldest records beyond this, such as 10GB").argParser(sizeBytes),
+    repeatedFlag("--producer <name>", "a producer that holds the watermark back before it connects; repeats"),
+    jsonFlag(),
+  ]).action(async (name, flags) => (await admin()).createLog(name, flags));
+
+  caller(log, "list", "list the logs", [jsonFlag()]).action(async (flags) => (await admin()).listLogs(flags));
+
+  caller(log, "describe <log>", "show a log's shards, lineage and producers", [jsonFlag()]).action(
+    async (name, flags) => (await admin()).describeLog(name, flags),
+  );
+
+  caller(log, "put <log> [file...]", "append JSON lines from files, or from stdin", [
+    flag("--key <field>", "the field that chooses the shard (default: one key for all)"),
+    flag("--time <field>", "the field that holds the event time (default: the append time)"),
+    flag("--producer <name>", "append as this producer"),
+    new Option("--sequence <n>", "number the producer's records from here").argParser(positive),
+    flag("--watermark <time>", "after the records, promise that the producer has none earlier"),
+    new Option("--end", "declare that these are the producer's last records"),
+    new Option("--quiet", "do not print where each record is stored"),
+  ])
+    .addHelpText("after", PUT_HELP)
+    .action(async (name, files, flags) => (await import("./log-put.js")).putRecords(name, files, flags));
+
+  caller(log, "get <log>", "print records as JSON lines", [
+    new Option("--shard <id>", "read only this shard").argParser(positive),
+    flag("--from <place>", "oldest (the default), newest, a cursor, or an append time"),
+    new Option("--sequence <n>", "start at this record of the shard").argParser(positive).conflicts("from"),
+    new Option("--limit <n>", "stop after this many records").argParser(positive),
+    new Option("--follow", "wait for more, until the shard is closed or the log has ended"),
+    new Option("--values", "print only each record's value"),
+    new Option("--watermarks", "print the watermark in line with the records").conflicts("values"),
+  ])
+    .addHelpText("after", GET_HELP)
+    .action(async (name, flags) => (await import("./log-get.js")).printRecords(name, flags));
+
+  caller(log, "split <log>", "close a shard, and share its keys between two new ones", [
+    new Option("--at <slot>", "the first slot of the second (default: the middle)").argParser(positive),
+    jsonFlag(),
+  ])
+    .argument("<shard>", "its id", positive)
+    .action(async (name, shard, flags) => (await admin()).splitShard(name, shard, flags));
+
+  caller(log, "merge <log>", "close two neighbouring shards, and give their keys to a new one", [jsonFlag()])
+    .argument("<shard>", "the id of one", positive)
+    .argument("<neighbour>", "the id of the other", positive)
+    .action(async (name, shard, neighbour, flags) => (await admin()).mergeShards(name, shard, neighbour, flags));
+
+  caller(log, "producers <log>", "change which producers hold the watermark back", [
+    repeatedFlag("--declare <name>", "it holds the watermark from now on"),
+    repeatedFlag("--release <name>", "it stops holding it, until it sends another"),
+    repeatedFlag("--forget <name>", "it stops holding it, and its sequence starts again"),
+    jsonFlag(),
+  ]).action(async (name, flags) => (await admin()).setProducers(name, flags));
+
+  caller(log, "delete <log>", "delete a log and all of its records", []).action(async (name, flags) =>
+    (await admin()).deleteLog(name, flags),
+  );
+}
+
+function subcommand(log: Command, usage: string, description: string): Command {
+  const command = log.command(usage).description(description);
+  return command.showHelpAfterError(`See "millrace log ${command.name()} --help".`);
+}
+
+/** A command that calls a running server. */
+function caller(log: Command, usage: string, description: string, options: readonly Option[]): Command {
+  const command = subcommand(log, usage, description);
+  for (const option of [...options, retryFlag()]) command.addOption(option);
+  return addJobAddressFlags(command);
+}
+
+function jsonFlag(): Option {
+  return new Option("--json", "print JSON instead of tables");
+}
+
+function positive(text: string): number {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number from 1.");
+}
+
+function sizeBytes(text: string): number {
+  const [, number, unit = ""] = /^(\d+(?:\.\d+)?)([KMGT]I?B|B)?$/.exec(text.toUpperCase()) ?? [];
+  const bytes = Math.round(Number(number) * UNIT_BYTES[unit]!);
+  if (Number.isSafeInteger(bytes) && bytes >= 1) return bytes;
+  throw new InvalidArgumentError("Write a size like 500MB, 10GB or 2GiB.");
+}

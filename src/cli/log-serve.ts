@@ -1,0 +1,21 @@
+import { ANY_LOOPBACK_PORT } from "../runtime/listening.js";
+import { startLogServer } from "../runtime/log-server.js";
+import { type SecurityFlags, securityFrom } from "./job-address.js";
+
+interface ServeFlags extends SecurityFlags {
+  readonly state: string;
+  readonly listen?: string;
+}
+
+/** Serves until SIGINT or SIGTERM, or until a commit fails. */
+export async function serveLogs(flags: ServeFlags): Promise<void> {
+  const { state, listen = ANY_LOOPBACK_PORT } = flags;
+  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+  const server = await startLogServer({ state, listen, security: securityFrom(flags) });
+  process.stderr.write(`Serving the logs in ${state} at ${server.address}\n`);
+  try {
+    await Promise.race([stopped, server.failure.then((error) => Promise.reject(error))]);
+  } finally {
+    await server.close();
+  }
+}
