@@ -23,6 +23,8 @@ export class BatchEmitter {
   readonly #watermark: SourceWatermark;
   readonly #onProgress: () => void;
   readonly #stamp = new Stamp();
+  /** Something downstream uses origins. */
+  traces = false;
 
   constructor(plan: SourcePlan, outputs: StageOutputs, watermark: SourceWatermark, onProgress: () => void) {
     this.#timing = plan.source.timing;
@@ -36,6 +38,7 @@ export class BatchEmitter {
   emit(partition: Partition, batch: SourceBatch<unknown>, now: number): void {
     this.#stamp.partition = partition.origin;
     this.#emitRecords(partition, batch, now);
+    if (batch.trace) Object.assign(this.#stamp, { partition: partition.origin, branch: "" });
     for (const bad of batch.rejects ?? []) this.#reject(partition, bad);
     const declared = Math.min(batch.watermark ?? NOT_STARTED, this.#span.untilMs);
     if (this.#watermark.declare(partition, declared)) this.#onProgress();
@@ -46,7 +49,8 @@ export class BatchEmitter {
   }
 
   #emitRecords(partition: Partition, batch: SourceBatch<unknown>, now: number): void {
-    const { values, timestamps } = batch;
+    const { values, timestamps, dues, keys } = batch;
+    const traces = this.traces && batch.trace !== undefined;
     const { maxDelayMs, maxAheadMs } = this.#timing;
     const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
     const arrivalTime = Math.max(now, this.#outputs.progress.watermark);
@@ -61,15 +65,20 @@ export class BatchEmitter {
         continue;
       }
       stamp.timestamp = timestamp;
-      stamp.due = this.#watermark.dueOf(partition, timestamp);
+      stamp.due = this.#watermark.dueOf(partition, dues ? Math.max(timestamp, dues[index]!) : timestamp);
       stamp.position = position;
+      if (traces) batch.trace!(index, stamp);
       if (!this.answersFor(timestamp)) {
         this.#leaveOut(batch, index);
         continue;
       }
       main.count++;
       try {
-        emit?.("", stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index], stamp);
+        emit?.(
+          keys ? keys[index]! : "",
+          stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index],
+          stamp,
+        );
       } catch (error) {
         throw withLocation(error, batch.locate(index));
       }

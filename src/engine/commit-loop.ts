@@ -144,6 +144,7 @@ export class CommitLoop {
 
   /** Commits the open turn, lets the sinks write it, and commits that they have. */
   async #finish(): Promise<void> {
+    this.shard.hurrySinks();
     for (let round = 0; round < 2; round++) {
       await this.#inFlight;
       this.#throwIfFailed();

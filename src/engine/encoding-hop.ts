@@ -17,9 +17,9 @@ export class EncodingHop extends Hop {
   }
 
   override entry(): Emit {
-    return (key, value) => {
+    return (key, value, stamp) => {
       try {
-        this.#encoder.add(value);
+        this.#encoder.add(value, key, stamp);
       } catch (error) {
         throw handlerError(`sink ${JSON.stringify(this.#sink)}`, key, `record ${show(value)}`, error);
       }

@@ -58,10 +58,10 @@ export class Graph {
 
   /** True when records that reach this stage may be put in order or named, here or later, and so need their origins. */
   needsOrigins(stage: Stage): boolean {
-    return this.downstreamFrom(stage).some(
-      (other) =>
-        other.kind === "computation" &&
-        (!!other.computation.ordered || !!asyncCallOf(other.computation) || this.inputsOf(other).length > 1),
+    return this.downstreamFrom(stage).some((other) =>
+      other.kind === "computation"
+        ? !!other.computation.ordered || !!asyncCallOf(other.computation) || this.inputsOf(other).length > 1
+        : other.kind === "sink" && !!other.sink.carriesTime,
     );
   }
 

@@ -189,6 +189,10 @@ export class Shard {
     return stage;
   }
 
+  hurrySinks(): void {
+    for (const sink of this.#sinks) sink.hurry();
+  }
+
   async flushSinks(): Promise<void> {
     await Promise.all(this.#sinks.map((sink) => sink.flush()));
   }

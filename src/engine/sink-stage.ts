@@ -1,12 +1,13 @@
 import { millrace } from "../generated/stored.js";
 import { invariant } from "../model/errors.js";
-import type { SealedBatch, SinkWriter, StoredSinkPositions } from "../model/sink.js";
+import { LEFT_UNWRITTEN, type SealedBatch, type SinkWriter, type StoredSinkPositions } from "../model/sink.js";
 import type { SinkStage as SinkPlan } from "../model/topology.js";
 import { decodeValue } from "../state/codec/decoder.js";
 import { encodeValue } from "../state/codec/encoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { readRestoration } from "../state/restoration.js";
 import type { Table } from "../state/table.js";
+import { mergeProgress, type Progress, progressFrom } from "../watermark/progress.js";
 import type { BundleTarget, Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
 import { outboxHead, type StageHead, stageHead } from "./head.js";
@@ -24,6 +25,10 @@ const MAX_WRITE_BYTES = 8 << 20;
 export class SinkStage implements BundleTarget {
   readonly name: string;
   readonly outbox: Outbox;
+  /** For a sink that carries time: the progress of each stream that feeds it, on each shard. */
+  readonly inputs: Progress[] = [];
+  readonly #input = progressFrom();
+  readonly #pipeline: string;
   readonly #host: Host;
   readonly #plan: SinkPlan;
   readonly #head: StageHead;
@@ -35,9 +40,11 @@ export class SinkStage implements BundleTarget {
   /** The writer's position after the last batch that the outbox counts as acknowledged. */
   #written: unknown;
   #writing: Promise<void> | undefined;
+  #isReady = true;
   #stopped = false;
 
-  constructor(host: Host, plan: SinkPlan) {
+  constructor(host: Host, plan: SinkPlan, pipeline: string) {
+    this.#pipeline = pipeline;
     this.name = plan.name;
     this.#host = host;
     this.#plan = plan;
@@ -52,6 +59,8 @@ export class SinkStage implements BundleTarget {
     const restoration = readRestoration(this.#host.store);
     const isJustRestored = restoration?.epoch === this.#host.head.epoch;
     this.#writer = await this.#plan.sink.open({
+      name: `${this.#pipeline}/${this.name}`,
+      warn: this.#host.warn,
       newJob,
       stored,
       restoration: isJustRestored ? restoration : undefined,
@@ -59,16 +68,21 @@ export class SinkStage implements BundleTarget {
     });
     this.#written = stored ? stored.written : copyValue(this.#writer.position);
     if (!stored || isJustRestored) this.#storePositions();
+    this.#isReady = this.#writer.ready === undefined;
+    this.#writer.ready?.then(() => {
+      this.#isReady = true;
+      this.#host.wake();
+    }, this.#host.fail);
   }
 
   get full(): boolean {
-    return this.outbox.isFull(this.#finishedBytes + this.#writer!.openBytes);
+    return !this.#isReady || this.outbox.isFull(this.#finishedBytes + this.#writer!.openBytes);
   }
 
-  readonly receive: Emit = (key, value) => {
+  readonly receive: Emit = (key, value, stamp) => {
     this.#received++;
     try {
-      this.#writer!.add(value);
+      this.#writer!.add(value, key, stamp);
     } catch (error) {
       throw handlerError(`sink ${JSON.stringify(this.name)}`, key, `record ${show(value)}`, error);
     }
@@ -84,6 +98,10 @@ export class SinkStage implements BundleTarget {
   }
 
   seal(turn: Turn): StageHead {
+    if (this.inputs.length > 0 && this.#isReady) {
+      mergeProgress(this.#input, this.inputs);
+      this.#writer!.advance?.(this.#input.watermark, this.#input.highest);
+    }
     this.#finishBatch();
     for (const batch of this.#finished) this.outbox.add(batch, turn);
     if (this.#finished.length > 0) turn.afterCommit.push(() => void this.flush());
@@ -99,7 +117,13 @@ export class SinkStage implements BundleTarget {
     return this.#writing ?? Promise.resolve();
   }
 
+  /** From now on, a destination that is out of reach is not waited for. */
+  hurry(): void {
+    this.#writer?.hurry?.();
+  }
+
   async close(): Promise<void> {
+    this.hurry();
     await this.#writing;
     this.#stopped = true;
     await this.#writer?.close();
@@ -130,7 +154,7 @@ export class SinkStage implements BundleTarget {
     do {
       await this.#writeSome().catch((error: unknown) => {
         this.#stopped = true;
-        this.#host.fail(error);
+        if (error !== LEFT_UNWRITTEN) this.#host.fail(error);
       });
     } while (this.#hasUnwritten);
     this.#writing = undefined;

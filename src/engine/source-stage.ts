@@ -41,7 +41,7 @@ export class SourceStage {
   #received: number;
   #acknowledgements: (() => void)[] = [];
 
-  constructor(host: Host, plan: SourcePlan) {
+  constructor(host: Host, plan: SourcePlan, needsOrigins: boolean) {
     this.name = plan.name;
     this.#host = host;
     this.#plan = plan;
@@ -52,6 +52,7 @@ export class SourceStage {
     this.#all = new Partitions(host.cache, plan.name);
     this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing, this.#span);
     this.#emitter = new BatchEmitter(plan, this.outputs, this.#watermark, () => this.onProgress());
+    this.#emitter.traces = needsOrigins;
     this.#lead = new Lead(host.limits.turnUnits);
   }
 
@@ -107,7 +108,7 @@ export class SourceStage {
     if (this.exhausted) return;
     const reader = this.#reader!;
     const { budget } = this.#host;
-    const { finite } = this.#plan.source;
+    const ends = this.#plan.source.finite || !!this.#plan.source.mayEnd;
     this.#refreshPartitions();
     const unread = new Set(this.#current.filter(({ status }) => status !== "ended"));
     let ended = this.#current.length - unread.size;
@@ -131,12 +132,12 @@ export class SourceStage {
       }
       unread.delete(partition);
       if (polled === "ended") ended++;
-      if (polled === "ended" && finite) partition.status = "ended";
+      if (polled === "ended" && ends) partition.status = "ended";
       else this.#noteEmpty(partition);
     }
     const complete = !reader.live && reader.partitions() === this.#names;
     this.exhausted = complete && ended === this.#current.length;
-    this.#watermark.review(this.#current, !finite || !complete, budget.now);
+    this.#watermark.review(this.#current, !ends || !complete, budget.now);
     if (reader.partitions() !== this.#names) this.#host.wake();
     this.onProgress();
   }

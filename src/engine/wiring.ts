@@ -54,6 +54,7 @@ export class Wiring {
   readonly outletsOf = new Map<RunningStage, Set<Outlet>>();
   readonly hopsFrom = new Map<RunningStage, Map<Stage, Hop>>();
   readonly #host: Host;
+  readonly #pipeline: string;
   readonly #layout: Layout;
   readonly #graph: Graph;
   readonly #inputs: readonly Input[];
@@ -62,6 +63,7 @@ export class Wiring {
 
   constructor(host: Host, topology: Topology, layout: Layout) {
     this.#host = host;
+    this.#pipeline = topology.name;
     this.#layout = layout;
     this.#graph = new Graph(topology);
     this.#inputs = topology.stages.flatMap((plan) => this.#graph.inputsOf(plan));
@@ -77,8 +79,8 @@ export class Wiring {
 
   #start(plan: Stage): void {
     let stage: RunningStage;
-    if (plan.kind === "source") stage = new SourceStage(this.#host, plan);
-    else if (plan.kind === "sink") stage = new SinkStage(this.#host, plan);
+    if (plan.kind === "source") stage = new SourceStage(this.#host, plan, this.#graph.needsOrigins(plan));
+    else if (plan.kind === "sink") stage = new SinkStage(this.#host, plan, this.#pipeline);
     else stage = startComputation(this.#host, plan);
     this.stages.push(stage);
     this.#running.set(plan, stage);
@@ -103,7 +105,10 @@ export class Wiring {
   /** Makes a stage of this shard follow the progress of a feeder, and returns where that feeder's records go. */
   #attach(feeder: Stage, { stage: plan, table }: Input, progress: Progress): BundleTarget {
     const stage = this.#running.get(plan) as ComputationStage | SinkStage;
-    if (stage instanceof SinkStage) return stage;
+    if (stage instanceof SinkStage) {
+      if (followsTime(plan)) stage.inputs.push(progress);
+      return stage;
+    }
     const hasTimes = this.#graph.sourcesOf(feeder).some(({ finite, timing }) => timing.eventTime || !finite);
     stage.inputs.push(table === undefined || hasTimes ? progress : untilEnded(progress));
     if (table === undefined) return stage;
@@ -160,7 +165,7 @@ export class Wiring {
         const channel = {
           channel: channelOf(plan, this.#host.name, input, shard),
           receiver: shard,
-          progress: reader.kind === "sink" ? undefined : hop.progress,
+          progress: followsTime(reader) ? hop.progress : undefined,
           withOrigins: this.#graph.needsOrigins(reader),
         };
         const sender = new ChannelSender(this.#host, channel, hop.progress);
@@ -196,6 +201,10 @@ export class Wiring {
     const takesDeadLetters = this.#flows.outputsRead(reader.name).has(DEAD_LETTERS_OUTPUT);
     return (inputs.length === 1 || neverIdle) && !takesDeadLetters ? reader.computation.combiner : undefined;
   }
+}
+
+function followsTime(reader: Stage): boolean {
+  return reader.kind !== "sink" || !!reader.sink.carriesTime;
 }
 
 function startComputation(host: Host, plan: ComputationPlan): ComputationStage {

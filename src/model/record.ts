@@ -34,3 +34,10 @@ export interface Timer {
   readonly time: number;
   readonly domain: TimeDomain;
 }
+
+/** Names a record, and orders those that are due at one time: its source record or timer, and which descendant it is. */
+export interface RecordOrigin {
+  partition: string;
+  position: number;
+  branch: string;
+}

@@ -1,3 +1,4 @@
+import type { RecordOrigin } from "./record.js";
 import type { Restoration } from "./restoration.js";
 import type { Settings } from "./settings.js";
 import type { ShardState } from "./shard-state.js";
@@ -18,17 +19,27 @@ export interface Sink<T> {
    * and the writer must have `addEncoded`.
    */
   readonly encoder?: () => SinkEncoder<T>;
+  /** For a sink that passes its stream on to another pipeline: it is given origins, and its writer `advance`. */
+  readonly carriesTime?: boolean;
+}
+
+/** A record's place in time. It is valid only during the call. The origin holds only for a sink that `carriesTime`. */
+export interface SinkStamp extends Readonly<RecordOrigin> {
+  readonly timestamp: number;
+  readonly due: number;
 }
 
 export interface SinkEncoder<T> {
   /** Keeps no reference to the value. */
-  add(value: T): void;
+  add(value: T, key: string, stamp: SinkStamp): void;
   readonly sizeBytes: number;
   /** What has been added since the last call. */
   take(): Uint8Array;
 }
 
 export interface SinkContext {
+  /** `PIPELINE/STAGE`. */
+  readonly name: string;
   /** True when the job has no history, so the destination may be replaced. Otherwise it may only be continued. */
   readonly newJob: boolean;
   /** Undefined when this sink has never been opened by the job. */
@@ -36,6 +47,7 @@ export interface SinkContext {
   /** Given until the first commit after a restore. The destination may then be ahead of `stored`, or lost. */
   readonly restoration?: Restoration | undefined;
   readonly state: ShardState;
+  warn(message: string): void;
 }
 
 /** The destination holds everything up to `written`, and perhaps any part of what follows, up to `committed`. */
@@ -47,18 +59,27 @@ export interface StoredSinkPositions {
 export interface SinkWriter<T> {
   /** Where the sink stands after the last batch sealed: any value that state can hold. */
   readonly position: unknown;
+  /** For a destination that may be out of reach at `open`: the stages upstream wait for this. A rejection stops the job. */
+  readonly ready?: Promise<void>;
   /** Encodes a value into the open batch, and keeps no reference to it. */
-  add(value: T): void;
+  add(value: T, key: string, stamp: SinkStamp): void;
   /** Adds what one of the sink's encoders gave. */
   addEncoded?(values: Uint8Array): void;
+  /** Called as a turn ends: all that is still to be added is due at `watermark` or later. See `Progress`. */
+  advance?(watermark: number, highest: number): void;
   /** Roughly the size of the open batch. */
   readonly openBytes: number;
   /** Closes the open batch and advances `position`. Undefined when nothing was added. */
   seal(): Uint8Array | undefined;
   /** Writes committed batches, which follow those written before, and resolves once they are durable. */
   write(batches: readonly SealedBatch[]): Promise<void>;
+  /** The shard is stopping: rather than wait for its destination, `write` is to reject with `LEFT_UNWRITTEN`. */
+  hurry?(): void;
   close(): Promise<void>;
 }
+
+/** The batches stay stored, and are written when the shard next runs. Registered, since Millrace may be loaded twice. */
+export const LEFT_UNWRITTEN = Symbol.for("millrace.leftUnwritten");
 
 export interface SealedBatch {
   readonly payload: Uint8Array;

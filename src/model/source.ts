@@ -1,3 +1,4 @@
+import type { RecordOrigin } from "./record.js";
 import type { Settings } from "./settings.js";
 import type { ShardState } from "./shard-state.js";
 
@@ -9,11 +10,22 @@ export interface Source<T> {
   readonly settings: Settings;
   /** False when more may come, in this run or a later one. */
   readonly finite: boolean;
+  /** For a source that is not finite: its input may come to an end all the same, so `"ended"` is final. */
+  readonly mayEnd?: boolean;
+  /** Its batches have `keys`. */
+  readonly keyed?: boolean;
+  /** How long after its timestamp a record that is on time may be due. By default 0. */
+  readonly lagMs?: number;
   readonly timing: SourceTiming;
   /** Senders wait for its records to be taken, so it is never held back for a slower source. */
   readonly pushed?: boolean;
   /** Called once on each shard that reads it. Should fail here if it can, since nothing has been stored yet. */
   open(context: SourceContext): Promise<SourceReader<T>>;
+}
+
+/** A source whose records come with keys, so that its stream needs no `keyBy`. */
+export interface KeyedSource<T> extends Source<T> {
+  readonly keyed: true;
 }
 
 export interface SourceTiming {
@@ -83,6 +95,10 @@ export interface SourceBatch<T> {
   readonly prepared?: boolean;
   /** One for each value, in whole milliseconds. Absent when the source has no event time. */
   readonly timestamps?: ArrayLike<number>;
+  /** One for each value: it is due no earlier than this. */
+  readonly dues?: ArrayLike<number>;
+  /** One for each value, from a source that is `keyed`. Not with `prepared`. */
+  readonly keys?: readonly string[];
   readonly rejects?: readonly BadRecord[];
   /** A watermark that the partition itself declares. It takes effect after these records. */
   readonly watermark?: number;
@@ -96,6 +112,8 @@ export interface SourceBatch<T> {
   locate(index: number): Omit<BadRecord, "reason">;
   /** For a source that reads only the fields in use: the value of a record that is behind, and so may be late. */
   whole?(index: number): T;
+  /** Writes a record's origin, in place of its partition and count. It is called only where origins are used. */
+  trace?(index: number, origin: RecordOrigin): void;
 }
 
 /** Input that could not be taken as a record. */

@@ -1,6 +1,6 @@
 import { MillraceError } from "../model/errors.js";
 import { isTime } from "../model/record.js";
-import type { Source } from "../model/source.js";
+import type { KeyedSource, Source } from "../model/source.js";
 import type { SourceStream, Stream } from "./stream.js";
 
 /**
@@ -26,7 +26,11 @@ export interface Backfill<T> {
   readonly cutoverMs: number;
 }
 
-export interface BackfillStream<T> extends SourceStream<T> {
+export interface KeyedBackfill<T> extends Backfill<T> {
+  readonly live: KeyedSource<T>;
+}
+
+export interface BackfillStream<T, Keyed extends boolean = false> extends SourceStream<T, Keyed> {
   /** What each side gave from the other's side of the cutover. Unless something reads it, it is only counted. */
   readonly overlap: Stream<T, false>;
 }
@@ -41,12 +45,15 @@ const ISO_INSTANT = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d{1,3})?)?(Z|[+-]\d\d
  * const history = fileSource<Order>("export/*.ndjson", { time: "at", maxDelay: "1m" });
  * const orders = app.read("orders", backfill(history, grpcSource<Order>({ time: "at" }), { cutover: "2026-03-01T00:00:00Z" }));
  */
+export function backfill<T>(history: KeyedSource<T>, live: KeyedSource<T>, options: BackfillOptions): KeyedBackfill<T>;
+export function backfill<T>(history: Source<T>, live: Source<T>, options: BackfillOptions): Backfill<T>;
 export function backfill<T>(history: Source<T>, live: Source<T>, options: BackfillOptions): Backfill<T> {
   for (const [side, source] of Object.entries({ history, live })) {
     if (typeof source?.open !== "function") throw misuse(`${side} must be a source, such as fileSource(…)`);
     if (!source.timing.eventTime)
       throw misuse(`the ${side} source needs \`time\`, to place its records around the cutover`);
   }
+  if (!history.keyed !== !live.keyed) throw misuse("only one side is `keyed`; leave that out, and use keyBy");
   if (!history.finite) throw misuse("the history source must end; give it first, and without `follow` or `keepOpen`");
   if (history.timing.idleMs !== undefined) throw misuse("history is waited for until it ends, so it takes no `idle`");
   return { history, live, cutoverMs: cutoverMsOf(options?.cutover) };

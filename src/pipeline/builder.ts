@@ -1,7 +1,7 @@
 import { MillraceError } from "../model/errors.js";
-import type { Source } from "../model/source.js";
+import type { KeyedSource, Source } from "../model/source.js";
 import type { Topology } from "../model/topology.js";
-import type { Backfill, BackfillStream } from "./backfill.js";
+import type { Backfill, BackfillStream, KeyedBackfill } from "./backfill.js";
 import { readSource } from "./read.js";
 import { checkName, StageList } from "./stage-list.js";
 import type { NodeOptions, SourceStream } from "./stream.js";
@@ -15,7 +15,10 @@ export class PipelineBuilder {
   }
 
   /** Adds history and a live source as one. See `backfill`. */
+  read<T>(name: string, source: KeyedBackfill<T>, options?: NodeOptions): BackfillStream<T, true>;
   read<T>(name: string, source: Backfill<T>, options?: NodeOptions): BackfillStream<T>;
+  /** Adds a source whose records come with keys. */
+  read<T>(name: string, source: KeyedSource<T>, options?: NodeOptions): SourceStream<T, true>;
   /**
    * Adds a source. Its name is its identity on disk.
    *
@@ -23,9 +26,9 @@ export class PipelineBuilder {
    * const clicks = app.read("clicks", fileSource<Click>("clicks.ndjson", { time: "ts" }));
    */
   read<T>(name: string, source: Source<T>, options?: NodeOptions): SourceStream<T>;
-  read<T>(name: string, source: Source<T> | Backfill<T>, options?: NodeOptions): SourceStream<T> {
+  read<T>(name: string, source: Source<T> | Backfill<T>, options?: NodeOptions): SourceStream<T, boolean> {
     // The one place where the untyped streams take on their types, which the type tests check.
-    return readSource(this.stages, name, source, options) as unknown as SourceStream<T>;
+    return readSource(this.stages, name, source, options) as unknown as SourceStream<T, boolean>;
   }
 
   /** The stages added so far, for the runtime. */

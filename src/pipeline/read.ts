@@ -17,8 +17,10 @@ export function readSource(
   const added = stagesOf(name, source);
   for (const stage of added) stages.add(stage, options?.node);
   const finite = added.every((stage) => stage.source.finite);
-  const traits = { keyed: false, finite, lagMs: 0, revisedBy: undefined, unordered: [] };
+  const lagMs = Math.max(...added.map((stage) => stage.source.lagMs ?? 0));
   const stream = (output: string): FlowStream => {
+    const keyed = output === MAIN_OUTPUT && added.every((stage) => stage.source.keyed);
+    const traits = { keyed, finite, lagMs, revisedBy: undefined, unordered: [] };
     const inputs = added.map((stage): Flow => ({ kind: "output", stage: stage.name, output }));
     return new FlowStream(stages, inputs.length === 1 ? inputs[0]! : { kind: "union", inputs }, traits);
   };

@@ -126,7 +126,7 @@ export interface Stream<T, Keyed extends boolean = boolean> extends Joins<T> {
  */
 export type KeyedStream<T> = Stream<T, true>;
 
-export interface SourceStream<T> extends Stream<T, false> {
+export interface SourceStream<T, Keyed extends boolean = false> extends Stream<T, Keyed> {
   /** Input that is not a record. Unless something reads this, the first such input stops the run. */
   readonly rejects: Stream<BadRecord, false>;
 }

@@ -41,5 +41,6 @@ function total(numbers: readonly number[]): number {
 
 /** What a job has come to once its sources have no more for this run. */
 export function endStatus(topology: Topology): "finished" | "paused" {
-  return topology.stages.every((stage) => stage.kind !== "source" || stage.source.finite) ? "finished" : "paused";
+  const ended = topology.stages.every((stage) => stage.kind !== "source" || stage.source.finite || stage.source.mayEnd);
+  return ended ? "finished" : "paused";
 }
