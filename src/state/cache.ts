@@ -1,6 +1,7 @@
 import type { ShardState } from "../model/shard-state.js";
 import { Decoder, decodeValue } from "./codec/decoder.js";
 import { copyValue } from "./codec/plain-data.js";
+import { roughBytes } from "./codec/rough-size.js";
 import { CELL_OVERHEAD_BYTES, Journal, type Span } from "./journal.js";
 import type { RowChange, Store } from "./store.js";
 import { Cell, type CellKeeper, Table } from "./table.js";
@@ -10,6 +11,7 @@ const MAX_JOURNAL_BYTES = 8 << 20;
 const MAX_JOURNAL_SEGMENTS = 256;
 /** A new cell's value is not measured until it is committed. */
 const NEW_CELL_GUESS_BYTES = 600;
+const SMALL_VALUE_BYTES = 128;
 
 /** The values that cells had when they were first read, to be put back if a handler throws. */
 class UndoLog {
@@ -76,6 +78,12 @@ export class StateCache implements CellKeeper {
   /** True when not even the work that ends the turn should go on. */
   get turnOverfull(): boolean {
     return this.#turnBytes > this.#budgetBytes / 2 + NEW_CELL_GUESS_BYTES;
+  }
+
+  /** Counts a value that user code has just stored towards the turn. Small ones are covered by their cell's guess. */
+  noteStored(value: unknown): void {
+    const sizeBytes = roughBytes(value);
+    if (sizeBytes > SMALL_VALUE_BYTES) this.#turnBytes += sizeBytes;
   }
 
   /** Runs `work`. If that throws, every cell that it read is put back as it was. */

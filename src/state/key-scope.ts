@@ -18,6 +18,7 @@ export class KeyScope implements Pages {
   key = "";
   readonly keys: Table<KeyRow>;
   readonly #pages: Table<TreeNode>;
+  readonly #cache: StateCache;
   #entered = false;
   #cell: Cell<KeyRow> | undefined;
   #mayHaveEmptied = false;
@@ -26,6 +27,7 @@ export class KeyScope implements Pages {
   readonly #foreignEntries: unknown[] = [];
 
   constructor(cache: StateCache, stage: string) {
+    this.#cache = cache;
     this.keys = cache.table(`${stage}/keys`);
     this.#pages = cache.table(`${stage}/pages`);
   }
@@ -53,13 +55,13 @@ export class KeyScope implements Pages {
   }
 
   #settle(row: KeyRow): void {
-    if (this.#valueIsForeign) row[VALUE] = copyValue(row[VALUE]);
+    if (this.#valueIsForeign) row[VALUE] = this.#adopt(row[VALUE]);
     const foreign = this.#foreignEntries;
     while (foreign.length > 0) {
       const value = foreign.pop();
       const key = foreign.pop() as TreeKey;
       const root = foreign.pop() as TreeNode;
-      if (treeGet(this, root, key) === value) treeSet(this, root, key, copyValue(value));
+      if (treeGet(this, root, key) === value) treeSet(this, root, key, this.#adopt(value));
     }
     if (this.#mayHaveEmptied) this.#prune(row);
   }
@@ -105,7 +107,7 @@ export class KeyScope implements Pages {
   /** Sets an entry to a value from user code, which is copied when the scope is left. */
   setForeign(name: string, key: TreeKey, value: unknown): void {
     const root = this.treeToFill(name);
-    if (typeof value !== "object") copyValue(value);
+    if (typeof value !== "object") this.#adopt(value);
     else if (treeGet(this, root, key) === value) return;
     else this.#foreignEntries.push(root, key, value);
     treeSet(this, root, key, value);
@@ -136,6 +138,12 @@ export class KeyScope implements Pages {
 
   free(page: number): void {
     this.#pages.set(this.#pageId(page), undefined);
+  }
+
+  #adopt(value: unknown): unknown {
+    const copy = copyValue(value);
+    this.#cache.noteStored(copy);
+    return copy;
   }
 
   #pageId(page: number): string {

@@ -92,3 +92,26 @@ test("a list is a queue", () => {
     expect(list.shift()).toBeUndefined();
   });
 });
+
+test.each([
+  ["text", () => "x".repeat(50_000)],
+  ["bytes", () => ({ blob: new Uint8Array(50_000) })],
+  ["collections", () => [new Map([["a", new Set(Array(6000).keys())]])]],
+])("invariant 8: large new values fill the turn (%s)", (_, make) => {
+  for (const store of [
+    (scope, n) => new KeyMap(scope, NO_EXPIRY, "m").set(n, make()),
+    (scope) => scope.setValue(make()),
+  ]) {
+    const { cache } = new DurableCache(4 << 20);
+    const scope = new KeyScope(cache, "stage");
+    let stored = 0;
+    for (; !cache.turnFull && stored < 100; stored++) {
+      scope.enter(String(stored));
+      store(scope, stored);
+      scope.leave();
+    }
+    // A turn may add a quarter of the budget.
+    expect(stored).toBeGreaterThan(15);
+    expect(stored).toBeLessThan(25);
+  }
+});
