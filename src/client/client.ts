@@ -1,15 +1,12 @@
-import { setMaxListeners } from "node:events";
-import { type Duration, durationMs } from "../model/duration.js";
-import { parseAddress } from "../rpc/address.js";
-import { Connections } from "../rpc/connections.js";
-import { KnownGeneration } from "../rpc/generation.js";
+import type { Duration } from "../model/duration.js";
 import { SEND } from "../rpc/ingest/methods.js";
 import { toJsonText } from "../rpc/json-value.js";
 import { getKey, listKeys } from "../rpc/query/client.js";
 import { MAX_PAGE_SIZE } from "../rpc/query/protocol.js";
 import type { Security } from "../rpc/security.js";
 import { type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
-import { type Route, retrying } from "./retry.js";
+import { retrying } from "./retry.js";
+import { openRoute } from "./route.js";
 import { BatchingSender, type Sender } from "./sender.js";
 import { type SubscribeOptions, type Subscription, subscription } from "./subscription.js";
 
@@ -69,19 +66,8 @@ export interface Client {
  * const client = connect(() => readFile("state/address", "utf8"));
  */
 export function connect(address: string | (() => string | Promise<string>), options: ClientOptions = {}): Client {
-  const { retryFor = "1m", token, tls } = options;
-  if (typeof address !== "function") parseAddress(address);
-  const connections = new Connections({ token, tls });
-  const closing = new AbortController();
-  setMaxListeners(0, closing.signal);
-  const generation = new KnownGeneration();
-  const route: Route = {
-    connections,
-    generation,
-    retryForMs: retryFor === Number.POSITIVE_INFINITY ? retryFor : durationMs(retryFor, "retryFor"),
-    closed: closing.signal,
-    locate: typeof address === "function" ? async () => (await address()).trim() : () => address,
-  };
+  const { route, close } = openRoute(address, options);
+  const { connections, generation } = route;
   return {
     async send(records, { watermark, ...destination } = {}): Promise<Receipt> {
       const request = new RequestBuilder(destination);
@@ -114,9 +100,6 @@ export function connect(address: string | (() => string | Promise<string>), opti
         pageToken = page.nextPageToken;
       } while (pageToken);
     },
-    close(): void {
-      closing.abort();
-      connections.close();
-    },
+    close,
   };
 }

@@ -1,10 +1,8 @@
-import { status } from "@grpc/grpc-js";
-import type { millrace } from "../generated/rpc.js";
 import { fromExactJsonText } from "../rpc/json-value.js";
-import { isCallFailure } from "../rpc/method.js";
 import { cursorText, parseCursor } from "../rpc/subscribe/cursor.js";
 import { SUBSCRIBE } from "../rpc/subscribe/methods.js";
-import { Retry, type Route } from "./retry.js";
+import { follow } from "./follow.js";
+import type { Route } from "./retry.js";
 
 /**
  * @example
@@ -70,55 +68,11 @@ export function subscription<T>(route: Route, options: SubscribeOptions): Subscr
   };
 }
 
-async function* readBatches<T>(route: Route, options: SubscribeOptions): AsyncGenerator<ResultBatch<T>> {
-  const stopping = new AbortController();
-  const stop = (): void => stopping.abort();
-  const signals = options.signal ? [route.closed, options.signal] : [route.closed];
-  if (signals.some(({ aborted }) => aborted)) return;
-  for (const signal of signals) signal.addEventListener("abort", stop);
-  try {
-    yield* resuming<T>(route, options, stopping.signal);
-  } catch (error) {
-    if (!stopping.signal.aborted) throw error;
-  } finally {
-    for (const signal of signals) signal.removeEventListener("abort", stop);
-  }
-}
-
-async function* resuming<T>(
-  route: Route,
-  { sink, from }: SubscribeOptions,
-  stopping: AbortSignal,
-): AsyncGenerator<ResultBatch<T>> {
-  const { connections } = route;
-  const { path, requestSerialize, responseDeserialize } = SUBSCRIBE;
+async function* readBatches<T>(route: Route, { sink, from, signal }: SubscribeOptions): AsyncGenerator<ResultBatch<T>> {
   let reached: string | undefined;
-  for (const retry = new Retry(route, stopping); ; ) {
-    const client = connections.client(await retry.address());
-    const request = { sink, from: reached ?? from };
-    const metadata = connections.metadata();
-    const call = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, metadata);
-    const cancel = (): void => call.cancel();
-    stopping.addEventListener("abort", cancel);
-    call.on("error", () => {}); // Cancelling is reported too, when the loop below is no longer there to hear of it.
-    let ending: unknown = Object.assign(new Error(), { code: status.UNAVAILABLE, details: "the stream ended" });
-    let hasStarted = false;
-    try {
-      for await (const { json, cursor } of call as AsyncIterable<millrace.v1.SubscribeResponse>) {
-        hasStarted = true;
-        retry.succeeded();
-        if (json.length > 0 || reached === undefined) yield batchOf<T>(json, cursor);
-        reached = cursor;
-      }
-    } catch (error) {
-      ending = error;
-    } finally {
-      stopping.removeEventListener("abort", cancel);
-      cancel();
-    }
-    // Results that were unread when the stream failed are lost with it, so only a new call can say what was missed.
-    const wasOvertaken = hasStarted && isCallFailure(ending) && ending.code === status.OUT_OF_RANGE;
-    if (!wasOvertaken) await retry.failed(ending);
+  for await (const { json, cursor } of follow(route, SUBSCRIBE, () => ({ sink, from: reached ?? from }), signal)) {
+    if (json.length > 0 || reached === undefined) yield batchOf<T>(json, cursor);
+    reached = cursor;
   }
 }
 

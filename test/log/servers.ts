@@ -26,11 +26,12 @@ export async function servedLogs(security = {}) {
 
 export async function readAll(logs, log, options = {}) {
   const records = [];
-  for (let page; !page?.caughtUp; ) {
-    page = await logs.get(log, page ? { ...options, from: page.cursor } : options);
+  for (let from = options.from; ; ) {
+    const page = await logs.get(log, { ...options, from });
     for (const record of page.records) records.push(record);
+    if (page.caughtUp) return records;
+    from = page.cursor;
   }
-  return records;
 }
 
 export function folderBytes(folder) {

@@ -1,12 +1,11 @@
-import { status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/log.js";
 import { type LogCursor, logCursorText, parseLogCursor } from "../../log/cursor.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
 import { fromExactJsonText } from "../../rpc/json-value.js";
 import { LOG_METHODS, optionalNumber, watermarkFromWire } from "../../rpc/log/protocol.js";
-import { isCallFailure } from "../../rpc/method.js";
-import { Retry, type Route } from "../retry.js";
+import { follow } from "../follow.js";
+import type { Route } from "../retry.js";
 import { timeOf } from "./append-builder.js";
 import { addressOf, callLog, countIn } from "./calls.js";
 import type { LogName, LogPage, LogReadOptions, LogRecord } from "./types.js";
@@ -22,57 +21,16 @@ export async function* followPages<T>(
   log: LogName,
   options: LogReadOptions & { readonly signal?: AbortSignal | undefined },
 ): AsyncGenerator<LogPage<T>> {
-  const stopping = new AbortController();
-  const stop = (): void => stopping.abort();
-  const signals = options.signal ? [route.closed, options.signal] : [route.closed];
-  if (signals.some(({ aborted }) => aborted)) return;
-  for (const signal of signals) signal.addEventListener("abort", stop);
-  try {
-    yield* resuming<T>(route, requestOf(log, options), stopping.signal);
-  } catch (error) {
-    if (!stopping.signal.aborted) throw error;
-  } finally {
-    for (const signal of signals) signal.removeEventListener("abort", stop);
-  }
-}
-
-async function* resuming<T>(
-  route: Route,
-  first: millrace.v1.IReadRequest,
-  stopping: AbortSignal,
-): AsyncGenerator<LogPage<T>> {
-  const { connections } = route;
-  const { path, requestSerialize, responseDeserialize } = LOG_METHODS.follow;
+  const first = requestOf(log, options);
   let shown: Pick<LogPage, "cursor" | "watermark"> | undefined;
-  for (const retry = new Retry(route, stopping); ; ) {
-    const client = connections.client(await retry.address());
-    const request = shown ? { log: first.log, limit: first.limit, asData: true, from: shown.cursor } : first;
-    const metadata = connections.metadata();
-    const call = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, metadata);
-    const cancel = (): void => call.cancel();
-    stopping.addEventListener("abort", cancel);
-    call.on("error", () => {}); // Cancelling is reported too, when the loop below is no longer there to hear of it.
-    let ending: unknown = Object.assign(new Error(), { code: status.UNAVAILABLE, details: "the stream ended" });
-    let hasStarted = false;
-    try {
-      for await (const response of call as AsyncIterable<millrace.v1.ReadResponse>) {
-        hasStarted = true;
-        retry.succeeded();
-        const page = pageOf<T>(response);
-        const { cursor, watermark, ended } = page;
-        if (cursor !== shown?.cursor || watermark !== shown.watermark || ended) yield page;
-        if (ended || stopping.aborted) return;
-        shown = { cursor, watermark };
-      }
-    } catch (error) {
-      ending = error;
-    } finally {
-      stopping.removeEventListener("abort", cancel);
-      cancel();
-    }
-    // Pages that were unread when the stream failed are lost with it, so only a new call can say what was missed.
-    const wasOvertaken = hasStarted && isCallFailure(ending) && ending.code === status.OUT_OF_RANGE;
-    if (!wasOvertaken) await retry.failed(ending);
+  const request = (): millrace.v1.IReadRequest =>
+    shown ? { log: first.log, limit: first.limit, asData: true, from: shown.cursor } : first;
+  for await (const response of follow(route, LOG_METHODS.follow, request, options.signal)) {
+    const page = pageOf<T>(response);
+    const { cursor, watermark, ended } = page;
+    if (cursor !== shown?.cursor || watermark !== shown.watermark || ended) yield page;
+    if (ended) return;
+    shown = { cursor, watermark };
   }
 }
 
