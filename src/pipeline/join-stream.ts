@@ -36,18 +36,18 @@ export interface Joined<Left, Right> {
 }
 
 /**
- * A record of one of several inputs, as `connect` gives it. Checking `input` narrows `value`.
+ * A record of one of several inputs, as `tagged` gives it. Checking `input` narrows `value`.
  *
  * @example
- * type Event = Connected<{ orders: Order; payments: Payment }>;
+ * type Event = Tagged<{ orders: Order; payments: Payment }>;
  */
-export type Connected<Inputs> = {
+export type Tagged<Inputs> = {
   [Name in keyof Inputs & string]: { readonly input: Name; readonly value: Inputs[Name] };
 }[keyof Inputs & string];
 
 export interface JoinStream<Result, Left, Right> extends Stream<Result, true> {
   /** The records of either side that came too late to be joined. */
-  readonly late: KeyedStream<Connected<{ left: Left; right: Right }>>;
+  readonly late: KeyedStream<Tagged<{ left: Left; right: Right }>>;
 }
 
 /** A window join's result also says which window it is of. */

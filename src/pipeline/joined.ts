@@ -8,11 +8,11 @@ import { type Interval, IntervalJoin } from "../operators/joins/interval-join.js
 import { type JoinKind, keepsUnmatched } from "../operators/joins/join.js";
 import { WindowJoin } from "../operators/joins/window-join.js";
 import { spellMs, type Window } from "../operators/windows/window.js";
-import { connected } from "./connect.js";
 import type { AsOfJoinOptions, IntervalJoinOptions, JoinOptions, Reach } from "./join-stream.js";
 import { checkName } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";
 import type { StreamParts, WithOutputs } from "./stream-parts.js";
+import { tagAll } from "./tagged.js";
 import { ENDLESS_LAG, requireOrder } from "./traits.js";
 
 /** What is behind a `JoinStream`. */
@@ -67,7 +67,7 @@ function bothSides(name: string, left: StreamParts, right: StreamParts): StreamP
   for (const [side, { traits }] of Object.entries({ left, right })) {
     if (!traits.keyed) throw misuse(name, `its ${side} side has no key; call keyBy on both sides first`);
     if (traits.lagMs === Number.POSITIVE_INFINITY) {
-      throw misuse(name, `${ENDLESS_LAG}, so they cannot be joined by time; use connect and process`);
+      throw misuse(name, `${ENDLESS_LAG}, so they cannot be joined by time; use tagged and process`);
     }
     if (traits.revisedBy !== undefined) {
       const problem = `"${traits.revisedBy}" may revise its results, and each revision would be joined again`;
@@ -76,7 +76,7 @@ function bothSides(name: string, left: StreamParts, right: StreamParts): StreamP
   }
   // Results of one earlier join may then meet each other, and it can matter which of two that are behind is first.
   if (left.traits.unordered.some((join) => right.traits.unordered.includes(join))) requireOrder(left.traits);
-  return connected({ left, right });
+  return tagAll({ left, right });
 }
 
 function intervalPlan(name: string, kind: JoinKind, within: IntervalJoinOptions["within"], lagMs: number): JoinPlan {

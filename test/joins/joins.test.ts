@@ -1,4 +1,4 @@
-import { computation, connect, count, pipeline, session, sliding, tumbling } from "millrace";
+import { computation, count, pipeline, session, sliding, tagged, tumbling } from "millrace";
 import { testSource } from "millrace/testing";
 import { describe, expect, it } from "vitest";
 import { MAX_TIME } from "../../src/model/record.js";
@@ -164,9 +164,9 @@ describe("a mistake is refused with the way out", () => {
     [({ keyed }) => keyed.join("j", revised(keyed), { within: 1 }), /"w" may revise.*\.final/],
     [({ keyed }) => keyed.asOfJoin("j", keyed.aggregate("t", { n: count() })), /running totals/],
     [({ keyed }) => keyed.asOfJoin("j", keyed, { deleted: "gone" }), /deleted/],
-    [() => connect({}), /named streams of one pipeline/],
-    [({ keyed }) => connect([keyed]), /named streams of one pipeline/],
-    [({ keyed }) => connect({ keyed, other: streams().keyed }), /named streams of one pipeline/],
+    [() => tagged({}), /named streams of one pipeline/],
+    [({ keyed }) => tagged([keyed]), /named streams of one pipeline/],
+    [({ keyed }) => tagged({ keyed, other: streams().keyed }), /named streams of one pipeline/],
   ])("mistake %#", (build, message) => {
     expect(() => build(streams())).toThrow(message);
   });

@@ -1,8 +1,6 @@
 // Compiled by builder.test.ts, and never run.
 import {
-  type Connected,
   computation,
-  connect,
   count,
   exactSum,
   fileSink,
@@ -15,6 +13,8 @@ import {
   pipeline,
   type Stream,
   sum,
+  type Tagged,
+  tagged,
   tumbling,
 } from "millrace";
 import { expectTypeOf } from "vitest";
@@ -84,16 +84,16 @@ expectTypeOf(one(byUser.asOfJoin("rated", rates, { deleted: (rate) => rate < 0 }
 expectTypeOf(one(byUser.leftAsOfJoin("rated", payments))).toEqualTypeOf<Joined<Order, Payment | null>>();
 expectTypeOf(one(paid.join("again", byUser, { within: "forever" })).left.right).toEqualTypeOf<Payment>();
 
-const both = connect({ orders: byUser, payments });
+const both = tagged({ orders: byUser, payments });
 const event = one(both);
 if (event.input === "payments") expectTypeOf(event.value).toEqualTypeOf<Payment>();
 else expectTypeOf(event.value).toEqualTypeOf<Order>();
 expectTypeOf(both.keyed).toEqualTypeOf<true>();
-expectTypeOf(connect({ orders, payments }).keyed).toEqualTypeOf<false>();
-both.process("both", computation<Connected<{ orders: Order; payments: Payment }>, never>({ processRecord() {} }));
+expectTypeOf(tagged({ orders, payments }).keyed).toEqualTypeOf<false>();
+both.process("both", computation<Tagged<{ orders: Order; payments: Payment }>, never>({ processRecord() {} }));
 
 // @ts-expect-error The computation does not take payments.
-both.process("bad", computation<Connected<{ orders: Order }>, never>({ processRecord() {} }));
+both.process("bad", computation<Tagged<{ orders: Order }>, never>({ processRecord() {} }));
 // @ts-expect-error The left side has no key.
 orders.join("bad", payments, { within: "1m" });
 // @ts-expect-error The right side has no key.

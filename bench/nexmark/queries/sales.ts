@@ -1,5 +1,5 @@
 // Queries about who won each auction: computations with state and timers, which see records in event-time order.
-import { type Connected, computation, connect, mean, type Stream } from "millrace";
+import { computation, mean, type Stream, type Tagged, tagged } from "millrace";
 import type { Auction, Bid } from "../events.js";
 import type { Site } from "./site.js";
 
@@ -7,7 +7,7 @@ type Lot = Pick<Auction, "id" | "itemName" | "seller" | "category" | "expires">;
 type Offer = Pick<Bid, "bidder" | "price" | "dateTime">;
 type Sale = Lot & Offer;
 
-type Bidding = Connected<{ lot: Lot; offer: Offer }>;
+type Bidding = Tagged<{ lot: Lot; offer: Offer }>;
 
 /** A timer goes before the records of its own instant, so one that must follow them is set 1 ms later. */
 const auctioneer = computation<Bidding, Sale, { lot?: Lot; best?: Offer }>({
@@ -42,7 +42,7 @@ export function q9({ auctions, bids }: Site): Stream<Sale> {
     .keyBy((auction) => auction.id)
     .map(({ id, itemName, seller, category, expires }) => ({ id, itemName, seller, category, expires }));
   const offer = bids.keyBy((bid) => bid.auction).map(({ bidder, price, dateTime }) => ({ bidder, price, dateTime }));
-  return connect({ lot, offer }).process("sales", auctioneer);
+  return tagged({ lot, offer }).process("sales", auctioneer);
 }
 
 /** The mean selling price in each category. */

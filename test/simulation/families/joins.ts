@@ -1,5 +1,5 @@
 import { calendar, count, sliding, tumbling, type Window } from "../../../src/operators/index.js";
-import { type Connected, computation, connect, type Joined, type KeyedStream } from "../../../src/pipeline/index.js";
+import { computation, type Joined, type KeyedStream, type Tagged, tagged } from "../../../src/pipeline/index.js";
 import type { JoinOptions } from "../../../src/pipeline/join-stream.js";
 import { calendarWindows, type DueRecord, epochWindows, type WindowRule } from "../../model/batch-model.js";
 import type { Event } from "../../model/workload.js";
@@ -130,7 +130,7 @@ function asLeft(results: readonly model.Stamped<unknown>[]): model.SideRecord<un
 }
 
 /** Lists a key's events in the order in which they are run. */
-const chronicle = computation<Connected<{ even: Event; odd: number }>, string, string>({
+const chronicle = computation<Tagged<{ even: Event; odd: number }>, string, string>({
   ordered: true,
   processRecord(ctx, { value: { input, value } }) {
     ctx.state.set(`${ctx.state.get() ?? ""} ${input}:${input === "even" ? value.id : value}`);
@@ -216,7 +216,7 @@ export const JOINS: Family = {
     },
   },
 
-  connect: {
+  tagged: {
     shape: AROUND_EPOCH,
     build(events, records) {
       const inputs = { even: events.filter(isLeft), odd: events.filter(isRight).map(({ id }) => id) };
@@ -226,7 +226,7 @@ export const JOINS: Family = {
           .filter(({ value }) => value.key === records[index]!.value.key)
           .reduce((line, { value }) => `${line} ${isLeft(value) ? "even" : "odd"}:${value.id}`, "");
       return {
-        outputs: { lines: connect(inputs).process("chronicle", chronicle) },
+        outputs: { lines: tagged(inputs).process("chronicle", chronicle) },
         expected: () => ({ lines: records.map((_, index) => lineAt(index)) }),
       };
     },

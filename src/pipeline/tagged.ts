@@ -1,5 +1,5 @@
 import { MillraceError } from "../model/errors.js";
-import type { Connected } from "./join-stream.js";
+import type { Tagged } from "./join-stream.js";
 import type { Stream, ValueOf } from "./stream.js";
 import type { StreamParts } from "./stream-parts.js";
 
@@ -8,33 +8,30 @@ import type { StreamParts } from "./stream-parts.js";
  * It is keyed only if all of them are.
  *
  * @example
- * const balance = computation<Connected<{ orders: Order; refunds: Refund }>, never, number>({
+ * const balance = computation<Tagged<{ orders: Order; refunds: Refund }>, never, number>({
  *   processRecord(ctx, { value: event }) {
  *     ctx.state.set((ctx.state.get() ?? 0) + (event.input === "orders" ? event.value.price : -event.value.amount));
  *   },
  * });
- * connect({ orders, refunds }).process("balance", balance);
+ * tagged({ orders, refunds }).process("balance", balance);
  */
-export function connect<Inputs extends Readonly<Record<string, Stream<unknown>>>>(
+export function tagged<Inputs extends Readonly<Record<string, Stream<unknown>>>>(
   inputs: Inputs,
 ): Stream<
-  Connected<{ [Name in keyof Inputs]: ValueOf<Inputs[Name]> }>,
+  Tagged<{ [Name in keyof Inputs]: ValueOf<Inputs[Name]> }>,
   Inputs[keyof Inputs] extends Stream<unknown, true> ? true : false
 >;
-export function connect(inputs: object): unknown {
+export function tagged(inputs: object): unknown {
   const streams = Object.values(inputs ?? {}) as StreamParts[];
   const [first] = streams;
   if (!Array.isArray(inputs) && first?.isBeside && streams.every((stream) => first.isBeside(stream))) {
-    return connected(inputs as Record<string, StreamParts>);
+    return tagAll(inputs as Record<string, StreamParts>);
   }
-  throw new MillraceError(
-    "FIX_USAGE",
-    "connect takes named streams of one pipeline, like connect({ orders, payments })",
-  );
+  throw new MillraceError("FIX_USAGE", "tagged takes named streams of one pipeline, like tagged({ orders, payments })");
 }
 
 /** Precondition: there is at least one input. */
-export function connected(inputs: Readonly<Record<string, StreamParts>>): StreamParts {
+export function tagAll(inputs: Readonly<Record<string, StreamParts>>): StreamParts {
   const [first, ...others] = Object.entries(inputs).map(([input, stream]) =>
     stream.reshape((value) => ({ input, value })),
   );
