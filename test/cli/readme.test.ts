@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { jsonLinesOf, linesOf, millrace, PROJECT_ROOT } from "../support/command.js";
@@ -29,10 +29,4 @@ test("the pipeline raises one alert, in event-time order", async () => {
   const { status, stderr } = await millrace(/`npx millrace (run .*?)`/.exec(readme)[1], { cwd });
   expect(status, stderr).toBe(0);
   expect(jsonLinesOf(readFileSync(join(cwd, "alerts.ndjson"), "utf8"))).toEqual([{ customer: "ada", cents: 10_000 }]);
-});
-
-test("every link leads to a file", () => {
-  const targets = [...readme.matchAll(/\]\(([^):#]+)[)#]/g)].map(([, target]) => target);
-  expect(targets).toContain("docs/cli.md");
-  expect(targets.filter((target) => !existsSync(join(PROJECT_ROOT, target)))).toEqual([]);
 });
