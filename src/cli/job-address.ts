@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { MillraceError, messageOf } from "../model/errors.js";
+import type { Peer } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
 import type { Security } from "../rpc/security.js";
 import { usageError } from "./exit.js";
@@ -33,10 +34,16 @@ export function addSecurityFlags(command: Command): Command {
 export function addJobAddressFlags(
   command: Command,
   state: Option = flag("--state <dir>", "its state folder, if it runs on this machine"),
+  peer: Peer = "job",
 ): Command {
   command
-    .optionsGroup("Finding the job:")
-    .addOption(flag("--address <host:port>", "where any of its processes listens").conflicts("state"))
+    .optionsGroup(`Finding the ${peer}:`)
+    .addOption(
+      flag(
+        "--address <host:port>",
+        peer === "job" ? "where any of its processes listens" : "where it listens",
+      ).conflicts("state"),
+    )
     .addOption(state);
   // A caller has no use for --insecure, but a script may give every command the same flags.
   return addCredentialFlags(command).addOption(new Option("--insecure").hideHelp());
@@ -51,8 +58,8 @@ export function securityFrom({ token, tlsCert, tlsKey, tlsCa, insecure }: Securi
   };
 }
 
-export async function findJob(flags: JobAddressFlags): Promise<FoundJob> {
-  return { address: flags.address ?? (await addressIn(flags.state)), security: securityFrom(flags) };
+export async function findJob(flags: JobAddressFlags, peer: Peer = "job"): Promise<FoundJob> {
+  return { address: flags.address ?? (await addressIn(flags.state, peer)), security: securityFrom(flags) };
 }
 
 /** Finds the job, and explains any call to it that fails. */
@@ -84,17 +91,18 @@ function addCredentialFlags(command: Command): Command {
     .addOption(flag("--tls-ca <file>", "the authority that signed the other end's certificate"));
 }
 
-async function addressIn(state: string | undefined): Promise<string> {
-  if (state === undefined) throw usageError("say which job, with --state DIR or --address HOST:PORT");
+async function addressIn(state: string | undefined, peer: Peer): Promise<string> {
+  if (state === undefined) throw usageError(`say which ${peer}, with --state DIR or --address HOST:PORT`);
   try {
     const address = (await readFile(join(state, "address"), "utf8")).trim();
     // A job that listens on every interface is called on loopback.
     return address.replace(/^0\.0\.0\.0:/, "127.0.0.1:").replace(/^\[::\]:/, "[::1]:");
   } catch (error) {
+    const wayOut = peer === "job" ? "--listen 127.0.0.1:0" : '"millrace log serve"';
     const message =
       (error as NodeJS.ErrnoException).code === "ENOENT"
-        ? `no job is listening on the state folder ${state}; start it with --listen 127.0.0.1:0`
-        : `cannot read the job's address in ${state}: ${messageOf(error)}`;
+        ? `no ${peer} is listening on the state folder ${state}; start it with ${wayOut}`
+        : `cannot read the ${peer}'s address in ${state}: ${messageOf(error)}`;
     throw new MillraceError("FIX_INPUT", message, { cause: error });
   }
 }

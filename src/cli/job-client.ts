@@ -1,5 +1,6 @@
 import type { Client, connect } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
+import type { Peer } from "../rpc/call-failure.js";
 import { flag } from "./flags.js";
 import { findJob, type JobAddressFlags, securityFrom } from "./job-address.js";
 
@@ -9,15 +10,15 @@ export interface ClientFlags extends JobAddressFlags {
 
 const DEFAULT_RETRY = "10s";
 
-export const retryFlag = (): ReturnType<typeof flag> =>
-  flag("--retry-for <duration>", `how long the job may be out of reach (default: ${DEFAULT_RETRY})`);
+export const retryFlag = (peer: Peer = "job"): ReturnType<typeof flag> =>
+  flag("--retry-for <duration>", `how long the ${peer} may be out of reach (default: ${DEFAULT_RETRY})`);
 
 /** For a client that follows the job through restarts, to a new port if it is found by its state folder. */
-export async function clientArguments(flags: ClientFlags): Promise<Parameters<typeof connect>> {
+export async function clientArguments(flags: ClientFlags, peer: Peer = "job"): Promise<Parameters<typeof connect>> {
   const retryFor = durationMs(flags.retryFor ?? DEFAULT_RETRY, "--retry-for");
   // With a state folder, a job that is still starting is waited for like one that restarts.
-  if (flags.state === undefined) await findJob(flags);
-  return [flags.address ?? (async () => (await findJob(flags)).address), { ...securityFrom(flags), retryFor }];
+  if (flags.state === undefined) await findJob(flags, peer);
+  return [flags.address ?? (async () => (await findJob(flags, peer)).address), { ...securityFrom(flags), retryFor }];
 }
 
 export async function connectToJob(flags: ClientFlags): Promise<Client> {

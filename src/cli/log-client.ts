@@ -3,7 +3,7 @@ import { type ClientFlags, clientArguments } from "./job-client.js";
 
 /** Uses a client that follows the server through restarts, and closes it. */
 export async function withLogs(flags: ClientFlags, use: (logs: LogClient) => Promise<unknown>): Promise<void> {
-  const logs = connectLogs(...(await clientArguments(flags)));
+  const logs = connectLogs(...(await clientArguments(flags, "log server")));
   try {
     await use(logs);
   } finally {

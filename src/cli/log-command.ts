@@ -116,8 +116,8 @@ function subcommand(log: Command, usage: string, description: string): Command {
 /** A command that calls a running server. */
 function caller(log: Command, usage: string, description: string, options: readonly Option[]): Command {
   const command = subcommand(log, usage, description);
-  for (const option of [...options, retryFlag()]) command.addOption(option);
-  return addJobAddressFlags(command);
+  for (const option of [...options, retryFlag("log server")]) command.addOption(option);
+  return addJobAddressFlags(command, undefined, "log server");
 }
 
 function jsonFlag(): Option {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ServiceError, status } from "@grpc/grpc-js";
 import { messageOf } from "../model/errors.js";
-import { describeFailure, isAuthenticationFailure } from "../rpc/call-failure.js";
+import { describeFailure, isAuthenticationFailure, type Peer } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
 import type { KnownGeneration } from "../rpc/generation.js";
 import { RECORD_TRAILER } from "../rpc/ingest/methods.js";
@@ -15,6 +15,7 @@ const PASSING = [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED,
 
 /** What the parts of one client share. */
 export interface Route {
+  readonly peer: Peer;
   readonly connections: Connections;
   readonly generation: KnownGeneration;
   readonly retryForMs: number;
@@ -59,7 +60,7 @@ export class Retry {
   async failed(error: unknown, firstRecord = 0): Promise<void> {
     if (this.#signal.aborted) throw closedError();
     if (!isCallFailure(error)) throw error;
-    const reason = describeFailure(error, this.#address);
+    const reason = describeFailure(error, this.#address, this.#route.peer);
     if (isAuthenticationFailure(error)) throw new CallError("UNAUTHENTICATED", reason, { cause: error });
     if (PASSING.includes(error.code)) return this.#pause(reason, error);
     const [index] = (error as ServiceError).metadata?.get(RECORD_TRAILER) ?? [];

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { type Duration, durationMs } from "../model/duration.js";
 import { parseAddress } from "../rpc/address.js";
+import type { Peer } from "../rpc/call-failure.js";
 import { Connections } from "../rpc/connections.js";
 import { KnownGeneration } from "../rpc/generation.js";
 import type { Security } from "../rpc/security.js";
@@ -10,6 +11,7 @@ import type { Route } from "./retry.js";
 export function openRoute(
   address: string | (() => string | Promise<string>),
   { retryFor = "1m", token, tls }: Security & { readonly retryFor?: Duration | undefined },
+  peer: Peer = "job",
 ): { readonly route: Route; close(): void } {
   if (typeof address !== "function") parseAddress(address);
   const connections = new Connections({ token, tls });
@@ -17,6 +19,7 @@ export function openRoute(
   setMaxListeners(0, closing.signal);
   return {
     route: {
+      peer,
       connections,
       generation: new KnownGeneration(),
       retryForMs: retryFor === Number.POSITIVE_INFINITY ? retryFor : durationMs(retryFor, "retryFor"),

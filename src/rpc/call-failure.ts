@@ -9,6 +9,9 @@ const TRAILER = /(?: \(\d{4}-[^)]*\))?\.?(?: Resolution note:.*)?$/s;
 const OPENSSL_REASON = /SSL routines:[^:]*:([^:]+)/;
 const TLS_MISMATCH = /certificate|unknown ca|wrong version number|packet length too long/i;
 
+/** What messages call the other end. */
+export type Peer = "job" | "log server";
+
 export interface CallFailure {
   readonly code: status;
   readonly details: string;
@@ -21,16 +24,16 @@ export function isAuthenticationFailure({ code, details }: CallFailure): boolean
 }
 
 /** Why a call to `address` failed, for a person. */
-export function describeFailure(failure: CallFailure, address: string): string {
+export function describeFailure(failure: CallFailure, address: string, peer: Peer = "job"): string {
   const { code, details } = failure;
   if (code === status.UNAUTHENTICATED) return `${address} refused the call: ${details}`;
   if (code === status.DEADLINE_EXCEEDED) return `${address} did not answer in time`;
-  if (code === status.UNIMPLEMENTED) return `${address} is not a Millrace job, or does not have this service`;
+  if (code === status.UNIMPLEMENTED) return `${address} is not a Millrace ${peer}, or does not have this service`;
   if (code !== status.UNAVAILABLE || !NOT_CONNECTED.test(details)) return details;
-  if (details.includes("ECONNREFUSED")) return `nothing is listening at ${address}; the job is not running there`;
+  if (details.includes("ECONNREFUSED")) return `nothing is listening at ${address}; the ${peer} is not running there`;
   const cause = OPENSSL_REASON.exec(details)?.[1] ?? details.replace(NOT_CONNECTED, "").replace(TRAILER, "");
   const what = isAuthenticationFailure(failure) ? "TLS failed with" : "cannot connect to";
-  return `${what} ${address} (${cause}); check the address, and that the --tls flags suit the job's`;
+  return `${what} ${address} (${cause}); check the address, and that the --tls flags suit the ${peer}'s`;
 }
 
 /** Makes a failed call a `MillraceError`, and leaves any other error as it is. */
