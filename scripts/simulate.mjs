@@ -26,14 +26,14 @@ function wholeNumber(least) {
   };
 }
 
-async function replay({ seed, family }) {
-  const { failure } = await simulate(seed, { family: familyOf(seed, family), print: console.log });
+async function replay({ seed, family, moves }) {
+  const { failure } = await simulate(seed, { family: familyOf(seed, family), moves, print: console.log });
   console.log(`seed ${seed} ${failure === undefined ? "passed" : `failed: ${failure}`}`);
   return failure === undefined;
 }
 
 /** Gives one thread seed after seed, until there are none left or it is lost. */
-function runThread(takeSeed, record, family) {
+function runThread(takeSeed, record, family, moves) {
   const worker = new Worker(new URL(import.meta.url));
   let seed;
   let watchdog;
@@ -42,7 +42,7 @@ function runThread(takeSeed, record, family) {
     seed = takeSeed();
     if (seed === undefined) return void worker.terminate();
     watchdog = setTimeout(() => giveUp(`it has not ended after ${STUCK_MS / 1000} s of real time`), STUCK_MS);
-    worker.postMessage({ seed, family: familyOf(seed, family) });
+    worker.postMessage({ seed, family: familyOf(seed, family), moves });
   };
   const giveUp = (failure) => {
     clearTimeout(watchdog);
@@ -58,7 +58,7 @@ function runThread(takeSeed, record, family) {
   return new Promise((resolve) => worker.on("exit", resolve));
 }
 
-async function runRange({ from, seeds, threads, family }) {
+async function runRange({ from, seeds, threads, family, moves }) {
   const totals = new Map();
   let [taken, done, failed] = [0, 0, 0];
   const takeSeed = () => (taken < seeds && failed < MAX_FAILURES ? from + taken++ : undefined);
@@ -67,7 +67,9 @@ async function runRange({ from, seeds, threads, family }) {
     for (const [what, count] of Object.entries(counts)) totals.set(what, (totals.get(what) ?? 0) + count);
     if (failure === undefined) return;
     failed++;
-    console.log(`seed ${seed} failed: ${failure}\n  replay it with: ${replayCommand(seed, familyOf(seed, family))}`);
+    console.log(
+      `seed ${seed} failed: ${failure}\n  replay it with: ${replayCommand(seed, familyOf(seed, family), moves)}`,
+    );
   };
   const started = performance.now();
   const standing = () => {
@@ -75,7 +77,7 @@ async function runRange({ from, seeds, threads, family }) {
     return `${done} of ${seeds} seeds from ${from}, ${failed} failed, ${perSecond.toFixed(1)} a second`;
   };
   const ticker = setInterval(() => console.error(standing()), PROGRESS_MS);
-  await Promise.all(Array.from({ length: Math.min(threads, seeds) }, () => runThread(takeSeed, record, family)));
+  await Promise.all(Array.from({ length: Math.min(threads, seeds) }, () => runThread(takeSeed, record, family, moves)));
   clearInterval(ticker);
   for (const what of [...totals.keys()].sort()) console.log(`${String(totals.get(what)).padStart(10)}  ${what}`);
   console.log(standing());
@@ -88,11 +90,12 @@ if (isMainThread) {
     .option("--seeds <count>", "how many seeds to run", wholeNumber(1), 100_000)
     .option("--threads <count>", "how many to run at once", wholeNumber(1), availableParallelism())
     .addOption(new Option("--family <name>", "only these kinds of pipeline").choices(Object.keys(FAMILIES)))
+    .option("--moves <count>", "split, merge or scale each job so many times", wholeNumber(0), 0)
     .option("--seed <seed>", "run only this seed, and print its trace", wholeNumber(0))
     .parse()
     .opts();
   const passed = await (flags.seed === undefined ? runRange(flags) : replay(flags));
   process.exitCode = passed ? 0 : 1;
 } else {
-  parentPort.on("message", async ({ seed, family }) => parentPort.postMessage(await simulate(seed, { family })));
+  parentPort.on("message", async ({ seed, ...options }) => parentPort.postMessage(await simulate(seed, options)));
 }

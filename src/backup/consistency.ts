@@ -34,6 +34,8 @@ function faultOfMembers(folders: readonly CutFolder[]): string | undefined {
     if (all.find(({ name }) => name === shard.name) !== shard) return `shard ${shard.name} is there twice`;
     if (shard.head.commit === 0) return `shard ${shard.name} has not committed anything yet`;
   }
+  const versions = all.filter(({ head }) => head.epoch > 0).map(({ head }) => head.layoutVersion);
+  if (new Set(versions).size > 1) return "its shards are being split or merged";
   return undefined;
 }
 

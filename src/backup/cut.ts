@@ -1,3 +1,4 @@
+import { endsOfChannel } from "../engine/edges.js";
 import { type Head, readHead } from "../engine/head.js";
 import type { millrace } from "../generated/rpc.js";
 import type { Settings } from "../model/settings.js";
@@ -61,10 +62,12 @@ export function jobShardsOf({ shards, stages }: CutManifest): string[] {
 }
 
 export function channelsOf(shards: readonly CutShard[]): string[] {
-  const names = shards.flatMap(({ head: { inboxes, outboxes, stages } }) => [
+  const names = shards.flatMap(({ head: { inboxes, outboxes } }) => [
     ...inboxes.map(({ channel }) => channel),
-    // A sink's outbox is named for its stage.
-    ...outboxes.map(({ name }) => name).filter((name) => !stages.some((stage) => stage.name === name)),
+    // A sink's outbox is no channel, and a backlog has both of its ends in one commit.
+    ...outboxes
+      .map(({ name }) => name)
+      .filter((name) => endsOfChannel(name)?.fromShard !== endsOfChannel(name)?.toShard),
   ]);
   return [...new Set(names)];
 }

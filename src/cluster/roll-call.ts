@@ -127,7 +127,7 @@ export class RollCall implements Network {
   #call(peer: Member, question: string): Promise<Ack | undefined> {
     const { network, graph, self } = this.#plan;
     return new Promise((resolve, reject) => {
-      const hello = { channel: question, graph, job: "", epoch: 0, first: 0, next: 0 };
+      const hello = { channel: question, graph, job: "", layoutVersion: 0, epoch: 0, first: 0, next: 0 };
       const link = network.connect(peer.shard, hello, {
         receive: (ack) => {
           this.#links.delete(link);

@@ -15,7 +15,7 @@ import type { Turn } from "./turn.js";
 const MAX_CALLS_AHEAD = 1000;
 const MAX_BYTES_AHEAD = 1 << 20;
 /** A call is stored in the cell that its slot names. This one says how many slots there have been. */
-const SLOT_COUNT = "slots";
+export const SLOT_COUNT = "slots";
 
 type Entry = readonly [
   due: number,
@@ -74,7 +74,7 @@ export class AsyncStage extends CallingStage {
   }
 
   readonly receive: Emit = (key, value, stamp) => {
-    const { due, partition, position, branch, timestamp } = this.schedule.admit(stamp);
+    const { due, partition, position, branch, timestamp } = this.schedule.admit(stamp, key);
     // Only a record that was under way when an upgrade added this stage has no origin.
     const origin = partition === "" ? { ...stamp, partition: this.#shard, position: this.received } : stamp;
     const idempotencyKey = this.#idempotencyKeys.of(key, value, origin);

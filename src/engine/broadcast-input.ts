@@ -77,6 +77,7 @@ export class BroadcastInput {
   release(entry: Waiting): void {
     const [, partition, position, branch, key, due, value] = entry as WaitingChange;
     const version: Version = [due, partition.slice(FIRST.length), position, branch];
+    this.#schedule.tableChanges++;
     if (this.#apply(key, value, version) && isDeletion(value)) this.#deletions.delete(key);
   }
 

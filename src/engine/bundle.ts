@@ -75,6 +75,18 @@ export class BundleWriter {
   }
 }
 
+export function hasOrigins(bytes: Uint8Array): boolean {
+  return Bundle.decode(bytes).positions.length > 0;
+}
+
+/** The same records, with the progress of a stream that has not started. Undefined if there are none. */
+export function withoutProgress(bytes: Uint8Array): Uint8Array | undefined {
+  const bundle = Bundle.decode(bytes);
+  if (bundle.timestamps.length + bundle.partials.length === 0) return undefined;
+  bundle.progress = progressFrom();
+  return Bundle.encode(bundle).finish();
+}
+
 /** What a hop leads to: a stage, or a channel to one. */
 export interface BundleTarget {
   readonly receive: Emit;

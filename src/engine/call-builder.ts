@@ -91,7 +91,8 @@ export class CallBuilder {
   #add(key: string, shared: boolean, watermark: number, input: Partial<HandlerInput>, cause: Stamp): void {
     let first = this.#keys.get(key);
     if (first === undefined) {
-      first = { watermark: Math.max(watermark, this.#states.watermarkOf(key)), shared };
+      const clock = this.#schedule.floors.clockOf(key, watermark);
+      first = { watermark: Math.max(clock, this.#states.watermarkOf(key)), shared };
       this.#keys.set(key, first);
       this.#sizeBytes += Buffer.byteLength(key) + this.#states.stateOf(key).length;
     }

@@ -57,7 +57,8 @@ export abstract class CallingStage extends ComputationStage {
   }
 
   override seal(turn: Turn): StageHead {
-    if (this.received > 0 && this.own.get(BACKLOG) !== this.backlog) this.own.set(BACKLOG, this.backlog);
+    const stored = this.own.get(BACKLOG);
+    if ((this.received > 0 || stored !== undefined) && stored !== this.backlog) this.own.set(BACKLOG, this.backlog);
     return super.seal(turn);
   }
 

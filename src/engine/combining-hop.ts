@@ -1,11 +1,11 @@
 import { isTime } from "../model/record.js";
 import type { AnyComputation } from "../model/topology.js";
 import { Encoder } from "../state/codec/encoder.js";
+import { slotOf } from "../state/slots.js";
 import { ENDED, type Progress } from "../watermark/progress.js";
 import { ComputationStage } from "./computation-stage.js";
 import { handlerError, show } from "./handler-error.js";
 import { Hop, PIECE_BYTES } from "./hop.js";
-import { ownerIndex } from "./layout.js";
 import type { Emit } from "./stamp.js";
 
 interface Group {
@@ -72,7 +72,7 @@ export class CombiningHop extends Hop {
     this.#groups.delete(group);
     this.#partialCount -= partials.size;
     this.#recent = undefined;
-    const { targets } = this;
+    const { targets, owners } = this;
     if (this.#staysHere) {
       targets[0]!.absorb({ group, due, recordCount, byKey: partials });
       return;
@@ -85,7 +85,7 @@ export class CombiningHop extends Hop {
       uncounted = 0;
     };
     for (const [key, partial] of partials) {
-      const index = ownerIndex(key, targets.length);
+      const index = owners[slotOf(key)]!;
       this.#encode(encoders[index]!, key, partial);
       if (encoders[index]!.sizeBytes >= PIECE_BYTES) send(index);
     }

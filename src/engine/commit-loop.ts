@@ -1,4 +1,4 @@
-import type { Store } from "../state/store.js";
+import type { RowChange, Store } from "../state/store.js";
 import type { Clock } from "./clock.js";
 import { Shard, type ShardPlan } from "./shard.js";
 import type { Turn } from "./turn.js";
@@ -29,6 +29,8 @@ export class CommitLoop {
   readonly shard: Shard;
   /** Everything taken is committed, and everything committed is acknowledged. */
   settled = false;
+  /** Is shown each commit once it is synced. */
+  follower: ((changes: readonly RowChange[]) => void) | undefined;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #events: LoopEvents;
@@ -65,6 +67,11 @@ export class CommitLoop {
   stop(): void {
     this.#stopping = true;
     this.wake();
+  }
+
+  /** Stops for a move. Unlike `stop`, it leaves the sinks' backlogs unwritten, and works on until they are at rest. */
+  halt(): void {
+    void this.shard.haltSinks().then(() => this.stop());
   }
 
   fail(error: unknown): void {
@@ -114,6 +121,7 @@ export class CommitLoop {
   async #commit(turn: Turn): Promise<void> {
     try {
       await this.#store.commit(turn.changes);
+      this.follower?.(turn.changes);
       for (const sendOrAcknowledge of turn.afterCommit) sendOrAcknowledge();
     } catch (error) {
       this.fail(error);

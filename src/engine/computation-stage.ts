@@ -37,10 +37,12 @@ export abstract class ComputationStage implements BundleTarget {
     () => (this.#endsWithWallTimers ? this.outputs.progress.watermark : ENDED),
   ];
   protected received: number;
+  readonly #head: StageHead;
 
   constructor(host: Host, plan: ComputationPlan, handlers: AnyComputation) {
     const { cache } = host;
     const head = stageHead(host.head, plan.name);
+    this.#head = head;
     this.name = plan.name;
     this.outputs = new StageOutputs(head);
     this.budget = host.budget;
@@ -50,7 +52,7 @@ export abstract class ComputationStage implements BundleTarget {
     this.ctx = new HandlerContext(this.scope, this.schedule.timers, this.outputs, handlers);
     this.ctx.watermark = head.clock;
     const parts = { cache, scope: this.scope, ctx: this.ctx, outputs: this.outputs, budget: this.budget };
-    this.calls = new HandlerCalls(plan.name, handlers, parts);
+    this.calls = new HandlerCalls(plan.name, handlers, { ...parts, floors: this.schedule.floors });
     for (const name of Object.keys(plan.broadcast ?? {})) {
       const table = new BroadcastInput(name, {
         ...parts,
@@ -85,9 +87,18 @@ export abstract class ComputationStage implements BundleTarget {
   }
 
   seal(_turn: Turn): StageHead {
+    const { input, floors, droppedTimers, tableChanges } = this.schedule;
     this.schedule.flush();
-    const counts = { received: this.received, droppedTimers: this.schedule.droppedTimers };
-    return { name: this.name, clock: this.ctx.watermark, ...counts, ...this.outputs.snapshot() };
+    floors.dropPassed(input.watermark, this.ctx.watermark);
+    const times = { input: input.watermark, clock: this.ctx.watermark, floors: floors.all };
+    return {
+      ...this.#head,
+      ...times,
+      received: this.received,
+      droppedTimers,
+      tableChanges,
+      ...this.outputs.snapshot(),
+    };
   }
 
   /** The input has ended, every record has been run, and wall timers are left. */

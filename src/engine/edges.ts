@@ -8,6 +8,29 @@ export function channelName(from: string, fromShard: string, to: string, toShard
   return table === undefined ? channel : `${channel} table ${JSON.stringify(table)}`;
 }
 
+export interface ChannelEnds {
+  readonly from: string;
+  readonly fromShard: string;
+  readonly to: string;
+  readonly toShard: string;
+  readonly table: string | undefined;
+}
+
+const QUOTED = String.raw`("(?:[^"\\]|\\.)*")`;
+const CHANNEL = new RegExp(String.raw`^${QUOTED}@(\S+) > ${QUOTED}@(\S+)(?: table ${QUOTED})?$`);
+
+/** Undoes `channelName`. Undefined for a sink's outbox, which is named for its stage. */
+export function endsOfChannel(name: string): ChannelEnds | undefined {
+  const [, from, fromShard, to, toShard, table] = CHANNEL.exec(name) ?? [];
+  if (!from || !fromShard || !to || !toShard) return undefined;
+  return { from: JSON.parse(from), fromShard, to: JSON.parse(to), toShard, table: table && JSON.parse(table) };
+}
+
+/** The outbox of a shard's `Backlog` for the input that a channel leads to. */
+export function backlogName({ from, to, table }: ChannelEnds, shard: string): string {
+  return channelName(from, shard, to, shard, table);
+}
+
 /** What upgrades have noted about a stage, for the runs after them. */
 export function upgradeTable(stage: string): string {
   return `${stage}/upgrade`;

@@ -7,6 +7,7 @@ import { copyValue } from "../state/codec/plain-data.js";
 import type { KeyScope } from "../state/key-scope.js";
 import type { Budget } from "./budget.js";
 import type { HandlerContext } from "./context.js";
+import { Floors } from "./floors.js";
 import { handlerError, isUsersError, refusePromise, show } from "./handler-error.js";
 import type { Output, StageOutputs } from "./stage-outputs.js";
 import { childBranch, Stamp } from "./stamp.js";
@@ -27,13 +28,21 @@ export class HandlerCalls {
   readonly #ctx: HandlerContext;
   readonly #outputs: StageOutputs;
   readonly #budget: Spending;
+  readonly #floors: Floors;
   readonly #deadLetters: Output;
   readonly #stamp = new Stamp();
 
   constructor(
     stage: string,
     computation: AnyComputation,
-    parts: { cache: StateCache; scope: KeyScope; ctx: HandlerContext; outputs: StageOutputs; budget: Spending },
+    parts: {
+      cache: StateCache;
+      scope: KeyScope;
+      ctx: HandlerContext;
+      outputs: StageOutputs;
+      budget: Spending;
+      floors?: Floors;
+    },
   ) {
     this.#stage = stage;
     this.#computation = computation;
@@ -42,6 +51,7 @@ export class HandlerCalls {
     this.#ctx = parts.ctx;
     this.#outputs = parts.outputs;
     this.#budget = parts.budget;
+    this.#floors = parts.floors ?? new Floors([]);
     this.#deadLetters = parts.outputs.named(DEAD_LETTERS_OUTPUT);
   }
 
@@ -50,8 +60,21 @@ export class HandlerCalls {
     const ctx = this.#ctx;
     ctx.cause.stamp = cause;
     ctx.cause.isTimer = call === "timer";
-    const result = this.#deadLetters.emit ? this.#callOrUndo(call, key, input) : this.#callOrStop(call, key, input);
+    const result =
+      this.#floors.all.length === 0 ? this.#attempt(call, key, input) : this.#attemptAtFloor(call, key, input);
     if (ctx.producedLength > 0) this.#emitProduced(key, cause);
+    return result;
+  }
+
+  #attempt(call: Call, key: string, input: unknown): unknown {
+    return this.#deadLetters.emit ? this.#callOrUndo(call, key, input) : this.#callOrStop(call, key, input);
+  }
+
+  #attemptAtFloor(call: Call, key: string, input: unknown): unknown {
+    const { watermark } = this.#ctx;
+    this.#ctx.watermark = this.#floors.clockOf(key, watermark);
+    const result = this.#attempt(call, key, input);
+    this.#ctx.watermark = watermark;
     return result;
   }
 

@@ -3,11 +3,13 @@ import type { Span } from "../state/journal.js";
 import { HEAD_KEY } from "../state/row-keys.js";
 import type { RowChange, Store } from "../state/store.js";
 import { NOT_STARTED, type Progress, progressFrom } from "../watermark/progress.js";
+import type { SlotRange } from "./sharding.js";
 
 /** The `ShardHead` of stored.proto, with plain numbers and nothing optional. The fields are explained there. */
 export interface Head {
   readonly commit: number;
   readonly epoch: number;
+  readonly layoutVersion: number;
   readonly journal: Span;
   readonly stages: readonly StageHead[];
   readonly outboxes: readonly OutboxHead[];
@@ -21,6 +23,16 @@ export interface StageHead {
   readonly received: number;
   readonly produced: Readonly<Record<string, number>>;
   readonly droppedTimers: number;
+  readonly input: number;
+  readonly tableChanges: number;
+  readonly serialBase: number;
+  readonly announced: number;
+  readonly floors: readonly Floor[];
+}
+
+export interface Floor extends SlotRange {
+  readonly input: number;
+  readonly clock: number;
 }
 
 export interface OutboxHead {
@@ -49,6 +61,7 @@ export function readHead(store: Pick<Store, "get">): Head {
   return {
     commit: Number(head.commit),
     epoch: Number(head.epoch),
+    layoutVersion: Number(head.layoutVersion),
     journal: spanFrom(head.journal),
     stages: head.stages.map((stage) => ({
       name: stage.name!,
@@ -57,6 +70,13 @@ export function readHead(store: Pick<Store, "get">): Head {
       received: Number(stage.received),
       produced: Object.fromEntries(Object.entries(stage.produced!).map(([name, count]) => [name, Number(count)])),
       droppedTimers: Number(stage.droppedTimers),
+      input: stage.input ?? NOT_STARTED,
+      tableChanges: Number(stage.tableChanges),
+      serialBase: Number(stage.serialBase),
+      announced: stage.announced ?? NOT_STARTED,
+      floors: stage.floors!.map(
+        ({ firstSlot, endSlot, input, clock }) => ({ firstSlot, endSlot, input, clock }) as Floor,
+      ),
     })),
     outboxes: head.outboxes.map((outbox) => ({
       name: outbox.name!,
@@ -77,9 +97,10 @@ function spanFrom(span: millrace.v1.ISpan | null | undefined): Span {
   return { first: Number(span?.first ?? 0), next: Number(span?.next ?? 0) };
 }
 
-export function stageHead(head: Head, name: string): StageHead {
-  const fresh = { name, clock: NOT_STARTED, output: progressFrom(), received: 0, produced: {}, droppedTimers: 0 };
-  return head.stages.find((stage) => stage.name === name) ?? fresh;
+export function stageHead(head: Pick<Head, "stages">, name: string): StageHead {
+  const times = { input: NOT_STARTED, clock: NOT_STARTED, output: progressFrom(), announced: NOT_STARTED, floors: [] };
+  const counts = { received: 0, produced: {}, droppedTimers: 0, tableChanges: 0, serialBase: 0 };
+  return head.stages.find((stage) => stage.name === name) ?? { name, ...times, ...counts };
 }
 
 export function outboxHead(head: Head, name: string): OutboxHead {

@@ -1,6 +1,6 @@
+import { slotOf } from "../state/slots.js";
 import type { Progress } from "../watermark/progress.js";
 import type { BundleTarget } from "./bundle.js";
-import { ownerIndex } from "./layout.js";
 import type { Emit } from "./stamp.js";
 
 /** What a hop has held back is passed on in pieces of about this size. */
@@ -12,16 +12,18 @@ export class Hop {
   readonly progress: Progress;
   /** One for each of the reader's shards: the stage itself on this shard, and a channel for the others. */
   readonly targets: BundleTarget[] = [];
+  /** For each slot, the index of its target. */
+  owners!: Uint16Array;
 
   constructor(progress: Progress) {
     this.progress = progress;
   }
 
-  /** Precondition: `targets` is complete. */
+  /** Precondition: `targets` and `owners` are complete. */
   entry(): Emit {
-    const { targets } = this;
+    const { targets, owners } = this;
     if (targets.length === 1) return targets[0]!.receive;
-    return (key, value, stamp) => targets[ownerIndex(key, targets.length)]!.receive(key, value, stamp);
+    return (key, value, stamp) => targets[owners[slotOf(key)]!]!.receive(key, value, stamp);
   }
 
   /** Passes on what no further record can add to. */

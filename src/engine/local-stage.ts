@@ -39,7 +39,7 @@ export class LocalStage extends ComputationStage {
 
   readonly receive: Emit = (key, value, stamp) => {
     const { ordered } = this.#computation;
-    const cause = this.schedule.admit(stamp);
+    const cause = this.schedule.admit(stamp, key);
     const record = this.#recordOf(key, value, cause);
     const waits = typeof ordered === "function" ? this.calls.run("ordered", key, record, cause) : ordered === true;
     if (waits && waits !== DEAD_LETTER) {
@@ -110,17 +110,20 @@ export class LocalStage extends ComputationStage {
   view(key: string): unknown {
     const { ctx } = this;
     this.#storeClosingGroups();
+    const { watermark } = ctx;
+    ctx.watermark = this.schedule.floors.clockOf(key, watermark);
     this.scope.enter(key);
     try {
       return copyValue(this.#computation.view ? this.#computation.view(ctx) : ctx.state.get());
     } finally {
+      ctx.watermark = watermark;
       ctx.producedLength = 0;
       this.scope.leave();
     }
   }
 
   #recordOf(key: string, value: unknown, { timestamp, due }: Stamp): KeyedRecord<unknown> {
-    return { key, value, timestamp, due, behind: timestamp < this.ctx.watermark };
+    return { key, value, timestamp, due, behind: timestamp < this.schedule.floors.clockOf(key, this.ctx.watermark) };
   }
 
   #putInLine({ group, recordCount, byKey }: Partials, due: number): void {
@@ -130,7 +133,7 @@ export class LocalStage extends ComputationStage {
   #absorbNow(partials: Partials): void {
     const { schedule } = this;
     const { group, due } = partials;
-    const position = this.outputs.total;
+    const position = schedule.nextPosition;
     this.received += partials.recordCount;
     forEachPartial(partials, (partial, key) => {
       this.budget.spent++;

@@ -28,6 +28,8 @@ export interface Identity {
   readonly job: string;
   /** A digest of the stages, their settings and their placement. */
   readonly graph: string;
+  /** Shards adopt a new sharding one by one, and talk again once both have. */
+  readonly layoutVersion: number;
   readonly epoch: number;
 }
 

@@ -6,21 +6,33 @@ import { FIRST_NAME, upgradeTable } from "./edges.js";
 
 export class Partition extends PartitionTime {
   readonly name: string;
+  /** The name that its source first had. */
+  readonly source: string;
   /** Names the partition among those of all sources. */
   readonly origin: string;
   /** The reader's own note of where to resume. */
   position: unknown = undefined;
   /** Records read so far: the next one's position in its origin. */
   count = 0;
+  /** It moves with this slot when its shard is split. */
+  slot = 0;
 
   constructor(source: string, name: string) {
     super();
     this.name = name;
+    this.source = source;
     this.origin = `${source}\0${name}`;
   }
 }
 
-type StoredPartition = [name: string, position: unknown, count: number, watermark: number, emptySince?: number];
+export type StoredPartition = [
+  name: string,
+  position: unknown,
+  count: number,
+  watermark: number,
+  emptySince: number | undefined,
+  slot: number,
+];
 
 /** Every partition that one source has had on one shard. They are stored by number, so no seek is needed. */
 export class Partitions {
@@ -35,8 +47,8 @@ export class Partitions {
     for (;;) {
       const stored = this.#table.get(String(this.#byName.size));
       if (!stored) break;
-      const [name, position, count, watermark, emptySince] = stored;
-      Object.assign(this.#add(name), { position, count, watermark, emptySince });
+      const [name, position, count, watermark, emptySince, slot] = stored;
+      Object.assign(this.#add(name), { position, count, watermark, emptySince, slot });
     }
   }
 
@@ -45,17 +57,19 @@ export class Partitions {
     return new Map(read.map(({ partition }) => [partition.name, copyValue(partition.position)]));
   }
 
-  named(name: string): Partition {
-    let partition = this.#byName.get(name)?.partition;
-    if (!partition) {
-      partition = this.#add(name);
+  /** With no `slot`, it keeps the one that it has. */
+  named(name: string, slot?: number): Partition {
+    const known = this.#byName.get(name)?.partition;
+    const partition = known ?? this.#add(name);
+    if (!known || known.slot !== (slot ?? known.slot)) {
+      partition.slot = slot ?? 0;
       this.save(partition);
     }
     return partition;
   }
 
-  save({ name, position, count, watermark, emptySince }: Partition): void {
-    this.#table.set(this.#byName.get(name)!.id, [name, position, count, watermark, emptySince]);
+  save({ name, position, count, watermark, emptySince, slot }: Partition): void {
+    this.#table.set(this.#byName.get(name)!.id, [name, position, count, watermark, emptySince, slot]);
   }
 
   #add(name: string): Partition {

@@ -15,7 +15,7 @@ import type { Emit, Stamp } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
 /** The cell with the items of the call that is out. */
-const CALL = "call";
+export const CALL = "call";
 
 /**
  * A computation whose handlers run in another process. What the schedule has released goes into one call. Until that
@@ -55,14 +55,15 @@ export class RemoteStage extends CallingStage {
   }
 
   readonly receive: Emit = (key, value, stamp) => {
-    const { input, waiting } = this.schedule;
-    const cause = this.schedule.admit(stamp);
+    const { input, waiting, floors, serialBase } = this.schedule;
+    const cause = this.schedule.admit(stamp, key);
     this.received++;
     const json = this.#sendableJson(key, value, cause);
     if (json === undefined) return;
     this.backlog++;
     if (this.#ordered) waiting.push(orderedEntry(key, json, cause));
-    else waiting.push(unorderedEntry(key, json, cause, input.watermark, this.received));
+    else
+      waiting.push(unorderedEntry(key, json, cause, floors.inputOf(key, input.watermark), serialBase + this.received));
   };
 
   advance(): void {

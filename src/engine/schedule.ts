@@ -5,6 +5,7 @@ import { compareText, DurableQueue, type QueueOrder } from "../timers/durable-qu
 import { type DueTimer, Timers } from "../timers/timers.js";
 import { ENDED, type Progress, progressFrom } from "../watermark/progress.js";
 import { isExpiryTag } from "./expiry.js";
+import { Floors } from "./floors.js";
 import type { StageHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { StageOutputs } from "./stage-outputs.js";
@@ -29,6 +30,7 @@ const DUE_THEN_ORIGIN: QueueOrder<Waiting> = {
 export class Schedule {
   /** The merged progress of the stage's inputs. */
   readonly input: Progress;
+  readonly floors: Floors;
   readonly timers: Timers;
   readonly waiting: DurableQueue<Waiting>;
   /** Sorts after every source's partitions, since a timer at T follows the records of T - 1. */
@@ -40,6 +42,8 @@ export class Schedule {
   /** The key of the timer that was last taken. */
   timerKey = "";
   droppedTimers: number;
+  tableChanges: number;
+  readonly serialBase: number;
   readonly #scope: KeyScope;
   readonly #outputs: StageOutputs;
   readonly #discardsAtEnd: boolean;
@@ -47,7 +51,11 @@ export class Schedule {
   readonly #cause = new Stamp();
 
   constructor({ cache }: Host, plan: ComputationPlan, head: StageHead, scope: KeyScope, outputs: StageOutputs) {
-    this.input = { ...progressFrom(), watermark: Math.max(head.clock, head.output.watermark) };
+    const watermark = Math.max(head.input, head.clock, head.output.watermark);
+    this.input = { ...progressFrom(), watermark, highest: head.output.highest };
+    this.floors = new Floors(head.floors);
+    this.tableChanges = head.tableChanges;
+    this.serialBase = head.serialBase;
     this.timers = new Timers(cache, plan.name, scope);
     this.waiting = new DurableQueue(cache, `${plan.name}/waiting`, DUE_THEN_ORIGIN);
     this.ownOrigin = `\uffff${plan.name}`;
@@ -58,11 +66,17 @@ export class Schedule {
     this.#drainsAtEnd = plan.computation.timersAtEnd === "drain";
   }
 
-  /** The stamp that an arriving record is run with. */
-  admit(stamp: Stamp): Stamp {
-    if (stamp.due >= this.input.watermark) return stamp;
+  /** The stamp that an arriving record is run with. A change to a table has no `key` of this stage's. */
+  admit(stamp: Stamp, key?: string): Stamp {
+    const earliest = key === undefined ? this.input.watermark : this.floors.inputOf(key, this.input.watermark);
+    if (stamp.due >= earliest) return stamp;
     // Its sender was idle, and cannot reopen what has closed since.
-    return Object.assign(this.#cause, stamp, { due: this.input.watermark });
+    return Object.assign(this.#cause, stamp, { due: earliest });
+  }
+
+  /** A position for an origin of the stage's own. It grows with whatever the stage produces. */
+  get nextPosition(): number {
+    return this.serialBase + this.#outputs.total;
   }
 
   /** The time of the next event-time timer or waiting record, or infinity unless the watermark has released it. */
@@ -111,11 +125,7 @@ export class Schedule {
     const isWall = timer.domain === "wall";
     const due = isWall ? Math.max(timer.due, this.#outputs.progress.watermark) : timer.due;
     // A wall timer may be set for one time again and again, and what it produces must still have origins of its own.
-    const [partition, position, parent] = timer.origin ?? [
-      this.ownOrigin,
-      isWall ? this.#outputs.total : timer.time,
-      "",
-    ];
+    const [partition, position, parent] = timer.origin ?? [this.ownOrigin, isWall ? this.nextPosition : timer.time, ""];
     const branch = timerBranch(parent, this.timerKey, timer.tag);
     return this.causeAt(isWall ? due : timer.time, due, partition, position, branch);
   }

@@ -3,9 +3,10 @@ import type { Topology } from "../model/topology.js";
 import { StateCache } from "../state/cache.js";
 import type { Store } from "../state/store.js";
 import { ENDED, hasMoved } from "../watermark/progress.js";
+import type { Backlog } from "./backlog.js";
 import { Budget } from "./budget.js";
 import { CallingStage } from "./calling-stage.js";
-import { DEAF_PEER } from "./channel-receiver.js";
+import { type ChannelReceiver, DEAF_PEER } from "./channel-receiver.js";
 import type { Clock } from "./clock.js";
 import { ComputationStage } from "./computation-stage.js";
 import { type Head, headRow, readHead, stageHead } from "./head.js";
@@ -20,7 +21,7 @@ import { Pacer } from "./pacer.js";
 import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
 import type { Turn } from "./turn.js";
-import { type RunningStage, Wiring } from "./wiring.js";
+import { type Inlet, type RunningStage, Wiring } from "./wiring.js";
 
 /** How often a watermark that follows the wall clock is moved on. */
 const TICK_MS = 100;
@@ -29,7 +30,7 @@ export interface ShardPlan {
   readonly name: string;
   readonly topology: Topology;
   readonly layout: Layout;
-  readonly identity: Omit<Identity, "epoch">;
+  readonly identity: Omit<Identity, "epoch" | "layoutVersion">;
   readonly limits: Limits;
   readonly store: Store;
   readonly network: Network;
@@ -58,28 +59,36 @@ export class Shard {
 
   constructor(plan: ShardPlan, driver: Driver) {
     const head = readHead(plan.store);
+    const layoutVersion = plan.layout.sharding.version;
+    invariant(head.epoch === 0 || head.layoutVersion === layoutVersion, `shard ${plan.name} has adopted its layout`);
     const cache = new StateCache(plan.store, head.journal, plan.limits.cacheBytes);
     const budget = new Budget(plan.limits.turnUnits, cache);
     this.committed = this.#sealed = head;
     this.#layout = plan.layout;
-    this.#host = { ...plan, ...driver, identity: { ...plan.identity, epoch: head.epoch + 1 }, head, cache, budget };
+    this.#host = {
+      ...plan,
+      ...driver,
+      identity: { ...plan.identity, layoutVersion, epoch: head.epoch + 1 },
+      head,
+      cache,
+      budget,
+    };
     this.reader = new KeyReader(this.#host);
     this.#wiring = new Wiring(this.#host, plan.topology, plan.layout);
-    const { stages, senders } = this.#wiring;
+    const { stages, senders, backlogs } = this.#wiring;
     this.#sources = stages.filter((stage) => stage instanceof SourceStage);
     this.#computations = stages.filter((stage) => stage instanceof ComputationStage);
     this.#calling = stages.filter((stage) => stage instanceof CallingStage);
     this.#sinks = stages.filter((stage) => stage instanceof SinkStage);
     this.#hops = [...this.#wiring.hopsFrom.values()].flatMap((hops) => [...hops.values()]);
-    this.#outboxes = [...senders, ...this.#sinks].map(({ outbox }) => outbox);
+    this.#outboxes = [...senders, ...this.#sinks, ...backlogs.map(({ receiver }) => receiver)].map(
+      ({ outbox }) => outbox,
+    );
     this.#pacer = new Pacer(this.#host, plan, this.#sources, (source) => this.sourcesPaused || this.#isBlocked(source));
   }
 
   async openSources(): Promise<void> {
-    for (const source of this.#sources) {
-      const shards = this.#layout.get(source.name)!;
-      await source.open({ index: shards.indexOf(this.#host.name), count: shards.length });
-    }
+    for (const source of this.#sources) await source.open(this.#layout.places.get(source.name)!);
   }
 
   /** Comes after every shard's sources are open, so that a mistake in the input leaves old output alone. */
@@ -95,12 +104,8 @@ export class Shard {
     for (const hop of this.#hops) hop.flushComplete();
     // What is already inside goes first, so that a backlog of timers holds new input back.
     this.#advance();
-    for (const { receiver, stage, target } of this.#wiring.inlets) {
-      while (receiver.hasWaiting && !budget.exhausted && this.#takesInput(stage)) {
-        receiver.take(target);
-        this.#advance();
-      }
-    }
+    for (const backlog of this.#wiring.backlogs) this.#takeFrom(backlog);
+    for (const inlet of this.#wiring.inlets) if (!inlet.backlog?.hasWaiting) this.#takeFrom(inlet);
     if (!this.sourcesPaused && this.#sources.length > 0) {
       for (const source of this.#sources)
         if (!budget.exhausted && !this.#isBlocked(source)) source.work(this.#pacer.slowestFor(source));
@@ -170,6 +175,7 @@ export class Shard {
     const head: Head = {
       commit,
       epoch: identity.epoch,
+      layoutVersion: identity.layoutVersion,
       stages: this.#wiring.stages.map((stage) => stage.seal(turn)),
       inboxes: this.#wiring.inlets.map(({ receiver }) => receiver.seal(turn)),
       outboxes: this.#outboxes.map((outbox) => outbox.seal(turn)),
@@ -197,6 +203,11 @@ export class Shard {
     await Promise.all(this.#sinks.map((sink) => sink.flush()));
   }
 
+  /** Lets the sinks end the writes that are under way, and begin no more. */
+  async haltSinks(): Promise<void> {
+    await Promise.all(this.#sinks.map((sink) => sink.halt()));
+  }
+
   async close(): Promise<void> {
     this.#stopListening?.();
     for (const sender of this.#wiring.senders) sender.close();
@@ -205,6 +216,13 @@ export class Shard {
     this.#pacer.close();
     this.reader.close();
     await Promise.all([...this.#sources, ...this.#sinks].map((stage) => stage.close()));
+  }
+
+  #takeFrom({ receiver, stage, target }: Inlet<Backlog | ChannelReceiver>): void {
+    while (receiver.hasWaiting && !this.#host.budget.exhausted && this.#takesInput(stage)) {
+      receiver.take(target);
+      this.#advance();
+    }
   }
 
   #advance(): void {
@@ -237,6 +255,10 @@ export class Shard {
   }
 
   readonly #accept: Acceptor = (hello, link) => {
+    if (hello.layoutVersion !== this.#host.identity.layoutVersion) {
+      link.close();
+      return DEAF_PEER;
+    }
     if (hello.channel === PACE_CHANNEL && hello.graph === this.#host.identity.graph) return this.#pacer.accept(link);
     const inlet = this.#wiring.inlets.find(({ receiver }) => receiver.channel === hello.channel);
     if (inlet && hello.graph === this.#host.identity.graph) return inlet.receiver.accept(hello, link);

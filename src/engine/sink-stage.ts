@@ -72,7 +72,7 @@ export class SinkStage implements BundleTarget {
     this.#writer.ready?.then(() => {
       this.#isReady = true;
       this.#host.wake();
-    }, this.#host.fail);
+    }, this.#onFailure);
   }
 
   get full(): boolean {
@@ -122,12 +122,24 @@ export class SinkStage implements BundleTarget {
     this.#writer?.hurry?.();
   }
 
+  /** Resolves once no write is under way. The rest stays stored, for the sink's next owner. */
+  async halt(): Promise<void> {
+    this.#stopped = true;
+    this.hurry();
+    await this.#writing;
+  }
+
   async close(): Promise<void> {
     this.hurry();
     await this.#writing;
     this.#stopped = true;
     await this.#writer?.close();
   }
+
+  readonly #onFailure = (error: unknown): void => {
+    this.#stopped = true;
+    if (error !== LEFT_UNWRITTEN) this.#host.fail(error);
+  };
 
   #finishIfLarge(): void {
     const { openBytes } = this.#writer!;
@@ -152,10 +164,7 @@ export class SinkStage implements BundleTarget {
 
   async #writeAll(): Promise<void> {
     do {
-      await this.#writeSome().catch((error: unknown) => {
-        this.#stopped = true;
-        if (error !== LEFT_UNWRITTEN) this.#host.fail(error);
-      });
+      await this.#writeSome().catch(this.#onFailure);
     } while (this.#hasUnwritten);
     this.#writing = undefined;
   }

@@ -1,4 +1,4 @@
-import { ALL_TIME, type SourceBatch, type SourceContext, type SourceReader, type TimeSpan } from "../model/source.js";
+import { ALL_TIME, type SourceBatch, type SourceReader, type TimeSpan } from "../model/source.js";
 import type { SourceStage as SourcePlan } from "../model/topology.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { Lead } from "../watermark/lead.js";
@@ -10,6 +10,8 @@ import type { Host } from "./host.js";
 import { checkCutover, openSource } from "./open-source.js";
 import { type Partition, Partitions } from "./partitions.js";
 import type { PreparedFlow } from "./prepared-flow.js";
+import { ShardShare } from "./shard-share.js";
+import type { NodeShards } from "./sharding.js";
 import { StageOutputs } from "./stage-outputs.js";
 import type { Turn } from "./turn.js";
 
@@ -33,6 +35,7 @@ export class SourceStage {
   readonly #watermark: SourceWatermark;
   readonly #lead: Lead;
   readonly #emitter: BatchEmitter;
+  #share!: ShardShare;
   #reader: SourceReader<unknown> | undefined;
   #names: readonly string[] = [];
   #current: Partition[] = [];
@@ -56,7 +59,9 @@ export class SourceStage {
     this.#lead = new Lead(host.limits.turnUnits);
   }
 
-  async open(share: SourceContext["share"]): Promise<void> {
+  async open(node: NodeShards): Promise<void> {
+    const share = new ShardShare(node, this.#host.name);
+    this.#share = share;
     const { wake, warn, cache, clock } = this.#host;
     const state = cache.shardState(`${this.name}/own`);
     this.exhausted = this.outputs.progress.watermark === ENDED;
@@ -155,7 +160,7 @@ export class SourceStage {
   #refreshPartitions(): void {
     const names = this.#reader!.partitions();
     if (names !== this.#names) {
-      this.#current = names.map((name) => this.#all.named(name));
+      this.#current = names.map((name) => this.#all.named(name, this.#share.slotOf(name)));
       this.#watermark.enrol(this.#current);
     }
     this.#names = names;

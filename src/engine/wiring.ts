@@ -10,6 +10,7 @@ import {
 } from "../model/topology.js";
 import type { Progress } from "../watermark/progress.js";
 import { AsyncStage } from "./async-stage.js";
+import { Backlog } from "./backlog.js";
 import { BroadcastHop, untilEnded } from "./broadcast-input.js";
 import type { BundleTarget } from "./bundle.js";
 import { CallingStage } from "./calling-stage.js";
@@ -21,6 +22,7 @@ import { channelName, hasCaughtUp } from "./edges.js";
 import { EncodingHop } from "./encoding-hop.js";
 import { Flows } from "./flows.js";
 import { Graph, type Input } from "./graph.js";
+import { outboxHead, stageHead } from "./head.js";
 import { Hop } from "./hop.js";
 import type { Host } from "./host.js";
 import type { Layout } from "./layout.js";
@@ -36,10 +38,13 @@ const PARTIAL_BUDGET_BYTES = 1024;
 export type RunningStage = SourceStage | ComputationStage | SinkStage;
 
 /** Something that output queues up in, and that can ask the stages upstream of it to wait. */
-export type Outlet = ChannelSender | SinkStage | CallingStage;
+export type Outlet = ChannelSender | SinkStage | CallingStage | Backlog;
 
-export interface Inlet {
-  readonly receiver: ChannelReceiver;
+/** One feeder's way into a stage: a channel, or a backlog. */
+export interface Inlet<Receiver = ChannelReceiver> {
+  readonly receiver: Receiver;
+  /** What must be taken first. */
+  readonly backlog?: Backlog | undefined;
   readonly stage: RunningStage;
   /** The stage itself, or one of its broadcast tables. */
   readonly target: BundleTarget;
@@ -50,6 +55,7 @@ export class Wiring {
   readonly stages: RunningStage[] = [];
   readonly senders: ChannelSender[] = [];
   readonly inlets: Inlet[] = [];
+  readonly backlogs: Inlet<Backlog>[] = [];
   /** For each stage, the outlets that its records can reach without leaving the shard. */
   readonly outletsOf = new Map<RunningStage, Set<Outlet>>();
   readonly hopsFrom = new Map<RunningStage, Map<Stage, Hop>>();
@@ -93,13 +99,23 @@ export class Wiring {
     if (stage instanceof ComputationStage) stage.singleFeeder = inputs.flatMap(({ feeders }) => feeders).length === 1;
     for (const input of inputs) {
       for (const feeder of input.feeders) {
+        const backlog = this.#connectBacklog(feeder, input, stage);
         for (const shard of this.#shardsOf(feeder)) {
           if (shard === this.#host.name) continue;
           const receiver = new ChannelReceiver(this.#host, channelOf(feeder, shard, input, this.#host.name));
-          this.inlets.push({ receiver, stage, target: this.#attach(feeder, input, receiver.progress) });
+          this.inlets.push({ receiver, backlog, stage, target: this.#attach(feeder, input, receiver.progress) });
         }
       }
     }
+  }
+
+  #connectBacklog(feeder: Stage, input: Input, stage: RunningStage): Backlog | undefined {
+    const { head, name } = this.#host;
+    const stored = outboxHead(head, channelOf(feeder, name, input, name));
+    if (stored.batches.first === stored.batches.next) return undefined;
+    const receiver = new Backlog(this.#host, stored);
+    this.backlogs.push({ receiver, stage, target: this.#attach(feeder, input, receiver.progress) });
+    return receiver;
   }
 
   /** Makes a stage of this shard follow the progress of a feeder, and returns where that feeder's records go. */
@@ -154,12 +170,15 @@ export class Wiring {
   #hop(plan: Stage, stage: SourceStage | ComputationStage, input: Input): Hop {
     const reader = input.stage;
     const hop = this.#newHop(plan, stage.outputs.progress, input);
+    hop.owners = this.#layout.ownersOf(reader.name);
     const outlets = this.outletsOf.get(stage)!;
     for (const shard of this.#shardsOf(reader)) {
       if (shard === this.#host.name) {
         const local = this.#running.get(reader)!;
         for (const outlet of this.outletsOf.get(local)!) outlets.add(outlet);
         if (local instanceof CallingStage) outlets.add(local);
+        const ownChannel = channelOf(plan, shard, input, shard);
+        for (const { receiver } of this.backlogs) if (receiver.outbox.name === ownChannel) outlets.add(receiver);
         hop.targets.push(this.#attach(plan, input, hop.progress));
       } else {
         const channel = {
@@ -199,7 +218,10 @@ export class Wiring {
       .sourcesOf(feeder)
       .every(({ finite, timing }) => finite && timing.idleMs === undefined);
     const takesDeadLetters = this.#flows.outputsRead(reader.name).has(DEAD_LETTERS_OUTPUT);
-    return (inputs.length === 1 || neverIdle) && !takesDeadLetters ? reader.computation.combiner : undefined;
+    // The reader may have gone on with one of the shards that this one was merged from.
+    const { output, announced } = stageHead(this.#host.head, feeder.name);
+    const isSoleInput = inputs.length === 1 && output.watermark >= announced;
+    return (isSoleInput || neverIdle) && !takesDeadLetters ? reader.computation.combiner : undefined;
   }
 }
 

@@ -54,8 +54,8 @@ export interface SourceContext {
   readonly positions: ReadonlyMap<string, unknown>;
   /** The source ended in an earlier run and its windows are closed: `open` must refuse any new input. */
   readonly finished: boolean;
-  /** This is reader `index` of `count`. Each partition must be read by one of them, the same in every run. */
-  readonly share: { readonly index: number; readonly count: number };
+  readonly share: Share;
+  /** For the first reader only. */
   readonly state: ShardState;
   /**
    * Runs the stateless steps that follow the source on a value, at any time, and throws if one of them does. The
@@ -65,6 +65,15 @@ export interface SourceContext {
   /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */
   wake(): void;
   warn(message: string): void;
+}
+
+/** Each partition must be read by one reader: the first, or the one that `takes` it. Its position moves with it. */
+export interface Share {
+  /** This is reader `index` of `count`. Both change when the job is resharded, but the first stays the first. */
+  readonly index: number;
+  readonly count: number;
+  /** Whether this reader has the source's `nth` partition, counting from 0 in the same order in every run. */
+  takes(partition: string, nth: number): boolean;
 }
 
 /** The engine polls within a turn, so that what is parsed is used at once. Waiting is done in the background. */
@@ -112,8 +121,8 @@ export interface SourceBatch<T> {
   locate(index: number): Omit<BadRecord, "reason">;
   /** For a source that reads only the fields in use: the value of a record that is behind, and so may be late. */
   whole?(index: number): T;
-  /** Writes a record's origin, in place of its partition and count. It is called only where origins are used. */
-  trace?(index: number, origin: RecordOrigin): void;
+  /** Writes a record's origin, in place of its partition and count. Called only where origins are used. */
+  trace?(index: number, origin: RecordOrigin, source: string): void;
 }
 
 /** Input that could not be taken as a record. */

@@ -46,7 +46,7 @@ export function planSplit(before: Sharding, shard: string, atSlot?: number): Mov
     { firstSlot, endSlot: middle },
     { firstSlot: middle, endSlot },
   ];
-  return moveTo(before, new Map([[node, (node.shards as SlotRange[]).toSpliced(index, 1, ...halves)]]));
+  return moveTo(before, new Map([[node, (node.shards as readonly SlotRange[]).toSpliced(index, 1, ...halves)]]));
 }
 
 /** Joins two neighbours, given in either order. */
@@ -60,7 +60,7 @@ export function planMerge(before: Sharding, one: string, other: string): Move {
   }
   const index = Math.min(first.index, second.index);
   const both = { firstSlot: node.shards[index]!.firstSlot, endSlot: node.shards[index + 1]!.endSlot };
-  return moveTo(before, new Map([[node, (node.shards as SlotRange[]).toSpliced(index, 2, both)]]));
+  return moveTo(before, new Map([[node, (node.shards as readonly SlotRange[]).toSpliced(index, 2, both)]]));
 }
 
 /** Gives each of the nodes `count` equal shards, unless it has that many. Undefined when all of them have. */

@@ -84,12 +84,14 @@ export function edgesInto(to: StoredStage, stages: readonly StoredStage[], input
   );
 }
 
-/** Records that stay on their shard go through none. */
+/** The one from a shard to itself holds its backlog, if a move has left it one. */
 export function channelsOf({ from, to, table }: Edge): Channel[] {
-  return from.place.flatMap((fromShard) =>
-    to.place
-      .filter((toShard) => toShard !== fromShard)
-      .map((toShard) => ({ name: channelName(from.name, fromShard, to.name, toShard, table), fromShard, toShard })),
+  return to.place.flatMap((toShard) =>
+    Array.from(new Set([...from.place, toShard]), (fromShard) => ({
+      name: channelName(from.name, fromShard, to.name, toShard, table),
+      fromShard,
+      toShard,
+    })),
   );
 }
 

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import type { OpenShards } from "../cluster/worker.js";
-import { shardsOf } from "../engine/layout.js";
+import { Layout, shardsOf } from "../engine/layout.js";
 import { MillraceError } from "../model/errors.js";
 import type { Source } from "../model/source.js";
 import type { Topology } from "../model/topology.js";
@@ -19,7 +19,8 @@ export interface Assignment extends Pick<HostPlan, "layout" | "jobId" | "shards"
 /** How a worker that has built `topology` hosts its part of it. */
 export function workerShards(topology: Topology): OpenShards {
   return async (assignment, { addressOf, warn }) => {
-    const { graph, peers, clients, ...plan } = assignment as Assignment;
+    const { graph, peers, clients, ...sent } = assignment as Assignment;
+    const plan = { ...sent, layout: new Layout(sent.layout) };
     requireSameGraph(graph, describeGraph(topology, plan.layout));
     let pipe: string | undefined;
     const notePipe = (name: string): void => {

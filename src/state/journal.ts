@@ -4,7 +4,7 @@ import { Decoder } from "./codec/decoder.js";
 import { Encoder } from "./codec/encoder.js";
 import { journalKey } from "./row-keys.js";
 import { type RowChange, readRequired, type Store } from "./store.js";
-import type { Cell, Table } from "./table.js";
+import type { Cell } from "./table.js";
 
 const { JournalSegment } = millrace.v1;
 
@@ -51,31 +51,24 @@ export class Journal {
     for (let number = span.first; number < span.next; number++) {
       const bytes = readRequired(store, journalKey(number), `journal segment ${number}`);
       const cells: Cell<unknown>[] = [];
-      for (const changes of JournalSegment.decode(bytes).tables) {
-        for (const decoder = new Decoder(changes.cells!); !decoder.done; ) {
-          const cell = cellOf(changes.table!, decoder.read() as string);
-          cell.value = decoder.read();
-          this.#pin(cell, number, decoder.heapBytes);
-          cells.push(cell);
-        }
-      }
+      readSegment(bytes, (table) => (id, value, heapBytes) => {
+        const cell = cellOf(table, id);
+        cell.value = value;
+        this.#pin(cell, number, heapBytes);
+        cells.push(cell);
+      });
       this.#push(cells, bytes.length);
     }
   }
 
   append(cells: readonly Cell<unknown>[], changes: RowChange[]): void {
     const number = this.span.next;
-    const encoders = new Map<Table<unknown>, Encoder>();
+    const writer = new SegmentWriter();
     for (const cell of cells) {
-      let encoder = encoders.get(cell.table);
-      if (!encoder) {
-        encoder = new Encoder();
-        encoders.set(cell.table, encoder);
-      }
+      const encoder = writer.encoderFor(cell.table.name);
       this.#pin(cell, number, encoder.write(cell.id) + writeValue(encoder, cell));
     }
-    const tables = Array.from(encoders, ([table, encoder]) => ({ table: table.name, cells: encoder.take() }));
-    const value = JournalSegment.encode({ tables }).finish();
+    const value = writer.finish();
     changes.push({ key: journalKey(number), value });
     this.#push(cells, value.length);
   }
@@ -110,6 +103,36 @@ export class Journal {
   #push(cells: readonly Cell<unknown>[], sizeBytes: number): void {
     this.#segments.push({ cells, sizeBytes });
     this.sizeBytes += sizeBytes;
+  }
+}
+
+/** Gathers one `JournalSegment` of stored.proto. */
+export class SegmentWriter {
+  readonly #encoders = new Map<string, Encoder>();
+
+  /** Takes each cell's id, and then its value. */
+  encoderFor(table: string): Encoder {
+    let encoder = this.#encoders.get(table);
+    if (!encoder) {
+      encoder = new Encoder();
+      this.#encoders.set(table, encoder);
+    }
+    return encoder;
+  }
+
+  finish(): Uint8Array {
+    const tables = Array.from(this.#encoders, ([table, encoder]) => ({ table, cells: encoder.take() }));
+    return JournalSegment.encode({ tables }).finish();
+  }
+}
+
+type CellReader = (id: string, value: unknown, heapBytes: number) => void;
+
+export function readSegment(bytes: Uint8Array, readerFor: (table: string) => CellReader): void {
+  for (const { table, cells } of JournalSegment.decode(bytes).tables) {
+    const read = readerFor(table!);
+    for (const decoder = new Decoder(cells!); !decoder.done; )
+      read(decoder.read() as string, decoder.read(), decoder.heapBytes);
   }
 }
 

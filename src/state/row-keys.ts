@@ -29,6 +29,14 @@ export function cellKey(slot: number, table: string, id: string): Uint8Array {
   return key;
 }
 
+export function slotOfCellKey(key: Uint8Array): number {
+  return (key[0]! << 8) | key[1]!;
+}
+
+export function tableOfCellKey(key: Uint8Array): string {
+  return Buffer.from(key.subarray(2, key.indexOf(0, 2))).toString();
+}
+
 export function idOfCellKey(key: Uint8Array, table: string): string {
   const id = Buffer.from(key.subarray(3 + Buffer.byteLength(table)));
   return id[0] === 0xff ? id.toString("utf16le", 1) : id.toString();

@@ -36,8 +36,14 @@ export interface Snapshot {
   close(): Promise<void>;
 }
 
+/** A store that can be copied while it is in use. */
+export interface ScannableStore extends Store {
+  /** The first rows with `from <= key < to`, a bounded number; none only if there are none. */
+  rows(from: Uint8Array, to: Uint8Array): Promise<Row[]>;
+}
+
 /** A store that can be backed up. */
-export interface SnapshotStore extends Store {
+export interface SnapshotStore extends ScannableStore {
   /** Copies nothing, so it takes no time whatever the store holds. It ends when the store closes. */
   snapshot(): Snapshot;
 }

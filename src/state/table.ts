@@ -44,7 +44,7 @@ const KEYED_TABLES: ReadonlyMap<string, (id: string) => string> = new Map([
 ]);
 
 /** It follows from the table's name alone, so that a shard's state can be read and rewritten without its code. */
-function keyOfCells(table: string): ((id: string) => string) | undefined {
+export function keyOfCells(table: string): ((id: string) => string) | undefined {
   return KEYED_TABLES.get(table.slice(table.lastIndexOf("/") + 1));
 }
 

@@ -54,7 +54,7 @@ export class ScriptedSource<T> implements TestSource<T> {
   }
 
   async open({ positions, share }: SourceContext): Promise<SourceReader<T>> {
-    const own = this.partitions.filter((_, index) => index % share.count === share.index);
+    const own = this.partitions.filter((name, nth) => share.takes(name, nth));
     const next = new Map(own.map((name) => [name, (positions.get(name) as number | undefined) ?? 0]));
     return {
       partitions: () => own,

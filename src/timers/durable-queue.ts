@@ -31,7 +31,8 @@ type RunHeader<E> = [taken: number, head: E];
 const RUN_BYTES = 32 << 10;
 /** With more stored runs than this in memory, they are merged into full ones and let go. */
 const MAX_OPEN_RUNS = 64;
-const ID_COUNT = "ids";
+/** The header that says how many ids there have been. */
+export const ID_COUNT = "ids";
 
 /**
  * A priority queue that is larger than memory, kept as an external merge sort: each commit stores the new entries

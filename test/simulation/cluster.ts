@@ -2,6 +2,7 @@ import { type Layout, planLayout, shardsOf } from "../../src/engine/layout.js";
 import type { ShardPlan } from "../../src/engine/shard.js";
 import { type AsyncComputation, asyncCallOf } from "../../src/model/async-call.js";
 import type { Stage, Topology } from "../../src/model/topology.js";
+import { type Move, rolesIn } from "../../src/reshard/move.js";
 import { simulatedClock, type WallClock } from "./clock.js";
 import { Disk, SimulatedStore } from "./disk.js";
 import { USER_STAGES } from "./families/core.js";
@@ -18,14 +19,17 @@ import type { World } from "./world.js";
 
 /** A job's machines, one for each shard, and everything that outlives their processes. */
 export class Cluster {
-  readonly machines: readonly Machine[];
-  readonly disks: ReadonlyMap<string, Disk>;
+  readonly machines: Machine[] = [];
+  readonly disks = new Map<string, Disk>();
+  readonly topology: Topology;
   readonly destinations = new Map<string, Destination>();
   readonly wires: Wires;
   retiring = false;
   readonly #scenario: Scenario;
-  readonly #topology: Topology;
-  readonly #layout: Layout;
+  readonly #world: World;
+  /** By version. */
+  readonly #layouts: Layout[];
+  readonly #monitor: Monitor;
   readonly #broker: Broker;
   /** For each mapAsync stage, by shard. */
   readonly #services = new Map<string, Map<string, OutsideService>>();
@@ -35,22 +39,37 @@ export class Cluster {
     const scatter = (stage: Stage): Stage => ({ ...stage, node: world.random.pick(["east", "west"]) });
     const stages = placement === "scattered" ? topology.stages.map(scatter) : topology.stages;
     this.#scenario = scenario;
-    this.#topology = { ...topology, stages };
-    this.#layout = planLayout(this.#topology, { shards, isolate: placement === "isolated" });
-    const names = shardsOf(this.#layout);
-    this.disks = new Map(names.map((name) => [name, new Disk()]));
-    const monitor = new Monitor(world, this.disks, scenario, checksInvariants);
+    this.#world = world;
+    this.topology = { ...topology, stages };
+    this.#layouts = [planLayout(this.topology, { shards, isolate: placement === "isolated" })];
+    const monitor = new Monitor(world, scenario, checksInvariants);
+    this.#monitor = monitor;
     this.wires = new Wires(world, weather, (...link) => monitor.watchLink(...link));
     this.#broker = new Broker(world, scenario, monitor);
     for (const { kind, name } of stages) {
       if (kind === "sink") this.destinations.set(name, new Destination(name, monitor, sinkWriteMs));
     }
     for (const stage of stages) {
-      if (stage.kind !== "computation" || !asyncCallOf(stage.computation)) continue;
-      const services = names.map((shard) => [shard, new OutsideService(stage.name, monitor, this.wires)] as const);
-      this.#services.set(stage.name, new Map(services));
+      if (stage.kind === "computation" && asyncCallOf(stage.computation)) this.#services.set(stage.name, new Map());
     }
-    this.machines = names.map((name) => new Machine(world, name, (life, wall) => this.#planFor(life, wall)));
+    for (const name of shardsOf(this.layout)) this.#add(name, new Disk(), false);
+  }
+
+  get layout(): Layout {
+    return this.#layouts.at(-1)!;
+  }
+
+  machine(shard: string): Machine {
+    return this.machines.find(({ name }) => name === shard)!;
+  }
+
+  /** Puts a move's children, parked, in the place of its parents. */
+  reshard(move: Move, children: ReadonlyMap<string, Disk>): void {
+    const { shards, placement } = this.#scenario;
+    this.#layouts.push(planLayout(this.topology, { shards, isolate: placement === "isolated", sharding: move.after }));
+    for (const parent of rolesIn(move).parents) this.machines.splice(this.machines.indexOf(this.machine(parent)), 1);
+    for (const [name, disk] of children) this.#add(name, disk, true);
+    this.#monitor.checkMove(move, this.topology);
   }
 
   /** Stops every shard in good order, as the runtime does when the job has finished. */
@@ -59,14 +78,23 @@ export class Cluster {
     for (const machine of this.machines) machine.retire();
   }
 
+  #add(name: string, disk: Disk, isParked: boolean): void {
+    this.disks.set(name, disk);
+    this.#monitor.watchDisk(name, disk);
+    for (const [stage, services] of this.#services)
+      services.set(name, new OutsideService(stage, this.#monitor, this.wires));
+    this.machines.push(new Machine(this.#world, name, (life, wall) => this.#planFor(life, wall), isParked));
+  }
+
   #planFor(life: Life, wall: WallClock): ShardPlan {
+    const disk = this.disks.get(life.shard)!;
     return {
       name: life.shard,
-      topology: { ...this.#topology, stages: this.#topology.stages.map((stage) => this.#connect(stage, life)) },
-      layout: this.#layout,
+      topology: { ...this.topology, stages: this.topology.stages.map((stage) => this.#connect(stage, life)) },
+      layout: this.#layouts[disk.head.layoutVersion]!,
       identity: { job: "simulated", graph: this.#scenario.pipeline },
       limits: this.#scenario.limits,
-      store: new SimulatedStore(life, this.disks.get(life.shard)!, this.#scenario.syncMs),
+      store: new SimulatedStore(life, disk, this.#scenario.syncMs),
       network: this.wires.networkOf(life),
       clock: simulatedClock(life, wall),
     };

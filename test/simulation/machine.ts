@@ -15,12 +15,15 @@ export class Machine {
   readonly #world: World;
   readonly #planFor: (life: Life, wall: WallClock) => ShardPlan;
   #retiring = false;
+  /** Set while it is not to be started: those who wait for its process to end. */
+  #parked: (() => void)[] | undefined;
 
-  constructor(world: World, name: string, planFor: (life: Life, wall: WallClock) => ShardPlan) {
+  constructor(world: World, name: string, planFor: (life: Life, wall: WallClock) => ShardPlan, isParked = false) {
     this.name = name;
     this.#world = world;
     this.#planFor = planFor;
-    world.after(world.random.delay(1), () => this.#start());
+    if (isParked) this.#parked = [];
+    else world.after(world.random.delay(1), () => this.#start());
   }
 
   /** What the runtime asks of every shard, at one instant, before it calls the job finished. */
@@ -34,6 +37,20 @@ export class Machine {
     this.life?.deliver(() => loop?.stop());
   }
 
+  /** Halts the shard for a move, and resolves once its process has ended in any way. */
+  park(): Promise<void> {
+    const { life, loop } = this;
+    if (!this.#parked) life?.deliver(() => loop?.halt());
+    this.#parked ??= [];
+    return new Promise((resolve) => (life ? this.#parked!.push(resolve) : resolve()));
+  }
+
+  unpark(): void {
+    if (!this.#parked) return;
+    this.#parked = undefined;
+    this.#world.after(this.#world.random.delay(1), () => this.#start());
+  }
+
   /** Stops for good, spared any fault that is still pending. */
   retire(): void {
     this.#retiring = true;
@@ -43,12 +60,14 @@ export class Machine {
   }
 
   #start(): void {
+    if (this.life || this.#parked || this.#retiring) return;
     const world = this.#world;
     const life = new Life(world, this.name);
     this.life = life;
     world.trace?.(this.name, "STARTS");
     life.onEnd(() => {
       this.life = this.loop = undefined;
+      for (const resolve of this.#parked?.splice(0) ?? []) resolve();
       if (!this.#retiring) world.after(world.random.delay(world.random.pick([1, 30])), () => this.#start());
     });
     this.#run(life).catch((error) => life.alive && world.fail(this.name, `stopped with ${error.stack}`));
@@ -60,6 +79,7 @@ export class Machine {
     await loop.shard.openSources();
     await loop.shard.openSinks(loop.shard.committed.commit === 0);
     this.loop = loop;
+    if (this.#parked) loop.halt();
     let how = "stops";
     try {
       await loop.run();

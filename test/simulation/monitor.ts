@@ -1,7 +1,10 @@
 import { readBundle } from "../../src/engine/bundle.js";
-import { type Head, inboxHead, outboxHead, stageHead } from "../../src/engine/head.js";
+import { endsOfChannel } from "../../src/engine/edges.js";
+import { type Head, inboxHead, outboxHead, type StageHead, stageHead } from "../../src/engine/head.js";
 import type { Delivery, Hello } from "../../src/engine/network.js";
 import { PACE_CHANNEL } from "../../src/engine/pace-link.js";
+import type { Topology } from "../../src/model/topology.js";
+import { type Move, rolesIn } from "../../src/reshard/move.js";
 import { outboxKey } from "../../src/state/row-keys.js";
 import { NOT_STARTED } from "../../src/watermark/progress.js";
 import { type Disk, sameBytes } from "./disk.js";
@@ -20,17 +23,49 @@ interface ChannelHistory {
 /** Checks the design's invariants from outside: it sees what is synced and what is sent, and no shard's memory. */
 export class Monitor {
   readonly #world: World;
-  readonly #disks: ReadonlyMap<string, Disk>;
+  readonly #disks = new Map<string, Disk>();
+  /** Each shard's head before it first ran. */
+  readonly #births = new Map<string, Head>();
   readonly #scenario: Scenario;
   readonly #enforced: boolean;
   readonly #channels = new Map<string, ChannelHistory>();
 
-  constructor(world: World, disks: ReadonlyMap<string, Disk>, scenario: Scenario, enforced: boolean) {
+  constructor(world: World, scenario: Scenario, enforced: boolean) {
     this.#world = world;
-    this.#disks = disks;
     this.#scenario = scenario;
     this.#enforced = enforced;
-    for (const [shard, disk] of disks) disk.onSynced = (before) => this.#checkCommit(shard, before, disk);
+  }
+
+  watchDisk(shard: string, disk: Disk): void {
+    this.#disks.set(shard, disk);
+    this.#births.set(shard, disk.head);
+    disk.onSynced = (before) => this.#checkCommit(shard, before, disk);
+  }
+
+  /** Across a move, the job's counts stay the same, and no computation's watermark over all its shards goes back. */
+  checkMove(move: Move, { stages }: Topology): void {
+    const { parents, children } = rolesIn(move);
+    for (const { name, kind } of stages) {
+      const [was, is] = [parents, children].map((shards) => {
+        const heads = shards.flatMap((shard) => this.#head(shard).stages.filter((stage) => stage.name === name));
+        const counts = heads.flatMap(({ received, produced }) => [received, ...Object.values(produced)]);
+        return { total: counts.reduce((sum, count) => sum + count, 0), heads };
+      });
+      if (was!.total !== is!.total)
+        this.broken(3, "move", `the counts of ${name} went from ${was!.total} to ${is!.total}`);
+      const slowest = ({ heads }: { heads: StageHead[] }): number =>
+        Math.min(...heads.map(({ output }) => output.watermark));
+      const haveAllRun = parents.every((parent) => this.#head(parent).epoch > 0);
+      if (kind === "computation" && haveAllRun && slowest(is!) < slowest(was!)) {
+        this.broken(5, "move", `the watermark of ${name} went back`);
+      }
+      if (is!.heads.some(({ floors }) => floors.length > 0)) this.#world.count("merge leaves a floor");
+    }
+  }
+
+  /** A stage's head as a move gave it to the shard. */
+  inherited(shard: string, stage: string): StageHead {
+    return stageHead(this.#births.get(shard)!, stage);
   }
 
   broken(invariant: number, shard: string, what: string): void {
@@ -147,6 +182,14 @@ export class Monitor {
       else addedBytes += rowBytes;
     }
     if (olderBytes + addedBytes !== sizeBytes) this.broken(8, shard, `the outbox ${name} has lost count of its size`);
+    const ends = endsOfChannel(name);
+    if (ends?.fromShard === ends?.toShard && ends && batches.first > outboxHead(before, name).batches.first) {
+      this.#world.count("backlog is taken");
+    }
+    if (head.layoutVersion > before.layoutVersion) {
+      if (addedBytes > 0 && ends!.toShard !== shard) this.#world.count("bundle is sent on to a child");
+      return;
+    }
     if (olderBytes < this.#scenario.limits.outboxBytes) return;
     // It was full for the whole turn. So long as such a turn adds nothing, it is never more than one turn over.
     this.#world.count("outbox is full for a whole turn");

@@ -63,7 +63,8 @@ export class OutsideService {
     world.trace?.(shard, `makes attempt ${attempt} of call ${idempotencyKey} of ${this.#stage}`);
     if (attempt === 1 && this.#idempotencyKeys.has(idempotencyKey)) world.count("call is repeated after a restart");
     this.#idempotencyKeys.add(idempotencyKey);
-    if (this.#idempotencyKeys.size <= this.#monitor.syncedRecords(shard, this.#stage)) return;
+    const { serialBase } = this.#monitor.inherited(shard, this.#stage);
+    if (this.#idempotencyKeys.size <= serialBase + this.#monitor.syncedRecords(shard, this.#stage)) return;
     this.#monitor.broken(1, shard, `made a call of ${this.#stage} for a record that is not synced`);
   }
 }

@@ -1,10 +1,15 @@
+import { Backlog } from "../../src/engine/backlog.js";
 import { Budget } from "../../src/engine/budget.js";
 import { type BundleTarget, BundleWriter, readBundle } from "../../src/engine/bundle.js";
 import { ChannelReceiver } from "../../src/engine/channel-receiver.js";
 import { ChannelSender } from "../../src/engine/channel-sender.js";
+import { Floors } from "../../src/engine/floors.js";
 import { Outbox } from "../../src/engine/outbox.js";
+import { Shard } from "../../src/engine/shard.js";
 import { SourceStage } from "../../src/engine/source-stage.js";
 import type { Turn } from "../../src/engine/turn.js";
+import { LocalParent } from "../../src/reshard/local-parent.js";
+import { QueueTransfer } from "../../src/reshard/queues.js";
 import type { Progress } from "../../src/watermark/progress.js";
 import { SimulatedStore } from "./disk.js";
 
@@ -147,4 +152,37 @@ export const BUGS = {
         },
     );
   },
+} satisfies Record<string, Plant>;
+
+export const MOVE_BUGS = {
+  /** The channels are taken first, and do not wait for it. */
+  "new input overtakes a backlog": () =>
+    patch(
+      Shard.prototype,
+      "work",
+      (work) =>
+        function (this: Shard) {
+          const original = Object.getOwnPropertyDescriptor(Backlog.prototype, "hasWaiting")!;
+          Object.defineProperty(Backlog.prototype, "hasWaiting", { ...original, get: () => false });
+          work.call(this);
+          Object.defineProperty(Backlog.prototype, "hasWaiting", original);
+          return work.call(this);
+        },
+    ),
+
+  "a merge leaves no floors": () => patch(Floors.prototype, "clockOf", () => (_key, watermark) => watermark),
+
+  "a parent's last commits are not followed": () =>
+    patch(
+      LocalParent.prototype,
+      "halt",
+      (halt) =>
+        async function (this: LocalParent) {
+          await halt.call(this);
+          await this.read();
+        },
+    ),
+
+  "a run is given to the children with what has been taken of it": () =>
+    patch(QueueTransfer.prototype, "noteHeader", () => () => {}),
 } satisfies Record<string, Plant>;

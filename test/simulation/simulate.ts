@@ -9,6 +9,7 @@ import { FAULTS } from "./faults.js";
 import type { Machine } from "./machine.js";
 import type { Job, PipelineKind, Reading } from "./pipeline-kind.js";
 import { Random } from "./random.js";
+import { Resharder } from "./resharder.js";
 import { describeScenario, drawScenario, type Scenario } from "./scenario.js";
 import { UNCONNECTED_SINK } from "./sink.js";
 import { SOURCE, sourceOf } from "./source.js";
@@ -23,6 +24,8 @@ export interface SimulationOptions {
   readonly family?: FamilyName;
   /** Takes the place of what the seed would choose. */
   readonly fixed?: Partial<Omit<Scenario, "workload">>;
+  /** How many times the job is split, merged or scaled during the storm. */
+  readonly moves?: number;
   /** Is given the trace, line by line. */
   readonly print?: (line: string) => void;
   /** Schedules events of a test's own, beside the storm. */
@@ -36,13 +39,13 @@ export interface Outcome {
   readonly counts: Readonly<Record<string, number>>;
 }
 
-export function replayCommand(seed: number, family: FamilyName = "core"): string {
-  return `npm run simulate -- --family ${family} --seed ${seed}`;
+export function replayCommand(seed: number, family: FamilyName = "core", moves = 0): string {
+  return `npm run simulate -- --family ${family}${moves > 0 ? ` --moves ${moves}` : ""} --seed ${seed}`;
 }
 
 /** Runs one job through a storm and to its end. The seed decides everything. */
 export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Outcome> {
-  const { family = "core", print, checksInvariants = true } = options;
+  const { family = "core", moves = 0, print, checksInvariants = true } = options;
   const random = new Random(seed);
   const scenario = { ...drawScenario(random, FAMILIES[family]), ...options.fixed };
   const world = new World(random, print);
@@ -55,9 +58,11 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   const cluster = new Cluster(world, scenario, app.topology(), checksInvariants);
 
   scheduleStorm(world, scenario, cluster);
+  const resharder = new Resharder(world, cluster);
+  for (let move = 0; move < moves; move++) resharder.moveAt(random.fraction() * scenario.stormMs);
   options.meddle?.(world, cluster, scenario);
   try {
-    await runUntil(world, cluster, (machine) => machine.atRest);
+    await runUntil(world, cluster, (machine) => machine.atRest && resharder.isIdle);
     if (world.failure === undefined) await world.run(() => cluster.retire());
     await runUntil(world, cluster, (machine) => machine.life === undefined);
   } catch (error) {

@@ -35,6 +35,8 @@ export class Broker {
   readonly #world: World;
   readonly #scenario: Scenario;
   readonly #monitor: Monitor;
+  /** By shard and stage, what a child counts beyond its own partitions' records. */
+  readonly #surplus = new Map<string, number>();
   readonly #logsOf = new Map<Topic, ReadonlyMap<string, Log>>();
 
   constructor(world: World, scenario: Scenario, monitor: Monitor) {
@@ -73,9 +75,12 @@ export class Broker {
     const { stage, backlog } = topic;
     const logs = this.#logsOf.get(topic)!;
     const monitor = this.#monitor;
-    const own = [...logs.keys()].filter((_, index) => index % share.count === share.index);
+    const own = [...logs.keys()].filter((name, nth) => share.takes(name, nth));
     const next = new Map(own.map((name) => [name, (positions.get(name) as number | undefined) ?? 0]));
-    const taken = (): number => [...next.values()].reduce((sum, position) => sum + position, 0);
+    const read = (): number => [...next.values()].reduce((sum, position) => sum + position, 0);
+    const reader = `${life.shard} ${stage}`;
+    if (!this.#surplus.has(reader)) this.#surplus.set(reader, monitor.inherited(life.shard, stage).received - read());
+    const taken = (): number => this.#surplus.get(reader)! + read();
     for (const [name, position] of next) {
       const log = logs.get(name)!;
       log.wake = () => life.deliver(wake);

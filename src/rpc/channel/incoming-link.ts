@@ -58,9 +58,15 @@ export class IncomingLink implements Peer<Ack> {
     }
   }
 
-  #connect({ shard, channel, job, generation, graph, epoch, first, next }: millrace.v1.ChannelHello): void {
+  #connect(hello: millrace.v1.ChannelHello): void {
+    const { shard, channel, job, generation, graph, layoutVersion, epoch, first, next } = hello;
     if (this.#directory.isLocal(shard)) {
-      const numbers = { epoch: Number(epoch), first: Number(first), next: Number(next) };
+      const numbers = {
+        layoutVersion: Number(layoutVersion),
+        epoch: Number(epoch),
+        first: Number(first),
+        next: Number(next),
+      };
       this.#link = this.#local.connect(
         shard,
         { channel, job, generation: generation || undefined, graph, ...numbers },

@@ -1,5 +1,4 @@
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
-import { ownerIndex } from "../../engine/layout.js";
 import type { millrace } from "../../generated/rpc.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { Topology } from "../../model/topology.js";
@@ -45,8 +44,7 @@ class Query {
   async get(request: millrace.v1.GetRequest, call: Call): Promise<millrace.v1.IGetResponse> {
     const { key, jsonOnly } = request;
     const stage = computationNamed(request.stage, this.#job.topology);
-    const shards = this.#job.layout.get(stage)!;
-    const shard = shards[ownerIndex(key, shards.length)]!;
+    const shard = this.#job.layout.ownerOf(stage, key);
     if (!this.#job.directory.isLocal(shard)) return this.#forward(shard, GET, { stage, key, jsonOnly }, call);
     const [view] = await fromLocal(shard, () => this.#job.readKeys(shard, stage, [key]));
     return { ...(view && keyEntry(view, jsonOnly)), found: view !== undefined, stage };

@@ -58,7 +58,11 @@ function shardsOf({ place }: StoredStage, shards: StoppedShards): StoppedShard[]
 function inputWatermark(stage: StoredStage, shards: StoppedShards): number | undefined {
   const heads = shardsOf(stage, shards).map(({ head }) => stageHead(head, stage.name));
   return heads.length > 0
-    ? Math.max(...heads.map(({ clock, output }) => Math.max(clock, output.watermark)))
+    ? Math.max(
+        ...heads.map(({ input, clock, output, floors }) =>
+          Math.max(input, clock, output.watermark, ...floors.map((floor) => floor.input)),
+        ),
+      )
     : undefined;
 }
 

@@ -9,13 +9,24 @@ import { unsealRow } from "./row.js";
 const PAGE_ROWS = 8192;
 const PAGE_BYTES = 1 << 20;
 
+/** One page of the rows as they are now. Precondition: `to` is no further than the engine's keys. */
+export async function levelRows(folder: string, database: Database, from: Uint8Array, to: Uint8Array): Promise<Row[]> {
+  const options = { gte: from, lt: to, fillCache: false, highWaterMarkBytes: PAGE_BYTES };
+  const iterator = database.iterator(options);
+  const entries = await iterator.nextv(PAGE_ROWS).finally(() => iterator.close());
+  // Closing the database ends an iterator early, which must not pass for the end of the rows.
+  if (database.status !== "open") throw new Error("the shard has stopped");
+  return entries.map(([key, stored]) => ({ key, value: checkedRow(folder, key, stored) }));
+}
+
+function checkedRow(folder: string, key: Uint8Array, stored: Buffer): Buffer {
+  const value = unsealRow(key, stored);
+  if (value === undefined) throw damagedState(folder, "a row fails its checksum");
+  return value;
+}
+
 export function levelSnapshot(folder: string, database: Database): Snapshot {
   const snapshot = database.snapshot();
-  const checked = (key: Uint8Array, stored: Buffer): Buffer => {
-    const value = unsealRow(key, stored);
-    if (value === undefined) throw damagedState(folder, "a row fails its checksum");
-    return value;
-  };
   const failure = (cause?: unknown): Error =>
     database.status === "open"
       ? damagedState(folder, `its rows cannot all be read${cause ? ` (${messageOf(cause)})` : ""}`, cause)
@@ -24,7 +35,7 @@ export function levelSnapshot(folder: string, database: Database): Snapshot {
   return {
     get(key: Uint8Array): Uint8Array | undefined {
       const stored = database.getSync(key, { snapshot });
-      return stored && checked(key, stored);
+      return stored && checkedRow(folder, key, stored);
     },
     async *pages(): AsyncGenerator<Row[]> {
       if (database.status !== "open") throw failure();
@@ -35,7 +46,7 @@ export function levelSnapshot(folder: string, database: Database): Snapshot {
         for (let isLast = false; !isLast; ) {
           const entries = await iterator.nextv(PAGE_ROWS).catch((error: unknown) => Promise.reject(failure(error)));
           if (entries.length === 0) throw failure();
-          const rows = entries.map(([key, stored]) => ({ key, value: checked(key, stored) }));
+          const rows = entries.map(([key, stored]) => ({ key, value: checkedRow(folder, key, stored) }));
           isLast = !isEngineKey(rows.at(-1)!.key);
           yield isLast ? rows.filter(({ key }) => isEngineKey(key)) : rows;
         }

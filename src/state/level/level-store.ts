@@ -3,13 +3,13 @@ import { rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { invariant, type MillraceError, messageOf } from "../../model/errors.js";
 import { isEngineKey } from "../row-keys.js";
-import type { CompactingStore, RowChange, Snapshot, SnapshotStore } from "../store.js";
+import type { CompactingStore, Row, RowChange, Snapshot, SnapshotStore } from "../store.js";
 import { COMMIT_NUMBER_KEY, decodeCommitNumber, encodeCommitNumber, WITNESS_FILE, Witness } from "./commit-number.js";
 import { type Database, openDatabase, type ReusableBatch, removeDatabaseFiles, reusableBatch } from "./database.js";
 import { codeOf, DRAFT_SUFFIX, makeFolder, syncFolder } from "./durable-files.js";
 import { damagedState, isLocked, stateFailure } from "./failures.js";
 import { inspectStore, requireCommit } from "./inspection.js";
-import { levelSnapshot } from "./level-snapshot.js";
+import { levelRows, levelSnapshot } from "./level-snapshot.js";
 import { LogWatch } from "./log-watch.js";
 import { limitMappedTables } from "./mapping-ballast.js";
 import { RowSealer, unsealRow } from "./row.js";
@@ -149,6 +149,10 @@ class LevelStore implements SnapshotStore, CompactingStore {
     } catch (error) {
       throw stateFailure(this.#folder, error);
     }
+  }
+
+  rows(from: Uint8Array, to: Uint8Array): Promise<Row[]> {
+    return levelRows(this.#folder, this.#database, from, to);
   }
 
   snapshot(): Snapshot {

@@ -24,10 +24,11 @@ export class Reading<T> {
 
   static async open<T>(source: Source<T>, options: ReadingOptions = {}): Promise<Reading<T>> {
     const reading = new Reading<T>(options.positions ?? new Map());
+    const { index, count } = options.share ?? { index: 0, count: 1 };
     reading.reader = await source.open({
       positions: new Map(reading.positions),
       finished: options.finished ?? false,
-      share: options.share ?? { index: 0, count: 1 },
+      share: { index, count, takes: (_, nth) => nth % count === index },
       wake: () => reading.wake(),
       warn: (message) => reading.warnings.push(message),
     });

@@ -2,12 +2,17 @@ import type { Family } from "../pipeline-kind.js";
 import { CALLS } from "./calls.js";
 import { CORE } from "./core.js";
 import { JOINS } from "./joins.js";
+import { MOVES } from "./moves.js";
 import { SOURCES } from "./sources.js";
 import { WINDOWS } from "./windows.js";
 
-export const FAMILIES = { core: CORE, joins: JOINS, windows: WINDOWS, calls: CALLS, sources: SOURCES } satisfies Record<
-  string,
-  Family
->;
+export const FAMILIES = {
+  core: CORE,
+  joins: JOINS,
+  windows: WINDOWS,
+  calls: CALLS,
+  sources: SOURCES,
+  moves: MOVES,
+} satisfies Record<string, Family>;
 
 export type FamilyName = keyof typeof FAMILIES;
