@@ -1,7 +1,11 @@
+export { archiveSource } from "./connectors/archive/source.js";
 export { type FileSinkOptions, fileSink } from "./connectors/file-sink/index.js";
 export { type FileSourceOptions, fileSource } from "./connectors/file-source/index.js";
 export { type GrpcSinkOptions, grpcSink } from "./connectors/grpc-sink/index.js";
 export { type GrpcSourceOptions, grpcSource } from "./connectors/grpc-source/index.js";
+export { type LogSinkOptions, logSink } from "./connectors/log/sink.js";
+export { type LogSourceOptions, logSource } from "./connectors/log/source.js";
+export type { LogStreamOptions } from "./connectors/log/source-options.js";
 export {
   type ComputationServer,
   type RemoteOptions,

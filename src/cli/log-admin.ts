@@ -1,12 +1,13 @@
 import type { LogClient, LogDescription } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
+import { usageError } from "./exit.js";
 import type { ClientFlags } from "./job-client.js";
 import { timeText, withLogs } from "./log-client.js";
 import { print } from "./print.js";
 import { table } from "./status-tables.js";
 import { counted } from "./summary.js";
 
-type Summary = Omit<LogDescription, "shards" | "producers">;
+type Summary = Omit<LogDescription, "shards" | "producers" | "groups">;
 
 interface AdminFlags extends ClientFlags {
   readonly json?: boolean;
@@ -22,6 +23,7 @@ interface CreateFlags extends AdminFlags {
 const LOG_COLUMNS = ["LOG", "ID", "SHARDS", "RECORDS", "BYTES", "RETENTION", "WATERMARK"];
 const SHARD_COLUMNS = ["SHARD", "SLOTS", "STATE", "PARENTS", "CHILDREN", "SEQUENCES"];
 const PRODUCER_COLUMNS = ["PRODUCER", "NEXT", "WATERMARK", "STATE"];
+const GROUP_COLUMNS = ["GROUP", "MEMBERS", "LAG", "LAG BY SHARD"];
 const DURATION_UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 });
 
 export function createLog(name: string, flags: CreateFlags): Promise<void> {
@@ -56,6 +58,18 @@ export function setProducers(
   return show(flags, (logs) => logs.setProducers(name, flags));
 }
 
+export function deleteGroup(name: string, group: string, flags: AdminFlags): Promise<void> {
+  return show(flags, async (logs) => {
+    const known = (await logs.describe(name)).groups.map((other) => other.name);
+    if (!known.includes(group)) {
+      const others = known.map((other) => JSON.stringify(other)).join(", ") || "none";
+      throw usageError(`the log has no group ${JSON.stringify(group)}; it has ${others}`);
+    }
+    await logs.deleteGroup(name, group);
+    return logs.describe(name);
+  });
+}
+
 export async function deleteLog(name: string, flags: ClientFlags): Promise<void> {
   await withLogs(flags, (logs) => logs.delete(name));
   process.stderr.write(`Deleted the log ${JSON.stringify(name)}.\n`);
@@ -66,6 +80,7 @@ function show(flags: AdminFlags, call: (logs: LogClient) => Promise<LogDescripti
     const log = await call(logs);
     const tables = [table(LOG_COLUMNS, [logCells(log)]), table(SHARD_COLUMNS, log.shards.map(shardCells))];
     if (log.producers.length > 0) tables.push(table(PRODUCER_COLUMNS, log.producers.map(producerCells)));
+    if (log.groups.length > 0) tables.push(table(GROUP_COLUMNS, log.groups.map(groupCells)));
     await print(flags.json ? jsonLine(log) : `${tables.join("\n\n")}\n`);
   });
 }
@@ -96,6 +111,10 @@ function shardCells(shard: LogDescription["shards"][number]): string[] {
   const retained = oldestSequence < nextSequence ? `${oldestSequence}-${nextSequence - 1}` : "-";
   const lineage = [parents, children].map((ids) => ids.join(",") || "-");
   return [String(id), `${startSlot}-${endSlot - 1}`, children.length > 0 ? "closed" : "open", ...lineage, retained];
+}
+
+function groupCells({ name, members, lag, shards }: LogDescription["groups"][number]): string[] {
+  return [name, String(members.length), counted(lag), shards.map((shard) => `${shard.id}:${shard.lag}`).join(" ")];
 }
 
 function producerCells(producer: LogDescription["producers"][number]): string[] {

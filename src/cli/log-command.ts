@@ -56,7 +56,7 @@ export function addLogCommand(program: Command): void {
 
   caller(log, "list", "list the logs", [jsonFlag()]).action(async (flags) => (await admin()).listLogs(flags));
 
-  caller(log, "describe <log>", "show a log's shards, lineage and producers", [jsonFlag()]).action(
+  caller(log, "describe <log>", "show a log's shards, lineage, producers and groups", [jsonFlag()]).action(
     async (name, flags) => (await admin()).describeLog(name, flags),
   );
 
@@ -102,6 +102,18 @@ export function addLogCommand(program: Command): void {
     repeatedFlag("--forget <name>", "it stops holding it, and its sequence starts again"),
     jsonFlag(),
   ]).action(async (name, flags) => (await admin()).setProducers(name, flags));
+
+  const archive = subcommand(log, "archive <log> <folder>", "copy each shard, in order, to rolling files")
+    .addOption(new Option("--roll-size <size>", "close the files at this size (default: 64MiB)").argParser(sizeBytes))
+    .addOption(flag("--roll-age <duration>", "close the files at this age (default: 5m)"))
+    .addOption(new Option("--follow", "wait for more, until the log has ended"));
+  addJobAddressFlags(archive).action(async (name, folder, flags) =>
+    (await import("./log-archive.js")).archive(name, folder, flags),
+  );
+
+  caller(log, "delete-group <log> <group>", "forget a consumer group's checkpoints", [jsonFlag()]).action(
+    async (name, group, flags) => (await admin()).deleteGroup(name, group, flags),
+  );
 
   caller(log, "delete <log>", "delete a log and all of its records", []).action(async (name, flags) =>
     (await admin()).deleteLog(name, flags),

@@ -1,6 +1,7 @@
 export { CallError } from "./call-error.js";
 export { type Client, type ClientOptions, connect, type OutgoingRecord } from "./client.js";
 export { connectLogs } from "./log/client.js";
+export type { ConsumeOptions, LeasedShard, LogGroup } from "./log/consumer-types.js";
 export type {
   LogClient,
   LogDescription,

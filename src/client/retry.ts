@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ServiceError, status } from "@grpc/grpc-js";
 import { messageOf } from "../model/errors.js";
-import { describeFailure, isAuthenticationFailure, type Peer } from "../rpc/call-failure.js";
+import { describeFailure, isAuthenticationFailure, isPassingFailure, type Peer } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
 import type { KnownGeneration } from "../rpc/generation.js";
 import { RECORD_TRAILER } from "../rpc/ingest/methods.js";
@@ -10,8 +10,6 @@ import { CallError } from "./call-error.js";
 
 const FIRST_DELAY_MS = 10;
 const LONGEST_DELAY_MS = 250;
-/** A connection that is cut in the middle of a call shows as any of these. */
-const PASSING = [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED, status.INTERNAL];
 
 /** What the parts of one client share. */
 export interface Route {
@@ -62,7 +60,7 @@ export class Retry {
     if (!isCallFailure(error)) throw error;
     const reason = describeFailure(error, this.#address, this.#route.peer);
     if (isAuthenticationFailure(error)) throw new CallError("UNAUTHENTICATED", reason, { cause: error });
-    if (PASSING.includes(error.code)) return this.#pause(reason, error);
+    if (isPassingFailure(error)) return this.#pause(reason, error);
     const [index] = (error as ServiceError).metadata?.get(RECORD_TRAILER) ?? [];
     const record = index === undefined ? undefined : firstRecord + Number(index);
     // The job counts records from the start of a request, which means nothing to whoever filled a sender.

@@ -67,7 +67,7 @@ export class BatchEmitter {
       stamp.timestamp = timestamp;
       stamp.due = this.#watermark.dueOf(partition, dues ? Math.max(timestamp, dues[index]!) : timestamp);
       stamp.position = position;
-      if (traces) batch.trace!(index, stamp);
+      if (traces) batch.trace!(index, stamp, partition.source);
       if (!this.answersFor(timestamp)) {
         this.#leaveOut(batch, index);
         continue;

@@ -98,7 +98,7 @@ export class SinkStage implements BundleTarget {
   }
 
   seal(turn: Turn): StageHead {
-    if (this.inputs.length > 0 && this.#isReady) {
+    if (this.inputs.length > 0) {
       mergeProgress(this.#input, this.inputs);
       this.#writer!.advance?.(this.#input.watermark, this.#input.highest);
     }

@@ -1,5 +1,6 @@
 import { millrace } from "../generated/log.js";
 import type { RowChange, Store } from "../state/store.js";
+import { Arena } from "./arena.js";
 import { DEFAULT_RETENTION_MS, MAX_LOGS } from "./limits.js";
 import { firstShards } from "./lineage.js";
 import { Log, type LogView } from "./log.js";
@@ -48,6 +49,7 @@ export class Catalog {
   /** Also those that are deleted and still have rows. */
   readonly byNumber = new Map<number, Log>();
   readonly #store: Store;
+  readonly #arena = new Arena();
   readonly #changed = new Set<Log>();
   readonly #erased: Uint8Array[] = [];
   #nextLog: number;
@@ -57,7 +59,7 @@ export class Catalog {
     this.#store = store;
     const stored = StoredCatalog.decode(store.get(CATALOG_KEY) ?? new Uint8Array());
     this.#nextLog = stored.nextLog;
-    for (const number of stored.logs) this.#enter(Log.load(store, number));
+    for (const number of stored.logs) this.#enter(Log.load(store, this.#arena, number));
   }
 
   /** The log, which the next commit will write. */
@@ -81,7 +83,7 @@ export class Catalog {
     }
     const shards = firstShards(request.shards || 1);
     const settings = { name, id, requestId, createTimeMs: nowMs, ...retention, shards, deleted: false };
-    const log = Log.create(this.#store, this.#nextLog, settings);
+    const log = Log.create(this.#store, this.#arena, this.#nextLog, settings);
     log.setProducers({ declare: request.producers, release: [], forget: [] }, nowMs);
     this.#nextLog++;
     this.#isListChanged = true;
@@ -101,6 +103,7 @@ export class Catalog {
   /** Removes the last rows of a deleted log, whose blocks are gone. */
   purge(log: Log): void {
     for (let row = 0; row < log.producers.rows; row++) this.erase(producerKey(log.number, row));
+    for (const key of log.groups.keys()) this.erase(key);
     this.erase(headKey(log.number));
     this.erase(settingsKey(log.number));
     this.#changed.delete(log);
@@ -108,11 +111,12 @@ export class Catalog {
     this.#isListChanged = true;
   }
 
-  /** What to commit, and the changed logs as that will leave them. */
+  /** What to commit, and the changed logs as that will leave them. Nothing may change until that commit ends. */
   flush(): { readonly changes: RowChange[]; readonly views: LogView[] } {
     const changes: RowChange[] = this.#erased.splice(0).map((key) => ({ key, value: undefined }));
     const views = [...this.#changed].map((log) => log.flush(changes));
     this.#changed.clear();
+    this.#arena.reset();
     if (this.#isListChanged) {
       const stored = { logs: [...this.byNumber.keys()], nextLog: this.#nextLog };
       changes.push({ key: CATALOG_KEY, value: StoredCatalog.encode(stored).finish() });

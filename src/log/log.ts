@@ -2,6 +2,8 @@ import { millrace } from "../generated/log.js";
 import { isTime } from "../model/record.js";
 import type { RowChange, Store } from "../state/store.js";
 import { ENDED, NOT_STARTED } from "../watermark/progress.js";
+import type { Arena } from "./arena.js";
+import { Groups } from "./groups/groups.js";
 import { type Resharding, Routing, reshard } from "./lineage.js";
 import { OpenBlock, type Places } from "./open-block.js";
 import { type Producer, type ProducerChanges, Producers } from "./producers.js";
@@ -48,7 +50,9 @@ export interface AppendAnswer extends Places {
 export class Log {
   readonly number: number;
   readonly producers: Producers;
+  readonly groups: Groups;
   readonly #store: Store;
+  readonly #arena: Arena;
   #settings: Settings;
   #flushedSettings: Settings | undefined;
   /** Its `tip` is the block before the open one. */
@@ -59,26 +63,28 @@ export class Log {
   readonly #receipts = new Map<number, readonly Receipt[]>();
   readonly #changes: RowChange[] = [];
 
-  static load(store: Store, number: number): Log {
+  static load(store: Store, arena: Arena, number: number): Log {
     const settings = whole(StoredLog.decode(readRow(store, settingsKey(number)))) as Settings;
     const head = whole(StoredLogHead.decode(readRow(store, headKey(number)))) as Head;
-    const log = new Log(store, { number, settings, head });
+    const log = new Log(store, arena, { number, settings, head });
     log.#flushedSettings = settings;
     return log;
   }
 
-  static create(store: Store, number: number, settings: Settings): Log {
+  static create(store: Store, arena: Arena, number: number, settings: Settings): Log {
     const totals = { records: 0, sizeBytes: 0, shards: [], counts: [], totals: [] };
     const none = { number: 0, appendTimeMs: settings.createTimeMs, watermark: NOT_STARTED, ...totals };
     const swept = { erasedBlock: 0, reclaimedBlock: 0, reclaimedBytes: 0 };
     const head = { base: none, tip: none, watermark: NOT_STARTED, producerRows: 0, ...swept };
-    return new Log(store, { number, settings, head });
+    return new Log(store, arena, { number, settings, head });
   }
 
-  private constructor(store: Store, { number, settings, head }: LogView) {
+  private constructor(store: Store, arena: Arena, { number, settings, head }: LogView) {
     this.number = number;
     this.producers = new Producers(store, number, head.producerRows);
+    this.groups = new Groups(store, number);
     this.#store = store;
+    this.#arena = arena;
     this.#settings = settings;
     this.#head = head;
     this.#routing = new Routing(settings.shards);
@@ -150,6 +156,7 @@ export class Log {
     for (const change of this.#changes.splice(0)) changes.push(change);
     this.#receipts.clear();
     this.producers.flush(changes);
+    this.groups.flush(changes);
     changes.push({ key: headKey(this.number), value: StoredLogHead.encode(view.head).finish() });
     if (view.settings !== this.#flushedSettings) {
       const stored = { ...view.settings, shards: [...view.settings.shards] };
@@ -186,7 +193,7 @@ export class Log {
   }
 
   #seal(): void {
-    if (this.#open) this.#head = { ...this.#head, tip: this.#open.seal(this.number, this.#changes) };
+    if (this.#open) this.#head = { ...this.#head, tip: this.#open.seal(this.number, this.#changes, this.#arena) };
     this.#open = undefined;
   }
 

@@ -2,15 +2,18 @@ import type { Clock } from "../engine/clock.js";
 import type { CompactingStore } from "../state/store.js";
 import { type Catalog, findLog, type LogAddress, type NewLog } from "./catalog.js";
 import { LogCommitLoop } from "./commit-loop.js";
+import type { GroupView } from "./groups/group.js";
+import type { Groups, Leases, Renewal } from "./groups/groups.js";
 import { planMerge, planSplit } from "./lineage.js";
 import type { Append, AppendAnswer, Log, LogView } from "./log.js";
 import type { Producer, ProducerChanges } from "./producers.js";
-import { type Page, type PageSize, readPage, type Start } from "./read.js";
+import { locate, type Page, type PageSize, readPage, type Start } from "./read.js";
 import { LogRefusal } from "./refusal.js";
 import { Sweeper } from "./sweeper.js";
 
 export interface LogState extends LogView {
   readonly producers: readonly Producer[];
+  readonly groups: readonly GroupView[];
 }
 
 /** Appends that stand or fall in order: once one is refused, so are all after it. */
@@ -33,7 +36,7 @@ export class Logs {
   }
 
   create(request: NewLog): Promise<LogState> {
-    return this.loop.submit((catalog, nowMs) => stateOf(catalog.create(request, this.#newId(), nowMs)));
+    return this.loop.submit((catalog, nowMs) => stateOf(catalog.create(request, this.#newId(), nowMs), nowMs));
   }
 
   /** By name. */
@@ -42,7 +45,7 @@ export class Logs {
   }
 
   describe(address: LogAddress): Promise<LogState> {
-    return this.loop.submit(({ byName }) => stateOf(findLog(byName, address)));
+    return this.loop.submit((catalog, nowMs) => stateOf(findLog(catalog.byName, address), nowMs));
   }
 
   delete(address: LogAddress): Promise<void> {
@@ -79,6 +82,23 @@ export class Logs {
     return readPage(this.#store, this.loop.committed(address), shard, start, size);
   }
 
+  /** `start` is where the group begins if it is new. */
+  renewLeases(address: LogAddress, renewal: Renewal, start: Start): Promise<Leases> {
+    const checkpoints = (): Map<number, number> => {
+      const view = this.loop.committed(address);
+      return new Map(view.settings.shards.map((shard) => [shard.id, locate(this.#store, view, shard, start)]));
+    };
+    return this.#inGroups(address, (groups, view, nowMs) => groups.renew(renewal, checkpoints, view, nowMs));
+  }
+
+  checkpoint(address: LogAddress, group: string, lease: number, sequence: number): Promise<void> {
+    return this.#inGroups(address, (groups, view, nowMs) => groups.checkpoint(group, lease, sequence, view, nowMs));
+  }
+
+  deleteGroup(address: LogAddress, group: string): Promise<void> {
+    return this.#inGroups(address, (groups, view, nowMs) => groups.delete(group, view, nowMs));
+  }
+
   /** Leaves the store open. */
   async stop(): Promise<void> {
     await Promise.all([this.loop.stop(), this.#sweeper.stop()]);
@@ -88,7 +108,22 @@ export class Logs {
     return this.loop.submit((catalog, nowMs) => {
       const log = catalog.change(findLog(catalog.byName, address));
       change(log, nowMs);
-      return stateOf(log);
+      return stateOf(log, nowMs);
+    });
+  }
+
+  /** Most renewals change nothing that is stored, and then cost no commit. */
+  #inGroups<Result>(
+    address: LogAddress,
+    use: (groups: Groups, view: LogView, nowMs: number) => Result,
+  ): Promise<Result> {
+    return this.loop.submit((catalog, nowMs) => {
+      const log = findLog(catalog.byName, address);
+      try {
+        return use(log.groups, log.view(), nowMs);
+      } finally {
+        if (log.groups.hasChanged) catalog.change(log);
+      }
     });
   }
 
@@ -97,6 +132,8 @@ export class Logs {
   }
 }
 
-function stateOf(log: Log): LogState {
-  return { ...log.view(), producers: log.producers.all().map((producer) => ({ ...producer })) };
+function stateOf(log: Log, nowMs: number): LogState {
+  const view = log.view();
+  const producers = log.producers.all().map((producer) => ({ ...producer }));
+  return { ...view, producers, groups: log.groups.views(view, nowMs) };
 }

@@ -1,5 +1,6 @@
 import { millrace } from "../generated/log.js";
 import type { RowChange } from "../state/store.js";
+import type { Arena } from "./arena.js";
 import { type Routing, totalAt } from "./lineage.js";
 import { type Records, withDue } from "./record-format.js";
 import { type Block, blockKey, partKey, RECEIPTS, type Receipt } from "./rows.js";
@@ -64,7 +65,7 @@ export class OpenBlock {
   }
 
   /** Adds the block's rows to `changes`. */
-  seal(log: number, changes: RowChange[]): Block {
+  seal(log: number, changes: RowChange[], arena: Arena): Block {
     const block: Block = {
       number: this.number,
       appendTimeMs: this.#appendTimeMs,
@@ -81,8 +82,7 @@ export class OpenBlock {
     }
     for (const [index, pieces] of this.#pieces.entries()) {
       if (pieces.length === 0) continue;
-      const value = pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
-      changes.push({ key: partKey(log, this.number, block.shards[index]!), value });
+      changes.push({ key: partKey(log, this.number, block.shards[index]!), value: arena.join(pieces) });
     }
     changes.push({ key: blockKey(log, this.number), value: StoredBlock.encode(block).finish() });
     return block;

@@ -1,3 +1,4 @@
+import { SLOT_COUNT } from "../state/slots.js";
 import type { Store } from "../state/store.js";
 import { ENDED } from "../watermark/progress.js";
 import { type LogCursor, logCursorText, WHOLE_LOG } from "./cursor.js";
@@ -18,12 +19,15 @@ export type Start = "oldest" | "newest" | { readonly count: number } | { readonl
 export interface PageSize {
   readonly records: number;
   readonly sizeBytes: number;
+  /** Of the whole log, only the shards that have some of these slots. */
+  readonly slots?: { readonly startSlot: number; readonly endSlot: number } | undefined;
 }
 
 /** Consecutive records of one shard. */
 export interface Batch {
   readonly shard: number;
   readonly sequence: number;
+  readonly block: number;
   readonly appendTimeMs: number;
   /** The log's, just before these records. */
   readonly watermark: number;
@@ -49,15 +53,23 @@ export function readPage(store: Store, view: LogView, shardId: number, start: St
   const total = totalAt(head.tip, shard);
   const batches: Batch[] = [];
   const room = { ...size };
-  const hasRoom = (): boolean => room.records > 0 && room.sizeBytes > 0 && batches.length < MAX_PAGE_BATCHES;
+  const { startSlot = 0, endSlot = SLOT_COUNT } = size.slots ?? {};
+  const passed =
+    size.slots && settings.shards.filter((other) => other.endSlot <= startSlot || other.startSlot >= endSlot);
+  const passedIds = new Set(passed?.map(({ id }) => id));
+  let steps = 0;
+  const hasRoom = (): boolean => room.records > 0 && room.sizeBytes > 0 && steps < MAX_PAGE_BATCHES;
   let count = locate(store, view, shard, start);
-  for (let block = head.base; count < total && hasRoom(); ) {
+  let block = head.base;
+  while (count < total && hasRoom()) {
     const { before, past } = searchBlocks(store, view, block, (probed) => totalAt(probed, shard) > count);
     block = past;
     let skip = count - totalAt(before, shard);
     for (let index = 0; index < block.shards.length && hasRoom(); index++) {
       if (shard !== undefined && block.shards[index] !== shard.id) continue;
-      if (skip < block.counts[index]!) {
+      if (skip < block.counts[index]!) steps++;
+      if (passedIds.has(block.shards[index]!)) count += Math.max(0, block.counts[index]! - skip);
+      else if (skip < block.counts[index]!) {
         const batch = readBatch(store, view.number, block, index, skip, room);
         batches.push(batch);
         count += batch.count;
@@ -69,7 +81,7 @@ export function readPage(store: Store, view: LogView, shardId: number, start: St
   }
   const cursor = { logId: settings.id, shard: shardId, count };
   const page = { batches, cursor, caughtUp: count === total, ended: false, children: [] };
-  if (count < total) return { ...page, watermark: batches.at(-1)!.watermark };
+  if (count < total) return { ...page, watermark: block.watermark };
   if (shard && !isOpen(shard)) return { ...page, watermark: shard.watermark, ended: true, children: shard.children };
   return { ...page, watermark: head.watermark, ended: head.watermark === ENDED };
 }
@@ -89,11 +101,19 @@ function readBatch(store: Store, log: number, block: Block, index: number, skip:
   for (; count < Math.min(stored - skip, room.records) && reader.at - start < room.sizeBytes; count++) passRecord();
   const sequence = block.totals[index]! - stored + skip + 1;
   const { appendTimeMs, watermark } = block;
-  return { shard, sequence, appendTimeMs, watermark, count, records: row.subarray(start, reader.at) };
+  return {
+    shard,
+    sequence,
+    block: block.number,
+    appendTimeMs,
+    watermark,
+    count,
+    records: row.subarray(start, reader.at),
+  };
 }
 
 /** How many records come before the start. */
-function locate(store: Store, view: LogView, shard: Shard | undefined, start: Start): number {
+export function locate(store: Store, view: LogView, shard: Shard | undefined, start: Start): number {
   const { base, tip } = view.head;
   const dropped = totalAt(base, shard);
   const total = totalAt(tip, shard);

@@ -11,10 +11,10 @@ import { MAX_VARINT_BYTES, varintBytes, WireReader, writeVarint } from "./wire.j
 //   12 length | 0a length key | 12 length data | 18 timestamp | 20 due | 2a length origin
 
 export const RECORD_TAG = 0x12;
-const KEY_TAG = 0x0a;
-const DATA_TAG = 0x12;
-const TIMESTAMP_TAG = 0x18;
-const DUE_TAG = 0x20;
+export const KEY_TAG = 0x0a;
+export const DATA_TAG = 0x12;
+export const TIMESTAMP_TAG = 0x18;
+export const DUE_TAG = 0x20;
 const ORIGIN_TAG = 0x2a;
 
 const NO_BYTES = Buffer.alloc(0);

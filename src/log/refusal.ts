@@ -6,6 +6,7 @@ type Status =
   | "NOT_FOUND"
   | "ALREADY_EXISTS"
   | "FAILED_PRECONDITION"
+  | "ABORTED"
   | "OUT_OF_RANGE"
   | "UNAVAILABLE";
 
@@ -29,7 +30,7 @@ export function quoted(name: string): string {
 }
 
 /** Lone surrogates have no UTF-8 form, so two names that differ only in those would be stored as one. */
-export function requireName(name: string, what: "log" | "producer"): void {
+export function requireName(name: string, what: "log" | "producer" | "group" | "member"): void {
   if (name !== "" && name.length <= MAX_NAME_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(name)) return;
   const rule = `it must be 1 to ${MAX_NAME_LENGTH} characters of text, with no control characters`;
   throw new LogRefusal("INVALID_ARGUMENT", `${quoted(name)} is not a name for a ${what}: ${rule}`);

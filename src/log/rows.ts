@@ -7,6 +7,8 @@ import type { Store } from "../state/store.js";
 //   01 | log (4) | block (6) | shard (4)    a block's records of one shard, as `record-format.ts` has them
 //   01 | log (4) | block (6) | 0 (4)        StoredReceipts
 //   02 | log (4) | block (6)                StoredBlock
+//   f8 | log (4)                            StoredGroups
+//   f9 | log (4) | row (4)                  StoredGroup
 //   fa | log (4) | row (4)                  StoredProducer
 //   fb | log (4)                            StoredLogHead
 //   fc | log (4)                            StoredLog
@@ -43,10 +45,16 @@ export function blockKey(log: number, block: number): Buffer {
   return key;
 }
 
+export function groupsKey(log: number): Buffer {
+  return keyOf(0xf8, log, 0);
+}
+
+export function groupKey(log: number, row: number): Buffer {
+  return numberedKey(0xf9, log, row);
+}
+
 export function producerKey(log: number, row: number): Buffer {
-  const key = keyOf(0xfa, log, 4);
-  key.writeUInt32BE(row, 5);
-  return key;
+  return numberedKey(0xfa, log, row);
 }
 
 export function headKey(log: number): Buffer {
@@ -74,6 +82,12 @@ export function readRow(store: Store, key: Buffer): Uint8Array {
   if (row !== undefined) return row;
   const finding = `row ${key.toString("hex")} is missing`;
   throw new MillraceError("RESTORE_STATE", `the logs' folder is damaged: ${finding}; restore it from a copy`);
+}
+
+function numberedKey(kind: number, log: number, row: number): Buffer {
+  const key = keyOf(kind, log, 4);
+  key.writeUInt32BE(row, 5);
+  return key;
 }
 
 function keyOf(kind: number, log: number, restBytes: number): Buffer {

@@ -23,6 +23,11 @@ export function isAuthenticationFailure({ code, details }: CallFailure): boolean
   return code === status.UNAUTHENTICATED;
 }
 
+/** True when the call may succeed if it is made again. A connection that is cut in mid-call shows as any of these. */
+export function isPassingFailure({ code }: CallFailure): boolean {
+  return [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED, status.INTERNAL].includes(code);
+}
+
 /** Why a call to `address` failed, for a person. */
 export function describeFailure(failure: CallFailure, address: string, peer: Peer = "job"): string {
   const { code, details } = failure;

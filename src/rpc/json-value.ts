@@ -23,7 +23,12 @@ export function fromJsonText(text: string): unknown {
 
 /** For text that Millrace wrote. Like `fromJsonText`, but a fraction that no `number` holds is a `Decimal`. */
 export function fromExactJsonText(text: string): unknown {
-  return reading(() => (MAYBE_INEXACT.test(text) ? withExactNumbers(parseJsonAsWritten(text)) : parseJson(text)));
+  return reading(() => parseExactJson(text));
+}
+
+/** `fromExactJsonText` for a source, which throws a `Fault`. */
+export function parseExactJson(text: string): unknown {
+  return MAYBE_INEXACT.test(text) ? withExactNumbers(parseJsonAsWritten(text)) : parseJson(text);
 }
 
 /** The value's JSON form. `Value` has only doubles, so a number that none holds becomes a string of its digits. */

@@ -1,4 +1,5 @@
 import { Logs } from "../log/logs.js";
+import { groupService } from "../rpc/log/group-service.js";
 import { logService } from "../rpc/log/service.js";
 import type { Security } from "../rpc/security.js";
 import { startServer } from "../rpc/server.js";
@@ -32,7 +33,7 @@ export async function startLogServer({ state, listen, security }: LogServerOptio
     closers.push(folder.close);
     const logs = new Logs(folder.store, systemClock);
     closers.push(() => logs.stop());
-    const services = [logService(logs)];
+    const services = [logService(logs), groupService(logs)];
     const server = await startServer({ listen, security, services });
     closers.push(server.close, () => postAddress(folder.path, undefined));
     await postAddress(folder.path, server.address);

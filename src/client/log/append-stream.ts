@@ -3,7 +3,7 @@ import type { ClientDuplexStream } from "@grpc/grpc-js";
 import { millrace } from "../../generated/log.js";
 import { TEMPORARY_MARK } from "../../log/limits.js";
 import { endingOf } from "../../rpc/connector-owner.js";
-import { LOG_METHODS } from "../../rpc/log/protocol.js";
+import { LOG_METHODS, numberOf } from "../../rpc/log/protocol.js";
 import { closedError, Retry, type Route } from "../retry.js";
 import { addressOf, callLog } from "./calls.js";
 import type { LogName, LogReceipt } from "./types.js";
@@ -150,7 +150,7 @@ export class AppendStream {
   #answer({ shards, sequences, duplicates }: millrace.v1.AppendResponse): void {
     const { sizeBytes, resolve } = this.#unanswered.shift()!;
     this.unansweredBytes -= sizeBytes;
-    resolve({ shards, sequences: sequences.map(Number), duplicates });
+    resolve({ shards, sequences: sequences.map(numberOf), duplicates });
   }
 
   #fail(error: unknown): void {

@@ -3,6 +3,7 @@ import { MillraceError } from "../../model/errors.js";
 import { watermarkFromWire } from "../../rpc/log/protocol.js";
 import type { Method } from "../../rpc/method.js";
 import { type Route, retrying } from "../retry.js";
+import type { LogGroup } from "./consumer-types.js";
 import type { LogDescription, LogName } from "./types.js";
 
 const ATTEMPT_TIMEOUT_MS = 30_000;
@@ -27,7 +28,7 @@ export function countIn<Given extends number | undefined>(value: Given, setting:
   throw new MillraceError("FIX_USAGE", `${setting}: ${value} is not a whole number from 1 to ${most}`);
 }
 
-export function summaryIn(info: millrace.v1.LogInfo): Omit<LogDescription, "shards" | "producers"> {
+export function summaryIn(info: millrace.v1.LogInfo): Omit<LogDescription, "shards" | "producers" | "groups"> {
   return {
     name: info.name,
     id: info.id,
@@ -56,5 +57,12 @@ export function descriptionIn(response: { readonly log?: millrace.v1.ILogInfo | 
     };
     return { name, ...standing, declared, holdsWatermark, ended };
   });
-  return { ...summaryIn(info), shards, producers };
+  return { ...summaryIn(info), shards, producers, groups: (info.groups as millrace.v1.LogGroup[]).map(groupIn) };
+}
+
+function groupIn(group: millrace.v1.LogGroup): LogGroup {
+  const shards = (group.shards as millrace.v1.LogGroupShard[]).map(({ id, checkpoint, lag, member }) => {
+    return { id, checkpoint: Number(checkpoint), lag: Number(lag), member: member || undefined };
+  });
+  return { name: group.name, lag: shards.reduce((sum, { lag }) => sum + lag, 0), members: group.members, shards };
 }

@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { millrace } from "../../generated/log.js";
 import { durationMs } from "../../model/duration.js";
-import { LOG_METHODS } from "../../rpc/log/protocol.js";
+import { GROUP_METHODS, LOG_METHODS } from "../../rpc/log/protocol.js";
 import { CallError } from "../call-error.js";
 import type { ClientOptions } from "../client.js";
 import { openRoute } from "../route.js";
 import { AppendBuilder } from "./append-builder.js";
 import { AppendStream } from "./append-stream.js";
 import { addressOf, callLog, countIn, descriptionIn, summaryIn } from "./calls.js";
+import { Consumer } from "./consumer.js";
 import { followPages, getPage } from "./reading.js";
 import type { LogClient, LogDescription, LogName, LogReceipt } from "./types.js";
 import { BatchingLogWriter } from "./writer.js";
@@ -23,7 +24,7 @@ export function connectLogs(
   address: string | (() => string | Promise<string>),
   options: ClientOptions = {},
 ): LogClient {
-  const { route, close } = openRoute(address, options);
+  const { route, close } = openRoute(address, options, "log server");
   /** What `append` has used, by the log's name and then by its id and the producer. */
   const streams = new Map<string, Map<string, AppendStream>>();
 
@@ -91,6 +92,10 @@ export function connectLogs(
     subscribe: <T>(log: LogName, reading = {}) => ({
       [Symbol.asyncIterator]: () => followPages<T>(route, log, reading),
     }),
+    consume: async (log, consuming, process) => new Consumer(route, log, consuming, process).run(),
+    async deleteGroup(log, group): Promise<void> {
+      await callLog(route, GROUP_METHODS.deleteGroup, { ...addressOf(log), group });
+    },
     close,
   };
 }

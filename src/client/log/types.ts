@@ -1,4 +1,5 @@
 import type { Duration } from "../../model/duration.js";
+import type { ConsumeOptions, LeasedShard, LogGroup } from "./consumer-types.js";
 
 /**
  * A log by its name, or by its name and id, which a log that was deleted and made again does not match. A
@@ -62,6 +63,7 @@ export interface LogDescription {
     readonly holdsWatermark: boolean;
     readonly ended: boolean;
   }[];
+  readonly groups: readonly LogGroup[];
 }
 
 /**
@@ -206,7 +208,7 @@ export interface LogPage<T = unknown> {
  */
 export interface LogClient {
   create(name: string, options?: CreateLogOptions): Promise<LogDescription>;
-  list(): Promise<Omit<LogDescription, "shards" | "producers">[]>;
+  list(): Promise<Omit<LogDescription, "shards" | "producers" | "groups">[]>;
   describe(log: LogName): Promise<LogDescription>;
   delete(log: LogName): Promise<void>;
   /** `atSlot` is the first slot of the second child; by default the middle. */
@@ -238,6 +240,13 @@ export interface LogClient {
     log: LogName,
     options?: LogReadOptions & { readonly signal?: AbortSignal | undefined },
   ): AsyncIterable<LogPage<T>>;
+  /**
+   * Joins a consumer group, and calls `process` for each shard that this member is given, parents before their
+   * children. Resolves once it has left: on `signal`, or at the log's end. If a processor throws, it leaves and rejects.
+   */
+  consume<T>(log: LogName, options: ConsumeOptions, process: (shard: LeasedShard<T>) => Promise<void>): Promise<void>;
+  /** Forgets the checkpoints of a group that has no live members. */
+  deleteGroup(log: LogName, group: string): Promise<void>;
   /** Ends subscriptions, and fails appends that have no answer. */
   close(): void;
 }

@@ -67,6 +67,11 @@ export class LineBuffer {
     this.#length = length;
   }
 
+  /** The first `length` bytes, until something more is added. */
+  peek(length: number): Buffer {
+    return this.#bytes.subarray(0, length);
+  }
+
   /** Empties the buffer into bytes that the caller may keep. */
   take(): Buffer {
     const taken = Buffer.from(this.#bytes.subarray(0, this.#length));

@@ -38,5 +38,6 @@ export function descriptionOf(state: LogState): { log: millrace.v1.ILogInfo } {
       const watermark = { watermarkMs: watermarkToWire(producer.watermark), holdsWatermark: holdsWatermark(producer) };
       return { name, nextSequence, declared, ended, ...watermark };
     });
-  return { log: { ...summaryOf(state), shards, producers } };
+  const groups = state.groups.map((group) => ({ ...group, members: [...group.members], shards: [...group.shards] }));
+  return { log: { ...summaryOf(state), shards, producers, groups } };
 }

@@ -33,8 +33,8 @@ export function encodePage(page: Page, form: ContentForm): Uint8Array {
   return Buffer.concat([ReadResponse.encode(response).finish(), ...pieces]);
 }
 
-function headerOf({ shard, sequence, appendTimeMs, watermark }: Batch): millrace.v1.ILogBatch {
-  return { shard, sequence, appendTimeMs, watermarkMs: watermarkToWire(watermark) };
+function headerOf({ shard, sequence, block, appendTimeMs, watermark }: Batch): millrace.v1.ILogBatch {
+  return { shard, sequence, block, appendTimeMs, watermarkMs: watermarkToWire(watermark) };
 }
 
 function readable(batch: Batch, form: ContentForm): millrace.v1.ILogRecord[] {

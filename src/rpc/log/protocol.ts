@@ -28,9 +28,20 @@ export const LOG_METHODS = {
   follow: method(`${SERVICE}/Follow`, v1.ReadRequest, READ_RESPONSE, "server-stream"),
 };
 
-/** An int64 that a message may lack. The library decodes it as an object. */
+/** The library decodes an int64 as an object, which `Number` would read by way of its decimal digits. */
+export function numberOf(int64: unknown): number {
+  return typeof int64 === "number" ? int64 : (int64 as { toNumber(): number }).toNumber();
+}
+
+export const GROUP_METHODS = {
+  renewLeases: method(`${SERVICE}Groups/RenewLeases`, v1.RenewLeasesRequest, v1.RenewLeasesResponse, "unary"),
+  checkpoint: method(`${SERVICE}Groups/Checkpoint`, v1.CheckpointRequest, v1.CheckpointResponse, "unary"),
+  deleteGroup: method(`${SERVICE}Groups/DeleteGroup`, v1.DeleteGroupRequest, v1.DeleteGroupResponse, "unary"),
+};
+
+/** An int64 that a message may lack. */
 export function optionalNumber(int64: unknown): number | undefined {
-  return int64 === null || int64 === undefined ? undefined : Number(int64);
+  return int64 === null || int64 === undefined ? undefined : numberOf(int64);
 }
 
 export function watermarkToWire(watermark: number): number | undefined {

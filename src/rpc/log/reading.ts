@@ -42,7 +42,7 @@ export async function follow(logs: Logs, call: FollowCall): Promise<void> {
   try {
     for (let shown: Page | undefined; call.writable && !shown?.ended; ) {
       const page = pageOf(logs, reading);
-      isWriting = page.batches.length > 0 || page.ended || page.watermark !== shown?.watermark;
+      isWriting = page.cursor.count !== shown?.cursor.count || page.ended || page.watermark !== shown.watermark;
       await until(isWriting ? () => call.write(encodePage(page, reading.form), () => resume()) : undefined);
       reading = { ...reading, logId: page.cursor.logId, start: page.cursor };
       shown = page;
@@ -61,7 +61,8 @@ function readingOf(request: millrace.v1.ReadRequest): Reading {
   if (asData && asValues) throw invalid("ask for as_data or for as_values, not both");
   const form: ContentForm = asData ? "data" : asValues ? "value" : "text";
   const size = { records: Math.min(request.limit || MAX_PAGE_RECORDS, MAX_PAGE_RECORDS), sizeBytes: PAGE_BYTES[form] };
-  const reading = { log, logId, shard, size, form };
+  const { startSlot, endSlot } = request;
+  const reading = { log, logId, shard, size: endSlot > 0 ? { ...size, slots: { startSlot, endSlot } } : size, form };
 
   const sequence = optionalNumber(request.fromSequence);
   if (sequence !== undefined) {

@@ -60,7 +60,7 @@ export function logService(logs: Logs): RpcService {
   };
 }
 
-function answering<Request, Response>(
+export function answering<Request, Response>(
   handler: (request: Request) => Promise<Response>,
 ): handleUnaryCall<Request, Response> {
   return (call, answer) => {

@@ -1,0 +1,50 @@
+import { join } from "node:path";
+import { archiveLog } from "../connectors/archive/archiver.js";
+import { folderStore } from "../connectors/archive/object-store.js";
+import { durationMs } from "../model/duration.js";
+import { MillraceError, messageOf } from "../model/errors.js";
+import { printWarning } from "../runtime/conduct.js";
+import { codeOf } from "../state/level/durable-files.js";
+import { isLocked } from "../state/level/failures.js";
+import { takeLock } from "../state/level/folder-lock.js";
+import { usageError } from "./exit.js";
+import { type JobAddressFlags, securityFrom } from "./job-address.js";
+import { clientArguments } from "./job-client.js";
+import { counted } from "./summary.js";
+
+/** The open files are held in memory. */
+const ROLL_BYTES = { usual: 64 << 20, most: 1 << 30 };
+const LONGEST_ROLL_MS = 86_400_000;
+
+interface ArchiveFlags extends JobAddressFlags {
+  readonly rollSize?: number;
+  readonly rollAge?: string;
+  readonly follow?: boolean;
+}
+
+export async function archive(log: string, folder: string, flags: ArchiveFlags): Promise<void> {
+  const { rollSize: rollBytes = ROLL_BYTES.usual, follow = false } = flags;
+  const rollMs = durationMs(flags.rollAge ?? "5m", "--roll-age");
+  if (rollBytes > ROLL_BYTES.most) throw usageError("--roll-size is at most 1GiB");
+  if (rollMs > LONGEST_ROLL_MS) throw usageError("--roll-age is at most 1d");
+  if (/^\w{2,}:\/\//.test(folder)) throw usageError(`${folder} is not a folder, and an archive is kept in one`);
+  const [address] = await clientArguments(flags, "log server");
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort();
+  process.once("SIGINT", stop).once("SIGTERM", stop);
+  try {
+    const lock = await takeLock(join(folder, ".lock"));
+    const options = { rollBytes, rollMs, follow, signal: stopping.signal, warn: printWarning };
+    const place = { address, log, security: securityFrom(flags) };
+    const records = await archiveLog(place, folderStore(folder), options).finally(lock.release);
+    process.stderr.write(`Archived ${counted(records, "record")} in ${folder}.\n`);
+  } catch (error) {
+    if (isLocked(error))
+      throw new MillraceError("STOP_OTHER_RUN", `another process is archiving to ${folder}; stop it first`);
+    if (MillraceError.is(error) || codeOf(error) === undefined) throw error;
+    const wayOut = "Once it takes writes, the same command goes on where this one stopped";
+    throw new MillraceError("FIX_OUTPUT", `cannot archive to ${folder}: ${messageOf(error)}. ${wayOut}`, {
+      cause: error,
+    });
+  }
+}
