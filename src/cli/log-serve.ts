@@ -1,5 +1,6 @@
 import { ANY_LOOPBACK_PORT } from "../runtime/listening.js";
 import { startLogServer } from "../runtime/log-server.js";
+import { letHeapGrow } from "./exit.js";
 import { type SecurityFlags, securityFrom } from "./job-address.js";
 
 interface ServeFlags extends SecurityFlags {
@@ -13,6 +14,8 @@ export async function serveLogs(flags: ServeFlags): Promise<void> {
   const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
   const server = await startLogServer({ state, listen, security: securityFrom(flags) });
   process.stderr.write(`Serving the logs in ${state} at ${server.address}\n`);
+  // The heap is small, and the buffers that pass through count as its growth: it would be collected every 10 MB.
+  letHeapGrow(1000);
   try {
     await Promise.race([stopped, server.failure.then((error) => Promise.reject(error))]);
   } finally {
