@@ -31,6 +31,15 @@ export interface Driver {
   warn(message: string): void;
 }
 
+/** Finds out which keys and partitions a shard's time goes to. It decides no result. */
+export interface Sampler {
+  /** Comes before each call of a handler. If it returns true, `endCall` follows, unless the handler throws. */
+  beginCall(): boolean;
+  endCall(stage: string, key: string): void;
+  /** A source has taken a batch from a partition that moves with this slot. */
+  noteRead(stage: string, slot: number, records: number): void;
+}
+
 /** What the parts of one shard share. */
 export interface Host extends Driver {
   readonly name: string;
@@ -43,4 +52,6 @@ export interface Host extends Driver {
   readonly head: Head;
   readonly cache: StateCache;
   readonly budget: Budget;
+  /** Only in a job that autoscales. */
+  readonly sampler?: Sampler | undefined;
 }
