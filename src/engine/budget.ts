@@ -12,18 +12,19 @@ export class Budget {
   now = 0;
   /** Units since the last commit. */
   spent = 0;
-  readonly #turnUnits: number;
+  /** The most units in one turn. */
+  turnUnits: number;
   readonly #cache: StateCache;
   #sliceEnd = 0;
   #closing = false;
 
   constructor(turnUnits: number, cache: StateCache) {
-    this.#turnUnits = turnUnits;
+    this.turnUnits = turnUnits;
     this.#cache = cache;
   }
 
   get turnFull(): boolean {
-    return this.spent >= this.#turnUnits || (this.spent > 0 && this.#cache.turnFull);
+    return this.spent >= this.turnUnits || (this.spent > 0 && this.#cache.turnFull);
   }
 
   get exhausted(): boolean {
@@ -32,13 +33,13 @@ export class Budget {
 
   startSlice(now: number): void {
     this.now = now;
-    this.#sliceEnd = Math.min(this.spent + SLICE_UNITS, this.#turnUnits);
+    this.#sliceEnd = Math.min(this.spent + SLICE_UNITS, this.turnUnits);
     this.#closing = false;
   }
 
   /** Allows for what the end of a turn sets off, however much has been spent: state that closes now is not stored. */
   startClosing(): void {
-    this.#sliceEnd = this.spent + Math.ceil(this.#turnUnits / 4);
+    this.#sliceEnd = this.spent + Math.ceil(this.turnUnits / 4);
     this.#closing = true;
   }
 

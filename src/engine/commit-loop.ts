@@ -21,6 +21,13 @@ export interface Hold {
   release(): void;
 }
 
+/** Whoever keeps a copy of a shard's store. */
+export interface Follower {
+  /** A commit has been synced. */
+  onCommit(changes: readonly RowChange[]): void;
+  onEnd(): void;
+}
+
 /**
  * Drives one shard: take input, store, and only then send and acknowledge. One commit is in flight at a time, and
  * the next turn gathers work meanwhile, so turns are small when the shard is idle and large under load.
@@ -29,8 +36,8 @@ export class CommitLoop {
   readonly shard: Shard;
   /** Everything taken is committed, and everything committed is acknowledged. */
   settled = false;
-  /** Is shown each commit once it is synced. */
-  follower: ((changes: readonly RowChange[]) => void) | undefined;
+  follower: Follower | undefined;
+  hasEnded = false;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #events: LoopEvents;
@@ -55,6 +62,8 @@ export class CommitLoop {
       await this.#finish();
     } finally {
       await this.#inFlight;
+      this.hasEnded = true;
+      this.follower?.onEnd();
     }
   }
 
@@ -121,7 +130,7 @@ export class CommitLoop {
   async #commit(turn: Turn): Promise<void> {
     try {
       await this.#store.commit(turn.changes);
-      this.follower?.(turn.changes);
+      this.follower?.onCommit(turn.changes);
       for (const sendOrAcknowledge of turn.afterCommit) sendOrAcknowledge();
     } catch (error) {
       this.fail(error);

@@ -52,7 +52,11 @@ export abstract class ComputationStage implements BundleTarget {
     this.ctx = new HandlerContext(this.scope, this.schedule.timers, this.outputs, handlers);
     this.ctx.watermark = head.clock;
     const parts = { cache, scope: this.scope, ctx: this.ctx, outputs: this.outputs, budget: this.budget };
-    this.calls = new HandlerCalls(plan.name, handlers, { ...parts, floors: this.schedule.floors });
+    this.calls = new HandlerCalls(plan.name, handlers, {
+      ...parts,
+      floors: this.schedule.floors,
+      sampler: host.sampler,
+    });
     for (const name of Object.keys(plan.broadcast ?? {})) {
       const table = new BroadcastInput(name, {
         ...parts,

@@ -9,6 +9,7 @@ import type { Budget } from "./budget.js";
 import type { HandlerContext } from "./context.js";
 import { Floors } from "./floors.js";
 import { handlerError, isUsersError, refusePromise, show } from "./handler-error.js";
+import type { Sampler } from "./host.js";
 import type { Output, StageOutputs } from "./stage-outputs.js";
 import { childBranch, Stamp } from "./stamp.js";
 
@@ -29,6 +30,7 @@ export class HandlerCalls {
   readonly #outputs: StageOutputs;
   readonly #budget: Spending;
   readonly #floors: Floors;
+  readonly #sampler: Sampler | undefined;
   readonly #deadLetters: Output;
   readonly #stamp = new Stamp();
 
@@ -42,6 +44,7 @@ export class HandlerCalls {
       outputs: StageOutputs;
       budget: Spending;
       floors?: Floors;
+      sampler?: Sampler | undefined;
     },
   ) {
     this.#stage = stage;
@@ -52,6 +55,7 @@ export class HandlerCalls {
     this.#outputs = parts.outputs;
     this.#budget = parts.budget;
     this.#floors = parts.floors ?? new Floors([]);
+    this.#sampler = parts.sampler;
     this.#deadLetters = parts.outputs.named(DEAD_LETTERS_OUTPUT);
   }
 
@@ -79,6 +83,7 @@ export class HandlerCalls {
   }
 
   #call(call: Call, key: string, input: unknown): unknown {
+    const isSampled = this.#sampler?.beginCall();
     const computation = this.#computation;
     const ctx = this.#ctx;
     this.#scope.enter(key);
@@ -91,6 +96,7 @@ export class HandlerCalls {
     else throw new TypeError("it set a timer, but has no processTimer");
     if (typeof result === "object") refusePromise(result);
     this.#scope.leave();
+    if (isSampled) this.#sampler!.endCall(this.#stage, key);
     return result;
   }
 

@@ -1,6 +1,6 @@
 import type { Stage, Topology } from "../model/topology.js";
 import { SLOT_COUNT, slotOf } from "../state/slots.js";
-import { ALL_SLOTS, equalShards, holdsSlot, type NodeShards, type Sharding } from "./sharding.js";
+import { ALL_SLOTS, equalShards, holdsSlot, type NodeShards, type Sharding, type ShardRange } from "./sharding.js";
 
 export { shardName } from "./sharding.js";
 
@@ -40,8 +40,11 @@ export class Layout {
   }
 
   ownerOf(stage: string, key: string): string {
-    const slot = slotOf(key);
-    return this.places.get(stage)!.shards.find((shard) => holdsSlot(shard, slot))!.name;
+    return this.shardAt(stage, slotOf(key)).name;
+  }
+
+  shardAt(stage: string, slot: number): ShardRange {
+    return this.places.get(stage)!.shards.find((shard) => holdsSlot(shard, slot))!;
   }
 
   /** For each slot, the place of its owner in `get(stage)`. */

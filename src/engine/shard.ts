@@ -11,7 +11,7 @@ import type { Clock } from "./clock.js";
 import { ComputationStage } from "./computation-stage.js";
 import { type Head, headRow, readHead, stageHead } from "./head.js";
 import type { Hop } from "./hop.js";
-import type { Driver, Host, Limits } from "./host.js";
+import type { Driver, Host, Limits, Sampler } from "./host.js";
 import { KeyReader } from "./key-reader.js";
 import type { Layout } from "./layout.js";
 import type { Acceptor, Identity, Network } from "./network.js";
@@ -26,6 +26,9 @@ import { type Inlet, type RunningStage, Wiring } from "./wiring.js";
 /** How often a watermark that follows the wall clock is moved on. */
 const TICK_MS = 100;
 
+/** The most records and timers in a turn while the shard travels light. */
+const LIGHT_TURN_UNITS = 4096;
+
 export interface ShardPlan {
   readonly name: string;
   readonly topology: Topology;
@@ -35,6 +38,7 @@ export interface ShardPlan {
   readonly store: Store;
   readonly network: Network;
   readonly clock: Clock;
+  readonly sampler?: Sampler | undefined;
 }
 
 /** One range of a node's keys. It takes input and yields turns; storing them is the commit loop's job. */
@@ -55,6 +59,7 @@ export class Shard {
   readonly #hops: Hop[];
   readonly #pacer: Pacer;
   #sealed: Head;
+  #isLight = false;
   #stopListening: (() => void) | undefined;
 
   constructor(plan: ShardPlan, driver: Driver) {
@@ -115,6 +120,13 @@ export class Shard {
     return budget.exhausted;
   }
 
+  /** Just before it is handed over, a shard takes small turns and keeps no journal, so that little is left to move. */
+  travelLight(isLight: boolean): void {
+    const { budget, limits } = this.#host;
+    this.#isLight = isLight;
+    budget.turnUnits = isLight ? Math.min(LIGHT_TURN_UNITS, limits.turnUnits) : limits.turnUnits;
+  }
+
   get turnFull(): boolean {
     return this.#host.budget.turnFull;
   }
@@ -161,7 +173,8 @@ export class Shard {
     }
     const isFirst = this.#sealed.epoch < identity.epoch;
     const hasChanged = budget.spent > 0 || cache.hasChanges || this.#hasMoved();
-    if (!isFirst && !hasChanged && !this.reader.hasAsked && !(tidy && this.untidy)) return undefined;
+    const mustFile = this.#isLight && this.#sealed.journal.first < this.#sealed.journal.next;
+    if (!isFirst && !hasChanged && !mustFile && !this.reader.hasAsked && !(tidy && this.untidy)) return undefined;
 
     const turn: Turn = { changes: [], afterCommit: [] };
     const commit = this.#sealed.commit + 1;
@@ -180,7 +193,7 @@ export class Shard {
       inboxes: this.#wiring.inlets.map(({ receiver }) => receiver.seal(turn)),
       outboxes: this.#outboxes.map((outbox) => outbox.seal(turn)),
       // Last, since sealing a stage writes to the cache.
-      journal: cache.seal(commit, turn.changes),
+      journal: this.#isLight ? cache.fileAll(commit, turn.changes) : cache.seal(commit, turn.changes),
     };
     turn.changes.push(headRow(head));
     this.#sealed = head;

@@ -184,6 +184,7 @@ export class SourceStage {
   #take(partition: Partition, batch: SourceBatch<unknown>): void {
     const { budget } = this.#host;
     const records = batch.values.length + (batch.rejects?.length ?? 0);
+    this.#host.sampler?.noteRead(this.name, partition.slot, records);
     this.#watermark.focus(partition, this.#current, budget.now);
     this.#emitter.emit(partition, batch, budget.now);
     partition.position = copyValue(batch.position);

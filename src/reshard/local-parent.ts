@@ -5,8 +5,9 @@ import type { Row, RowChange, ScannableStore } from "../state/store.js";
 import { sizeOfChange } from "./child.js";
 import type { CellChanges, ParentShard } from "./site.js";
 
-/** With this much unread, the parent's commits wait for the move. */
+/** With this much unread, the parent's commits wait for the move: during the scan, and after it. */
 const MAX_UNREAD_BYTES = 16 << 20;
+const MAX_LAST_BYTES = 1 << 20;
 /** If they have waited this long, the move is given up, so that a dead one cannot stop the job. */
 const PATIENCE_MS = 10_000;
 
@@ -19,6 +20,7 @@ export interface RunningParent {
 /**
  * A parent whose store is open in this process. Its cells are scanned in the order of their keys, with no snapshot,
  * and between pages come the changes that it has committed to the rows behind the scan. So nothing piles up.
+ * After the scan it travels light, so that its journal becomes rows too, while it is still running.
  */
 export class LocalParent implements ParentShard {
   readonly #store: ScannableStore;
@@ -30,12 +32,14 @@ export class LocalParent implements ParentShard {
   #hold: Hold | undefined;
   #isHalting = false;
   #isGivenUp = false;
+  #onNews: (() => void) | undefined;
 
   /** With no `running`, the job is stopped. */
   constructor(store: ScannableStore, running?: RunningParent) {
     this.#store = store;
     this.#running = running;
-    if (running) running.loop.follower = (changes): void => this.#follow(changes);
+    if (running)
+      running.loop.follower = { onCommit: (changes) => this.#follow(changes), onEnd: () => this.#onNews?.() };
   }
 
   async read(): Promise<CellChanges> {
@@ -43,11 +47,11 @@ export class LocalParent implements ParentShard {
     const cursor = this.#cursor;
     const behind = this.#unread.filter(({ key }) => Buffer.compare(key, cursor) < 0);
     this.#forgetUnread();
-    if (cursor === HEAD_KEY) return { changes: behind, isScanned: true };
+    if (cursor === HEAD_KEY) return { changes: behind, isScanned: await this.#emptyJournal() };
     // A commit that ends meanwhile may be in the page or not. Either way, the next read repeats it.
     const page = await this.#store.rows(cursor, HEAD_KEY);
     this.#cursor = page.length > 0 ? keyAfter(page.at(-1)!.key) : HEAD_KEY;
-    return { changes: behind.concat(page), isScanned: page.length === 0 };
+    return { changes: behind.concat(page), isScanned: false };
   }
 
   async halt(): Promise<void> {
@@ -71,7 +75,23 @@ export class LocalParent implements ParentShard {
     this.#giveUp();
   }
 
+  /** True if there is nothing to do. Otherwise it resolves after the parent's next commit. */
+  async #emptyJournal(): Promise<boolean> {
+    if (!this.#running || this.#isHalting) return true;
+    const { loop } = this.#running;
+    if (loop.hasEnded) throw new Error("the move was given up, since its parent has stopped");
+    loop.shard.travelLight(true);
+    const { first, next } = loop.shard.committed.journal;
+    if (first === next) return true;
+    await new Promise<void>((resolve) => {
+      this.#onNews = resolve;
+      loop.wake();
+    });
+    return false;
+  }
+
   #follow(changes: readonly RowChange[]): void {
+    this.#onNews?.();
     if (this.#hold && !this.#isHalting) {
       this.#giveUp();
       return;
@@ -81,12 +101,14 @@ export class LocalParent implements ParentShard {
       this.#unread.push(change);
       this.#unreadBytes += sizeOfChange(change);
     }
-    if (this.#unreadBytes >= MAX_UNREAD_BYTES) this.#hold ??= this.#running!.loop.hold(PATIENCE_MS);
+    const limitBytes = this.#cursor === HEAD_KEY ? MAX_LAST_BYTES : MAX_UNREAD_BYTES;
+    if (this.#unreadBytes >= limitBytes) this.#hold ??= this.#running!.loop.hold(PATIENCE_MS);
   }
 
   #giveUp(): void {
     this.#isGivenUp = true;
     if (this.#running) this.#running.loop.follower = undefined;
+    this.#running?.loop.shard.travelLight(false);
     this.#forgetUnread();
   }
 

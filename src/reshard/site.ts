@@ -49,6 +49,6 @@ export interface ParentShard {
 export interface CellChanges {
   /** To be applied in order. */
   readonly changes: readonly RowChange[];
-  /** Every row has been passed, so only what is committed from now on is still to come. */
+  /** Every cell has been passed, so only what is committed from now on is still to come. */
   readonly isScanned: boolean;
 }

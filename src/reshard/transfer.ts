@@ -90,7 +90,7 @@ export class Transfer {
         commit: 1,
         epoch: first.epoch,
         layoutVersion: this.#move.after.version,
-        journal: { first: 0, next: lastCells.segmentsOf(child) },
+        journal: { first: 0, next: 0 },
         stages: this.#stages.flatMap((stage) => this.#inheritStage(child, stage, parents) ?? []),
         outboxes: child.outboxes.heads,
         inboxes: [],

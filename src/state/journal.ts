@@ -4,7 +4,7 @@ import { Decoder } from "./codec/decoder.js";
 import { Encoder } from "./codec/encoder.js";
 import { journalKey } from "./row-keys.js";
 import { type RowChange, readRequired, type Store } from "./store.js";
-import type { Cell } from "./table.js";
+import type { Cell, Table } from "./table.js";
 
 const { JournalSegment } = millrace.v1;
 
@@ -63,12 +63,17 @@ export class Journal {
 
   append(cells: readonly Cell<unknown>[], changes: RowChange[]): void {
     const number = this.span.next;
-    const writer = new SegmentWriter();
+    const encoders = new Map<Table<unknown>, Encoder>();
     for (const cell of cells) {
-      const encoder = writer.encoderFor(cell.table.name);
+      let encoder = encoders.get(cell.table);
+      if (!encoder) {
+        encoder = new Encoder();
+        encoders.set(cell.table, encoder);
+      }
       this.#pin(cell, number, encoder.write(cell.id) + writeValue(encoder, cell));
     }
-    const value = writer.finish();
+    const tables = Array.from(encoders, ([table, encoder]) => ({ table: table.name, cells: encoder.take() }));
+    const value = JournalSegment.encode({ tables }).finish();
     changes.push({ key: journalKey(number), value });
     this.#push(cells, value.length);
   }
@@ -103,26 +108,6 @@ export class Journal {
   #push(cells: readonly Cell<unknown>[], sizeBytes: number): void {
     this.#segments.push({ cells, sizeBytes });
     this.sizeBytes += sizeBytes;
-  }
-}
-
-/** Gathers one `JournalSegment` of stored.proto. */
-export class SegmentWriter {
-  readonly #encoders = new Map<string, Encoder>();
-
-  /** Takes each cell's id, and then its value. */
-  encoderFor(table: string): Encoder {
-    let encoder = this.#encoders.get(table);
-    if (!encoder) {
-      encoder = new Encoder();
-      this.#encoders.set(table, encoder);
-    }
-    return encoder;
-  }
-
-  finish(): Uint8Array {
-    const tables = Array.from(this.#encoders, ([table, encoder]) => ({ table, cells: encoder.take() }));
-    return JournalSegment.encode({ tables }).finish();
   }
 }
 

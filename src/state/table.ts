@@ -44,8 +44,12 @@ const KEYED_TABLES: ReadonlyMap<string, (id: string) => string> = new Map([
 ]);
 
 /** It follows from the table's name alone, so that a shard's state can be read and rewritten without its code. */
-export function keyOfCells(table: string): ((id: string) => string) | undefined {
+function keyOfCells(table: string): ((id: string) => string) | undefined {
   return KEYED_TABLES.get(table.slice(table.lastIndexOf("/") + 1));
+}
+
+export function rowKeyOf(table: string, id: string, keyOf = keyOfCells(table)): Uint8Array {
+  return cellKey(keyOf ? slotOf(keyOf(id)) : NO_SLOT, table, id);
 }
 
 /** Named, durable cells, read and written synchronously. A cell must not be held from one turn to the next. */
@@ -94,6 +98,6 @@ export class Table<T> {
   }
 
   rowKey(id: string): Uint8Array {
-    return cellKey(this.keyOf ? slotOf(this.keyOf(id)) : NO_SLOT, this.name, id);
+    return rowKeyOf(this.name, id, this.keyOf);
   }
 }

@@ -227,6 +227,19 @@ describe("List", () => {
     ]);
   });
 
+  test("a token holds when the shards have changed", async () => {
+    const jobs = [await servedJob({ shards: 3 }), await servedJob({ shards: 1 }), await servedJob({ shards: 4 })];
+    for (const job of jobs) await job.put(numbered(40));
+    const connections = calling();
+    const listed = [];
+    for (let [turn, pageToken] = [0, undefined]; turn === 0 || pageToken !== undefined; turn++) {
+      const page = await listKeys(connections, jobs[turn % jobs.length].address, { pageSize: 3, pageToken });
+      listed.push(...page.entries.map(({ key, value }) => [key, value]));
+      pageToken = page.nextPageToken;
+    }
+    expect(sorted(listed)).toEqual(sorted(numbered(40)));
+  });
+
   test("a page size past the limit, and a foreign token, are refused", async () => {
     const job = await servedJob({ build: (keyed) => ["a", "b"].map((name) => keyed.process(name, keepLast)) });
     await job.put(numbered(3));

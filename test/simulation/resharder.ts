@@ -165,8 +165,12 @@ export class Resharder {
       this.#isHalted = true;
     };
     const store = this.#storeOn(life, this.#cluster.disks.get(name)!);
-    const parent = new LocalParent(store, isLive ? { loop: machine.loop!, halt } : undefined);
+    const running = machine.loop!;
+    const parent = new LocalParent(store, isLive ? { loop: running, halt } : undefined);
     this.#followed.push(parent);
+    // As when a worker is lost: whoever waits for its next commit is told.
+    if (isLive)
+      machine.life!.onEnd(() => running.hasEnded || Object.assign(running, { hasEnded: true }).follower?.onEnd());
     return parent;
   }
 

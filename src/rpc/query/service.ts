@@ -2,6 +2,7 @@ import { type ServerUnaryCall, status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/rpc.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { Topology } from "../../model/topology.js";
+import { SLOT_COUNT, slotOf } from "../../state/slots.js";
 import { describeFailure } from "../call-failure.js";
 import type { Connections } from "../connections.js";
 import { isCallFailure, type Method, RpcError, type RpcService, unary } from "../method.js";
@@ -59,21 +60,25 @@ class Query {
     const stage = computationNamed(request.stage, this.#job.topology);
     const entries: KeyEntry[] = [];
     let token = request.pageToken;
-    let from = bookmarkIn(token, stage, this.#job.layout.get(stage)!);
+    let from = bookmarkIn(token, stage);
     for (;;) {
       const part = await this.#listShard(from, pageSize - entries.length, request.jsonOnly, call);
       if (entries.length > 0 && sizeBytes([...entries, ...part.entries]) > MAX_PAGE_BYTES) break;
       entries.push(...part.entries);
       token = part.nextPageToken;
       if (token === "" || entries.length === pageSize || isForwarded(call)) break;
-      from = bookmarkIn(token, stage, this.#job.layout.get(stage)!);
-      if (from.after !== undefined) break;
+      const { endSlot } = this.#job.layout.shardAt(stage, from.slot);
+      from = bookmarkIn(token, stage);
+      if (from.slot < endSlot) break;
     }
     return { entries, nextPageToken: token };
   }
 
   async #listShard(from: Bookmark, pageSize: number, jsonOnly: boolean, call: Call): Promise<Page> {
-    const { stage, shard, after } = from;
+    const { stage } = from;
+    const { name: shard, firstSlot, endSlot } = this.#job.layout.shardAt(stage, from.slot);
+    const after = from.after !== undefined && slotOf(from.after) >= firstSlot ? from.after : undefined;
+    const tokenAfter = (key: string): string => pageToken({ stage, slot: slotOf(key), after: key });
     if (!this.#job.directory.isLocal(shard)) {
       return this.#forward(shard, LIST, { stage, pageSize, jsonOnly, pageToken: pageToken(from) }, call);
     }
@@ -84,14 +89,13 @@ class Query {
       const entry = keyEntry(view, jsonOnly);
       pageBytes += sizeBytes([entry]);
       if (index > 0 && pageBytes > MAX_PAGE_BYTES) {
-        return { entries, nextPageToken: pageToken({ stage, shard, after: views[index - 1]!.key }) };
+        return { entries, nextPageToken: tokenAfter(views[index - 1]!.key) };
       }
       entries.push(entry);
     }
-    if (last !== undefined) return { entries, nextPageToken: pageToken({ stage, shard, after: last }) };
-    const shards = this.#job.layout.get(stage)!;
-    const nextShard = shards[shards.indexOf(shard) + 1];
-    return { entries, nextPageToken: nextShard === undefined ? "" : pageToken({ stage, shard: nextShard }) };
+    if (last !== undefined) return { entries, nextPageToken: tokenAfter(last) };
+    const next = { stage, slot: endSlot, after: views.at(-1)?.key ?? from.after };
+    return { entries, nextPageToken: endSlot === SLOT_COUNT ? "" : pageToken(next) };
   }
 
   async #forward<Request, Response>(

@@ -8,10 +8,12 @@ import { unsealRow } from "./row.js";
 /** A page is checked on the job's own thread, so it must take about as long as a slice of its work. */
 const PAGE_ROWS = 8192;
 const PAGE_BYTES = 1 << 20;
+/** A page with an iterator of its own waits for several slices of a busy shard's work. */
+const LONE_PAGE_BYTES = 4 << 20;
 
 /** One page of the rows as they are now. Precondition: `to` is no further than the engine's keys. */
 export async function levelRows(folder: string, database: Database, from: Uint8Array, to: Uint8Array): Promise<Row[]> {
-  const options = { gte: from, lt: to, fillCache: false, highWaterMarkBytes: PAGE_BYTES };
+  const options = { gte: from, lt: to, fillCache: false, highWaterMarkBytes: LONE_PAGE_BYTES };
   const iterator = database.iterator(options);
   const entries = await iterator.nextv(PAGE_ROWS).finally(() => iterator.close());
   // Closing the database ends an iterator early, which must not pass for the end of the rows.
