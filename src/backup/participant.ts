@@ -22,6 +22,8 @@ export interface LocalShards {
   /** None for a job that is not running. */
   hold(leaseMs: number): Hold[];
   manifestText(): Promise<string>;
+  /** While shards are being split or merged, no snapshot can be taken. */
+  isMoving?(): boolean;
 }
 
 export class LocalParticipant implements Participant {

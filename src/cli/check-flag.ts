@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import type { Undertaking } from "../runtime/conduct.js";
+import type { Undertaking } from "../runtime/undertaking.js";
 import { usageError } from "./exit.js";
 
 export function checkFlag(): Option {

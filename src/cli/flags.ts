@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { MAX_WORKERS, SHORTEST_HANG_MS } from "../cluster/limits.js";
+import { MAX_WORKERS, SHORTEST_WAIT_MS } from "../cluster/limits.js";
 import { durationMs } from "../model/duration.js";
+import type { ShardBounds, Undertaking } from "../runtime/undertaking.js";
+import { usageError } from "./exit.js";
 import type { SecurityFlags } from "./job-address.js";
 
 /** The flags of every command that runs shards. */
@@ -13,7 +15,9 @@ export interface RunFlags extends SecurityFlags {
 export interface JobFlags extends RunFlags {
   readonly workers?: number;
   readonly isolate?: boolean;
-  /** In milliseconds. */
+  readonly autoscale?: ShardBounds;
+  /** In milliseconds, like the next. */
+  readonly autoscaleAfter?: number;
   readonly hangTimeout?: number;
 }
 
@@ -22,10 +26,34 @@ export function addJobFlags(command: Command): Command {
     .optionsGroup("Running:")
     .addOption(stateFlag())
     .option("--workers <n>", `spread files and keys over this many processes, up to ${MAX_WORKERS}`, workerCount)
+    .option("--autoscale <min:max>", "split shards that stay behind and merge idle ones, within these counts", bounds)
+    .option(
+      "--autoscale-after <duration>",
+      "how long a shard must stay behind (default: 5s)",
+      atLeastASecond("--autoscale-after"),
+    )
     .option("--isolate", "run each stage as a node of its own")
-    .option("--hang-timeout <duration>", "restart a worker that is unresponsive for this long (default: 10s)", hangMs)
+    .option(
+      "--hang-timeout <duration>",
+      "restart a worker that is unresponsive for this long (default: 10s)",
+      atLeastASecond("--hang-timeout"),
+    )
     .addOption(flag("--listen <host:port>", "serve gRPC here, for get, status, send and tail; port 0 picks one"));
   return addHelpFlag(command);
+}
+
+/** How the flags spread a job. Throws if they contradict each other. */
+export function spreadOf({
+  workers,
+  isolate = false,
+  autoscale,
+  autoscaleAfter,
+}: JobFlags): Omit<Undertaking, "topology"> {
+  if (!autoscale && autoscaleAfter !== undefined) throw usageError("--autoscale-after needs --autoscale MIN:MAX");
+  if (autoscale && workers !== undefined && (workers < autoscale.min || workers > autoscale.max)) {
+    throw usageError(`--workers ${workers} is outside --autoscale ${autoscale.min}:${autoscale.max}; leave it out`);
+  }
+  return { workers, isolate, bounds: autoscale };
 }
 
 export function stateFlag(): Option {
@@ -36,15 +64,23 @@ export function addHelpFlag(command: Command): Command {
   return command.helpOption("-h, --help", "show this help");
 }
 
-function workerCount(text: string): number {
+export function workerCount(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_WORKERS) return Number(text);
   throw new InvalidArgumentError(`It must be a whole number from 1 to ${MAX_WORKERS}.`);
 }
 
-function hangMs(text: string): number {
-  const ms = durationMs(text, "--hang-timeout");
-  if (ms < SHORTEST_HANG_MS) throw new InvalidArgumentError(`It must be at least ${SHORTEST_HANG_MS / 1000}s.`);
-  return ms;
+function bounds(text: string): ShardBounds {
+  const [min = 0, max = 0] = /^(\d+):(\d+)$/.exec(text)?.slice(1).map(Number) ?? [];
+  if (min >= 1 && min <= max && max <= MAX_WORKERS) return { min, max };
+  throw new InvalidArgumentError(`It must be like 1:8, with 1 <= MIN <= MAX <= ${MAX_WORKERS}.`);
+}
+
+function atLeastASecond(name: string): (text: string) => number {
+  return (text) => {
+    const ms = durationMs(text, name);
+    if (ms < SHORTEST_WAIT_MS) throw new InvalidArgumentError(`It must be at least ${SHORTEST_WAIT_MS / 1000}s.`);
+    return ms;
+  };
 }
 
 export function flag(usage: string, description: string): Option {

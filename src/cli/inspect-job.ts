@@ -1,4 +1,4 @@
-import { ownerIndex } from "../engine/layout.js";
+import { holdsSlot, nodeOfShard } from "../engine/sharding.js";
 import { jsonText } from "../formats/output/json-text.js";
 import { MillraceError } from "../model/errors.js";
 import { KeyContents } from "../runtime/inspect/key-contents.js";
@@ -6,6 +6,7 @@ import { type StoredStageSummary, summariseStage } from "../runtime/inspect/stag
 import { StoppedJob } from "../runtime/inspect/stopped-job.js";
 import type { StoredStage } from "../runtime/manifest.js";
 import { keysOf } from "../runtime/stage-contents.js";
+import { slotOf } from "../state/slots.js";
 import { usageError } from "./exit.js";
 import { keyJson } from "./inspect-json.js";
 import { jobText, keyText, stageText } from "./inspect-text.js";
@@ -59,7 +60,8 @@ async function* answer(
 
 async function oneKey(job: StoppedJob, stage: StoredStage, key: string): Promise<KeyContents> {
   if (stage.kind !== "computation") throw usageError(`"${stage.name}" is a ${stage.kind}, and has no keys`);
-  const shard = await job.shard(stage.place[ownerIndex(key, stage.place.length)]!);
+  const { shards } = nodeOfShard(job.manifest.sharding, stage.place[0]!)!;
+  const shard = await job.shard(shards.find((range) => holdsSlot(range, slotOf(key)))!.name);
   const contents = new KeyContents(shard, stage).moveTo(key);
   if (contents.exists) return contents;
   throw new MillraceError("FIX_INPUT", `"${stage.name}" has no state for the key ${JSON.stringify(key)}`);

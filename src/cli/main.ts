@@ -11,6 +11,7 @@ import { addNodeCommand } from "./node-command.js";
 import { addRestoreCommand } from "./restore-command.js";
 import { addRunCommand } from "./run-command.js";
 import { addSendCommand } from "./send-command.js";
+import { addShardCommands } from "./shard-command.js";
 import { addStatusCommand } from "./status-command.js";
 import { addTailCommand } from "./tail-command.js";
 
@@ -31,6 +32,7 @@ const COMMANDS = [
   addTailCommand,
   addGetCommand,
   addStatusCommand,
+  addShardCommands,
   addInspectCommand,
   addBackupCommand,
   addRestoreCommand,

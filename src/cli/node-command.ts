@@ -40,13 +40,12 @@ export function addNodeCommand(program: Command): void {
 }
 
 async function node(path: string, flags: NodeFlags): Promise<void> {
-  const [{ loadPipeline }, { presentationOf, runJob }, { readNodeConfig }, { nodeUndertaking, runNode }] =
-    await Promise.all([
-      import("./load-pipeline.js"),
-      import("./run-job.js"),
-      import("../cluster/node-config.js"),
-      import("../runtime/run-node.js"),
-    ]);
+  const [{ loadPipeline }, { presentationOf, runJob }, { readNodeConfig }, { runNode }] = await Promise.all([
+    import("./load-pipeline.js"),
+    import("./run-job.js"),
+    import("../cluster/node-config.js"),
+    import("../runtime/run-node.js"),
+  ]);
   const topology = (await loadPipeline(path)).topology();
   const config = await readNodeConfig(flags.config, topology);
   if (!config.nodes.has(flags.name)) {
@@ -54,6 +53,6 @@ async function node(path: string, flags: NodeFlags): Promise<void> {
       `--name: ${flags.config} has no node "${flags.name}"; it has ${[...config.nodes.keys()].join(", ")}`,
     );
   }
-  if (flags.check) return printCheck(flags.state, nodeUndertaking(topology, config, flags.name));
+  if (flags.check) return printCheck(flags.state, { topology, isolate: config.isolate, node: flags.name });
   await runJob((options) => runNode(topology, config, flags.name, options), flags, presentationOf(topology));
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { checkFlag, printCheck } from "./check-flag.js";
-import { addJobFlags, type JobFlags } from "./flags.js";
+import { addJobFlags, type JobFlags, spreadOf } from "./flags.js";
 import { addSecurityFlags } from "./job-address.js";
 import { startWorkers } from "./workers.js";
 
@@ -51,11 +51,6 @@ async function run(path: string, flags: RunCommandFlags): Promise<void> {
 }
 
 async function check(path: string, flags: JobFlags): Promise<void> {
-  const [{ loadPipeline }, { place }] = await Promise.all([
-    import("./load-pipeline.js"),
-    import("../cluster/placement.js"),
-  ]);
-  const topology = (await loadPipeline(path)).topology();
-  const { layout, workers } = place(topology, flags);
-  await printCheck(flags.state, { topology, layout, shardNames: workers.flat() });
+  const { loadPipeline } = await import("./load-pipeline.js");
+  await printCheck(flags.state, { topology: (await loadPipeline(path)).topology(), ...spreadOf(flags) });
 }

@@ -1,4 +1,4 @@
-// The program of a worker process, which `--workers` and `--isolate` start.
+// The program of a worker process, which `--workers`, `--isolate` and `--autoscale` start.
 import { type OpenShards, workForSupervisor } from "../cluster/worker.js";
 import { EXIT_DONE, exit, prepareProcess } from "./exit.js";
 import type { Runnable } from "./run-job.js";
@@ -11,13 +11,13 @@ async function build(recipe: PipelineRecipe): Promise<Runnable> {
 }
 
 async function load(job: unknown): Promise<OpenShards> {
-  const { recipe, hasPeers, underStatusLine } = job as WorkerJob;
+  const { recipe, underStatusLine } = job as WorkerJob;
   if (underStatusLine) clearStatusLineBeforePrinting(process.stderr, process.stdout);
   const [app, { workerShards }] = await Promise.all([
     build(recipe),
     import("../runtime/worker-shards.js"),
     // Needed next, and the supervisor is still making the stores.
-    hasPeers && import("../runtime/job-server.js"),
+    import("../runtime/job-server.js"),
   ]);
   return workerShards(app.topology());
 }

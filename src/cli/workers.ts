@@ -1,50 +1,65 @@
-import { fstatSync } from "node:fs";
+import { fstatSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Launcher } from "../cluster/worker-process.js";
+import { MANIFEST_FILE } from "../runtime/folder-layout.js";
+import type { Manifest } from "../runtime/manifest.js";
 import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import type { AggregateJob } from "./aggregate-job.js";
-import type { JobFlags } from "./flags.js";
+import { type JobFlags, spreadOf } from "./flags.js";
 import type { Runnable } from "./run-job.js";
 import { wantsStatusLine } from "./status-line.js";
 
 const DEFAULT_HANG_MS = 10_000;
+const DEFAULT_PATIENCE_MS = 5000;
 
 /** What another process needs to build the same pipeline. */
 export type PipelineRecipe = { readonly aggregate: AggregateJob } | { readonly file: string };
 
 export interface WorkerJob {
   readonly recipe: PipelineRecipe;
-  readonly hasPeers: boolean;
   /** The supervisor shows a progress line, which a worker must not print into. */
   readonly underStatusLine: boolean;
 }
 
 export type Runner = (options: RunOptions) => Promise<JobReport>;
 
-/** How to run a pipeline in workers. Undefined when neither it nor the flags ask for any. */
+/** How to run a pipeline in workers. Undefined when neither it, the flags nor its stored shards ask for any. */
 export type InWorkers = (app: Runnable) => Runner | undefined;
 
 /** Starts the workers that the flags ask for, so that they load while this process builds the pipeline. */
 export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Promise<InWorkers> {
-  const early = flags.workers !== undefined || flags.isolate ? await launcherFor(recipe, flags) : undefined;
+  const spread = spreadOf(flags);
+  const isAskedFor = flags.workers !== undefined || flags.isolate || flags.autoscale || hasSplitNode(flags.state);
+  const early = isAskedFor ? await launcherFor(recipe, flags) : undefined;
   return (app) => {
     const topology = app.topology();
     if (!early && topology.stages.every(({ node }) => node === undefined)) return undefined;
     return async (options) => {
-      const [launcher, { place }, { runInWorkers }] = await Promise.all([
+      const [launcher, { runInWorkers }] = await Promise.all([
         early ?? launcherFor(recipe, flags),
-        import("../cluster/placement.js"),
         import("../runtime/run-in-workers.js"),
       ]);
-      const hangMs = flags.hangTimeout ?? DEFAULT_HANG_MS;
-      return runInWorkers(topology, { placement: place(topology, flags), launcher, hangMs }, options);
+      const { hangTimeout: hangMs = DEFAULT_HANG_MS, autoscaleAfter: patienceMs = DEFAULT_PATIENCE_MS } = flags;
+      return runInWorkers({ topology, ...spread }, { launcher, hangMs, patienceMs }, options);
     };
   };
 }
 
+/** Only a hint, since any shards can run in any number of processes. The run reads the manifest under its lock. */
+function hasSplitNode(state: string | undefined): boolean {
+  if (state === undefined) return false;
+  try {
+    const { begun, sharding } = JSON.parse(readFileSync(join(state, MANIFEST_FILE), "utf8")) as Manifest;
+    return begun && sharding.nodes.some(({ shards }) => shards.length > 1);
+  } catch {
+    return false;
+  }
+}
+
 async function launcherFor(recipe: PipelineRecipe, { workers }: JobFlags): Promise<Launcher> {
   const { Launcher } = await import("../cluster/worker-process.js");
-  const job: WorkerJob = { recipe, hasPeers: workers !== 1, underStatusLine: wantsStatusLine() };
+  const job: WorkerJob = { recipe, underStatusLine: wantsStatusLine() };
   const entry = new URL("../cli/worker-main.js", import.meta.url);
   // How many nodes there are shows only once the pipeline is built.
   return new Launcher({ entry, job, descriptors: namedDescriptors() }, workers ?? 1);

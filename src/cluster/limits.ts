@@ -4,5 +4,5 @@ export const MAX_WORKERS = 64;
 /** How often a worker shows that its event loop still turns. */
 export const HEARTBEAT_MS = 200;
 
-/** Any sooner, and one long garbage collection would pass for a hang. */
-export const SHORTEST_HANG_MS = 1000;
+/** Any sooner, and one long garbage collection would pass for a hang, or for being behind. */
+export const SHORTEST_WAIT_MS = 1000;

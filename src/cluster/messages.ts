@@ -1,5 +1,6 @@
 import type { ShardStatus } from "../engine/shard-status.js";
 import { type ErrorCode, MillraceError, messageOf } from "../model/errors.js";
+import type { ShardLoad } from "./autoscale/load.js";
 
 export interface Addresses {
   /** Where the job's other processes reach this one. */
@@ -14,12 +15,19 @@ export type Order =
   | { readonly kind: "openSources" }
   | { readonly kind: "openSinks"; readonly newJob: boolean }
   | { readonly kind: "run" }
+  /** Ends a move, made or undone: the worker goes over to these shards, unless it has them already. */
+  | { readonly kind: "reassign"; readonly assignment: unknown }
   /** Holds up no later order while it waits. */
   | { readonly kind: "atRest" }
   | { readonly kind: "pauseSources" }
   | { readonly kind: "stop" };
 
+export type CallMessage =
+  | { readonly kind: "call"; readonly id: number; readonly method: string; readonly args: unknown[] }
+  | { readonly kind: "return"; readonly id: number; readonly value?: unknown; readonly error?: PackedError };
+
 export type ToWorker =
+  | CallMessage
   /** Always the first message: what the worker needs to build the pipeline. */
   | { readonly kind: "job"; readonly job: unknown }
   | { readonly kind: "order"; readonly id: number; readonly order: Order }
@@ -33,9 +41,12 @@ export interface WorkerState {
   readonly addresses: Addresses;
   /** An input that it reads and that cannot be read twice, such as stdin. */
   readonly pipe: string | undefined;
+  /** Empty unless the job autoscales. */
+  readonly loads: readonly ShardLoad[];
 }
 
 export type FromWorker =
+  | CallMessage
   | { readonly kind: "heartbeat"; readonly state: WorkerState | undefined }
   | { readonly kind: "answer"; readonly id: number; readonly state: WorkerState }
   | { readonly kind: "warning"; readonly message: string }

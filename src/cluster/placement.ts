@@ -1,30 +1,50 @@
-import { type Layout, planLayout, shardsOf } from "../engine/layout.js";
+import { holdsSlot, type Sharding } from "../engine/sharding.js";
 import { MillraceError } from "../model/errors.js";
-import type { Topology } from "../model/topology.js";
+import type { Move } from "../reshard/move.js";
 import { MAX_WORKERS } from "./limits.js";
 
-export interface Spread {
-  /** How many processes there are, and how many shards each node has. Undefined gives each node one of both. */
-  readonly workers?: number;
-  readonly isolate?: boolean;
+/** For each worker, the shards that it hosts. */
+export type Placement = readonly (readonly string[])[];
+
+/** With `nodesShare`, a worker hosts one shard of every node. Without, it hosts one shard. */
+export function place({ nodes }: Sharding, nodesShare: boolean): Placement {
+  const names = nodes.map(({ shards }) => shards.map(({ name }) => name));
+  if (!nodesShare) return withinLimit(names.flat().map((name) => [name]));
+  const length = Math.max(...names.map((shards) => shards.length));
+  return Array.from({ length }, (_, n) => names.flatMap((shards) => shards[n] ?? []));
 }
 
-export interface Placement {
-  readonly layout: Layout;
-  /** For each worker, the shards that it hosts. */
-  readonly workers: readonly (readonly string[])[];
+/**
+ * The workers keep their order. Some may be left with no shard, and new ones come last. A node's first slot never
+ * changes its worker, so neither do its sinks, nor the address that clients call.
+ */
+export function placeAfter({ before, after }: Move, placement: Placement, nodesShare: boolean): Placement {
+  const workers = placement.map((): string[] => []);
+  for (const node of after.nodes) {
+    const old = before.nodes.find(({ name }) => name === node.name)!.shards;
+    const taken = new Set<number>();
+    const homeless: string[] = [];
+    const settle = (shard: string, worker: number): void => {
+      taken.add(worker);
+      workers[worker] = [...(workers[worker] ?? []), shard];
+    };
+    for (const { name, firstSlot } of node.shards) {
+      const forerunner = old.find((shard) => holdsSlot(shard, firstSlot))!.name;
+      const worker = placement.findIndex((shards) => shards.includes(forerunner));
+      if (taken.has(worker)) homeless.push(name);
+      else settle(name, worker);
+    }
+    for (const name of homeless) {
+      const free = nodesShare ? workers.findIndex((_, worker) => !taken.has(worker)) : -1;
+      settle(name, free < 0 ? workers.length : free);
+    }
+  }
+  withinLimit(workers.filter((shards) => shards.length > 0));
+  return workers;
 }
 
-export function place(topology: Topology, { workers, isolate = false }: Spread): Placement {
-  const layout = planLayout(topology, { shards: workers ?? 1, isolate });
-  if (workers !== undefined) {
-    const nthShards = (n: number): string[] => [...new Set([...layout.values()].flatMap((shards) => shards[n] ?? []))];
-    return { layout, workers: Array.from({ length: workers }, (_, n) => nthShards(n)) };
-  }
-  const shards = shardsOf(layout);
-  if (shards.length > MAX_WORKERS) {
-    const problem = `the pipeline has ${shards.length} nodes, and a job at most ${MAX_WORKERS} processes`;
-    throw new MillraceError("FIX_USAGE", `${problem}; add --workers N, so that they share N processes`);
-  }
-  return { layout, workers: shards.map((shard) => [shard]) };
+function withinLimit(placement: Placement): Placement {
+  if (placement.length <= MAX_WORKERS) return placement;
+  const problem = `${placement.length} shards would each need a process, and a job has at most ${MAX_WORKERS}`;
+  throw new MillraceError("FIX_USAGE", `${problem}; run it with --workers N, so that its nodes share processes`);
 }

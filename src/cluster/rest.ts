@@ -1,5 +1,6 @@
 /** How far a shard has come. It cannot do any work without one of these growing. */
 export interface Mark {
+  readonly name?: string;
   readonly commit: number;
   readonly epoch: number;
 }
@@ -15,8 +16,12 @@ export async function restTogether<T extends Mark>(round: () => Promise<T[]>): P
   let earlier = await round();
   for (;;) {
     const later = await round();
-    if (later.every(({ commit, epoch }, n) => commit === earlier[n]?.commit && epoch === earlier[n].epoch))
-      return later;
+    if (summaryOf(later) === summaryOf(earlier)) return later;
     earlier = later;
   }
+}
+
+/** A move between two rounds changes which shards there are. */
+function summaryOf(marks: readonly Mark[]): string {
+  return JSON.stringify(marks.map(({ name, commit, epoch }) => [name, commit, epoch]));
 }

@@ -1,6 +1,9 @@
 import { MillraceError } from "../model/errors.js";
+import type { ShardControl } from "../rpc/shards/control.js";
+import { CallLine, standIn } from "./call-line.js";
 import { HEARTBEAT_MS } from "./limits.js";
 import { type FromWorker, type Order, type ToWorker, unpackError, type WorkerState } from "./messages.js";
+import { MOVE_HOST_METHODS, type MoveHost } from "./move-host.js";
 import { MOST_DEATHS, RestartPolicy } from "./restart-policy.js";
 import type { Launcher, WorkerProcess } from "./worker-process.js";
 
@@ -13,6 +16,10 @@ export interface Supervision {
   readonly launcher: Launcher;
   /** A worker that is silent for this long is taken to hang. */
   readonly hangMs: number;
+  /** Takes the requests that clients make of a worker. */
+  readonly control: ShardControl;
+  /** Resolves when a dead worker may be replaced. */
+  mayRestart(): Promise<void>;
   warn(message: string): void;
   /** The job must end. */
   fail(error: Error): void;
@@ -29,6 +36,7 @@ interface StandingOrder {
 /** One process in the place of a worker. */
 interface Life {
   readonly process: WorkerProcess;
+  readonly line: CallLine;
   /** Counted in our own ticks, of which there are none while we are paused ourselves. */
   silentMs: number;
   /** Undefined until its shards run. */
@@ -43,10 +51,14 @@ export class SupervisedWorker {
   state: WorkerState | undefined;
   /** Where its peers reach it. Undefined while it is down. */
   address: string | undefined;
-  readonly #name: string;
+  /** Reaches whichever process it has at the time of each call. */
+  readonly moves = standIn<MoveHost>(MOVE_HOST_METHODS, (method, args) =>
+    this.#life ? this.#life.line.call(method, args) : Promise.reject(new Error(`${this.#name} is down`)),
+  );
+  #shards: readonly string[];
   readonly #supervision: Supervision;
   readonly #orders = new Map<number, StandingOrder>();
-  readonly #policy = new RestartPolicy();
+  #policy = new RestartPolicy();
   #nextId = 0;
   #life: Life | undefined;
   #lastDeath: string | undefined;
@@ -57,9 +69,23 @@ export class SupervisedWorker {
   #closing = false;
 
   constructor(shards: readonly string[], supervision: Supervision) {
-    this.#name = `the worker for ${shards.join(", ")}`;
+    this.#shards = shards;
     this.#supervision = supervision;
     this.#start();
+  }
+
+  get shards(): readonly string[] {
+    return this.#shards;
+  }
+
+  /** Its new shards have other counts, by which progress cannot be compared with the old. */
+  set shards(shards: readonly string[]) {
+    if (shards.join() !== this.#shards.join()) this.#policy = new RestartPolicy();
+    this.#shards = shards;
+  }
+
+  get pid(): number | undefined {
+    return this.#life?.process.pid;
   }
 
   /** Resolves when one of its processes has carried the order out. */
@@ -102,12 +128,31 @@ export class SupervisedWorker {
     clearTimeout(timeout);
   }
 
+  /** Closes it while the job goes on. Whoever waits for it is told that it has no shards. */
+  async retire(): Promise<void> {
+    await this.close();
+    for (const { answered } of this.#orders.values())
+      answered({ shards: [], addresses: {}, pipe: undefined, loads: [] });
+  }
+
+  get #name(): string {
+    return this.#shards.length > 0 ? `the worker for ${this.#shards.join(", ")}` : "a new worker";
+  }
+
   #start(): void {
-    const life: Life = { process: this.#supervision.launcher.launch(), silentMs: 0 };
+    if (this.#closing || this.#onStopped) return;
+    const { launcher, control } = this.#supervision;
+    const process = launcher.launch();
+    const line = new CallLine(
+      (message) => process.send(message),
+      async () => control,
+    );
+    const life: Life = { process, line, silentMs: 0 };
     this.#life = life;
     const ticker = setInterval(() => this.#tick(life), HEARTBEAT_MS);
     void life.process.ended.then((words) => {
       clearInterval(ticker);
+      line.cut(new Error(`${this.#name} ${life.verdict?.words ?? words}`));
       this.#bury(life.verdict ?? { words });
     });
     life.process.listen((message) => life === this.#life && this.#hear(life, message));
@@ -129,6 +174,7 @@ export class SupervisedWorker {
   #hear(life: Life, message: FromWorker): void {
     life.silentMs = 0;
     if (message.kind === "warning") this.#supervision.warn(message.message);
+    else if (message.kind === "call" || message.kind === "return") life.line.hear(message);
     else if (message.kind === "failure") {
       if (this.#closing) return;
       const cause = unpackError(message.error);
@@ -144,7 +190,8 @@ export class SupervisedWorker {
   #learn(life: Life, state: WorkerState): void {
     this.state = state;
     const done = state.shards.flatMap(({ stages }) => stages).reduce((sum, { received }) => sum + received, 0);
-    this.#policy.noteProgress(done, life.runningMs ?? 0);
+    const isOfItsShards = state.shards.every(({ name }) => this.#shards.includes(name));
+    if (isOfItsShards) this.#policy.noteProgress(done, life.runningMs ?? 0);
     if (this.#lastDeath !== undefined) this.#refuseLostInput();
     this.#moveTo(state.addresses.peers);
   }
@@ -153,7 +200,7 @@ export class SupervisedWorker {
     const { order, answered } = this.#orders.get(id)!;
     const { kind } = order();
     if (kind === "run") life.runningMs = 0;
-    if (kind === "atRest") this.#orders.delete(id);
+    if (kind === "atRest" || kind === "reassign") this.#orders.delete(id);
     answered(state);
   }
 
@@ -180,7 +227,7 @@ export class SupervisedWorker {
       this.#supervision.fail(new MillraceError("FIX_HANDLER", `${loop}. ${wayOut}`, { cause }));
     } else {
       this.#supervision.warn(`${this.#name} ${death}; restarting it${delayMs > 0 ? ` in ${delayMs}ms` : ""}`);
-      this.#restart = setTimeout(() => this.#start(), delayMs);
+      this.#restart = setTimeout(() => this.#supervision.mayRestart().then(() => this.#start()), delayMs);
     }
   }
 

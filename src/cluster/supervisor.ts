@@ -1,12 +1,14 @@
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Order, WorkerState } from "./messages.js";
+import type { Placement } from "./placement.js";
 import { restTogether } from "./rest.js";
 import type { Shards } from "./shards.js";
 import { SupervisedWorker, type Supervision } from "./supervised-worker.js";
 
-export interface SupervisorPlan extends Pick<Supervision, "launcher" | "hangMs" | "warn"> {
-  /** For each worker, the shards that it hosts. */
-  readonly workers: readonly (readonly string[])[];
+export interface SupervisorPlan extends Pick<Supervision, "launcher" | "hangMs" | "warn" | "control"> {
+  readonly placement: Placement;
+  /** Asked each time that a process is told what to host, so that a replacement is told what holds by then. */
+  assignmentOf(shards: readonly string[]): unknown;
   /** Ends before any worker runs, and so before any commit. */
   beforeRun(): Promise<void>;
 }
@@ -14,13 +16,18 @@ export interface SupervisorPlan extends Pick<Supervision, "launcher" | "hangMs" 
 /** A job's shards in worker processes, kept alive until they are stopped. No record passes through it. */
 export class Supervisor implements Shards {
   readonly #plan: SupervisorPlan;
-  readonly #workers: SupervisedWorker[];
+  readonly #supervision: Supervision;
+  #workers: readonly SupervisedWorker[];
+  /** What every worker has been told, and one that is hired later must be. */
+  readonly #standing: ((worker: SupervisedWorker) => Order)[] = [];
   /** Rejects when the job must end. */
   readonly #failed: Promise<never>;
   readonly #stopped: Promise<unknown>;
   #running: Promise<unknown> | undefined;
+  #restartsAllowed = Promise.resolve();
   #hasBegun = false;
   #stop = (): void => {};
+  #allowRestarts = (): void => {};
 
   constructor(plan: SupervisorPlan) {
     let fail = (_: Error): void => {};
@@ -32,22 +39,32 @@ export class Supervisor implements Shards {
       this.#stop = resolve;
     });
     this.#plan = plan;
-    const supervision = { ...plan, fail, moved: (): void => this.#tellAddresses() };
-    this.#workers = plan.workers.map((shards) => new SupervisedWorker(shards, supervision));
+    this.#supervision = { ...plan, fail, moved: () => this.#tellAddresses(), mayRestart: () => this.#restartsAllowed };
+    this.#workers = plan.placement.map((shards) => new SupervisedWorker(shards, this.#supervision));
+    plan.launcher.dropSpares();
   }
 
-  /** Has each worker open its stores and listen. A replacement is given what `assignmentOf` says by then. */
-  host(assignmentOf: (worker: number) => unknown): Promise<WorkerState[]> {
-    return this.#orderAll((worker) => ({ kind: "host", assignment: assignmentOf(worker) }));
+  get workers(): readonly SupervisedWorker[] {
+    return this.#workers;
+  }
+
+  /** Resolves once the workers have been told to run. Precondition: `run` has been called. */
+  get running(): Promise<unknown> {
+    return this.#running!;
+  }
+
+  /** Has each worker open its stores and listen. */
+  host(): Promise<WorkerState[]> {
+    return this.#orderForGood(({ shards }) => ({ kind: "host", assignment: this.#plan.assignmentOf(shards) }));
   }
 
   async openSources(): Promise<void> {
-    await this.#orderAll(() => ({ kind: "openSources" }));
+    await this.#orderForGood(() => ({ kind: "openSources" }));
   }
 
   async openSinks(newJob: boolean): Promise<void> {
     // To a worker that is restarted, the output is no longer there to be replaced.
-    await this.#orderAll(() => ({ kind: "openSinks", newJob: newJob && !this.#hasBegun }));
+    await this.#orderForGood(() => ({ kind: "openSinks", newJob: newJob && !this.#hasBegun }));
   }
 
   async run(): Promise<void> {
@@ -59,7 +76,9 @@ export class Supervisor implements Shards {
 
   /** Each worker's part is as old as its last heartbeat. */
   status(): ShardStatus[] {
-    return this.#workers.flatMap(({ state }) => state?.shards ?? []);
+    return this.#workers.flatMap(
+      ({ state, shards }) => state?.shards.filter(({ name }) => shards.includes(name)) ?? [],
+    );
   }
 
   async atRest(): Promise<ShardStatus[]> {
@@ -68,7 +87,35 @@ export class Supervisor implements Shards {
   }
 
   pauseSources(): void {
-    for (const worker of this.#workers) void worker.order(() => ({ kind: "pauseSources" }));
+    this.#orderForGood(() => ({ kind: "pauseSources" })).catch(() => {});
+  }
+
+  /** Adds workers that have no shards yet, until there are `count`. */
+  hire(count: number): void {
+    while (this.#workers.length < count) {
+      const worker = new SupervisedWorker([], this.#supervision);
+      for (const orderFor of this.#standing) void worker.order(() => orderFor(worker));
+      this.#workers = [...this.#workers, worker];
+    }
+  }
+
+  /** Until `reassign`, a worker that dies stays dead. */
+  suspendRestarts(): void {
+    this.#restartsAllowed = new Promise((resolve) => {
+      this.#allowRestarts = resolve;
+    });
+  }
+
+  /** Resolves once each worker, or its replacement, runs the shards that are now its own. Those with none are gone. */
+  async reassign(placement: Placement): Promise<void> {
+    for (const [index, worker] of this.#workers.entries()) worker.shards = placement[index] ?? [];
+    this.#tellAddresses();
+    this.#allowRestarts();
+    const idle = this.#workers.filter(({ shards }) => shards.length === 0);
+    const busy = this.#workers.filter(({ shards }) => shards.length > 0);
+    await this.#orderAll(({ shards }) => ({ kind: "reassign", assignment: this.#plan.assignmentOf(shards) }), busy);
+    this.#workers = busy;
+    await Promise.all(idle.map((worker) => worker.retire()));
   }
 
   stop(): void {
@@ -83,18 +130,23 @@ export class Supervisor implements Shards {
   async #begin(): Promise<void> {
     await this.#plan.beforeRun();
     this.#hasBegun = true;
-    for (const worker of this.#workers) void worker.order(() => ({ kind: "run" }));
+    this.#orderForGood(() => ({ kind: "run" })).catch(() => {});
   }
 
-  #orderAll(orderFor: (worker: number) => Order): Promise<WorkerState[]> {
-    const answers = this.#workers.map((worker, index) => worker.order(() => orderFor(index)));
+  #orderForGood(orderFor: (worker: SupervisedWorker) => Order): Promise<WorkerState[]> {
+    this.#standing.push(orderFor);
+    return this.#orderAll(orderFor);
+  }
+
+  #orderAll(orderFor: (worker: SupervisedWorker) => Order, workers = this.#workers): Promise<WorkerState[]> {
+    const answers = workers.map((worker) => worker.order(() => orderFor(worker)));
     return Promise.race([Promise.all(answers), this.#failed]);
   }
 
   #tellAddresses(): void {
     const addresses = new Map<string, string>();
-    for (const [index, { address }] of this.#workers.entries()) {
-      if (address !== undefined) for (const shard of this.#plan.workers[index]!) addresses.set(shard, address);
+    for (const { address, shards } of this.#workers) {
+      if (address !== undefined) for (const shard of shards) addresses.set(shard, address);
     }
     for (const worker of this.#workers) worker.tell({ kind: "directory", addresses });
   }

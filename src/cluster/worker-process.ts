@@ -43,6 +43,10 @@ export class WorkerProcess {
     this.send({ kind: "job", job });
   }
 
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
   listen(listener: (message: FromWorker) => void): void {
     this.#listener = listener;
     for (const message of this.#unheard.splice(0)) listener(message);
@@ -74,6 +78,11 @@ export class Launcher {
 
   launch(): WorkerProcess {
     return this.#spares.shift() ?? this.#start();
+  }
+
+  /** The job has turned out to need no more processes. */
+  dropSpares(): void {
+    for (const spare of this.#spares.splice(0)) spare.kill();
   }
 
   #start(): WorkerProcess {

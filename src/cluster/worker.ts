@@ -1,10 +1,15 @@
+import type { ShardControl } from "../rpc/shards/control.js";
+import type { ShardLoad } from "./autoscale/load.js";
+import { CallLine, standIn } from "./call-line.js";
 import { HEARTBEAT_MS } from "./limits.js";
 import { type Addresses, type FromWorker, type Order, packError, type ToWorker, type WorkerState } from "./messages.js";
+import type { MoveHost } from "./move-host.js";
 import { dieWithSupervisor } from "./orphan-watchdog.js";
 import type { Shards } from "./shards.js";
 
 /** What a worker's shards may ask of the supervisor. */
 export interface Surroundings {
+  readonly control: ShardControl;
   addressOf(shard: string): string | undefined;
   warn(message: string): void;
 }
@@ -14,6 +19,9 @@ export interface HostedShards {
   readonly addresses: Addresses;
   /** Once its sources are open, an input of theirs that cannot be read twice. */
   pipe(): string | undefined;
+  loads(): readonly ShardLoad[];
+  moves(): Promise<MoveHost>;
+  reassign(assignment: unknown): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -52,6 +60,8 @@ class Worker {
   #running: Promise<unknown> | undefined;
   /** Ends with the last order so far. After a failure it stays rejected, so no further order is carried out. */
   #queue: Promise<void> = Promise.resolve();
+  /** A call waits for the orders before it, and holds up none after it. */
+  readonly #line = new CallLine(send, () => this.#queue.then(() => this.#hosted!.moves()));
 
   constructor(load: (job: unknown) => Promise<OpenShards>, quit: () => void) {
     this.#load = load;
@@ -60,14 +70,16 @@ class Worker {
 
   state(): WorkerState | undefined {
     const hosted = this.#hosted;
-    return hosted && { shards: hosted.shards.status(), addresses: hosted.addresses, pipe: hosted.pipe() };
+    if (!hosted) return undefined;
+    return { shards: hosted.shards.status(), addresses: hosted.addresses, pipe: hosted.pipe(), loads: hosted.loads() };
   }
 
   hear(message: ToWorker): void {
     if (message.kind === "job") this.#enqueue(() => this.#build(message.job));
     else if (message.kind === "order") this.#enqueue(() => this.#obey(message.id, message.order));
     else if (message.kind === "directory") this.#directory = message.addresses;
-    else void Promise.allSettled([this.#hosted?.close()]).then(this.#quit);
+    else if (message.kind === "quit") void Promise.allSettled([this.#hosted?.close()]).then(this.#quit);
+    else this.#line.hear(message);
   }
 
   async #build(job: unknown): Promise<void> {
@@ -83,13 +95,11 @@ class Worker {
     const answer = (): void => send({ kind: "answer", id, state: this.state()! });
     if (order.kind === "host") {
       this.#hosted = await this.#open!(order.assignment, {
+        control: standIn(["list", "move"], (method, args) => this.#line.call(method, args)),
         addressOf: (shard) => this.#directory.get(shard),
         warn: (message) => send({ kind: "warning", message }),
       });
-      process.title = `millrace worker ${this.#hosted.shards
-        .status()
-        .map(({ name }) => name)
-        .join(" ")}`;
+      this.#setTitle();
       return answer();
     }
     const { shards } = this.#hosted!;
@@ -106,6 +116,10 @@ class Worker {
         this.#running = shards.run();
         this.#running.catch(reportFailure);
         return;
+      case "reassign":
+        await this.#hosted!.reassign(order.assignment);
+        this.#setTitle();
+        break;
       case "atRest":
         void shards.atRest().then(answer);
         return;
@@ -117,5 +131,9 @@ class Worker {
         await this.#running;
     }
     answer();
+  }
+
+  #setTitle(): void {
+    process.title = ["millrace worker", ...this.#hosted!.shards.status().map(({ name }) => name)].join(" ");
   }
 }

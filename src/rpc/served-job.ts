@@ -3,6 +3,7 @@ import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { Layout } from "../engine/layout.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
+import type { ShardControl } from "./shards/control.js";
 
 /** Where a job's shards are, as one process knows it. */
 export interface Directory {
@@ -14,7 +15,9 @@ export interface Directory {
 /** What a process's gRPC services know of the job. The methods are for the shards that it hosts itself. */
 export interface ServedJob {
   readonly topology: Topology;
+  /** A move replaces it. */
   readonly layout: Layout;
+  readonly control: ShardControl;
   readonly directory: Directory;
   readonly localShards: LocalShards;
   /** The last restore that the job's state has come through, if any. */

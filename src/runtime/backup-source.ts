@@ -1,24 +1,16 @@
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { faultOfCut, missingShards } from "../backup/consistency.js";
 import { unpackFolder } from "../backup/cut.js";
 import { LocalParticipant } from "../backup/participant.js";
 import { backupBytes, headerOf, takeCut } from "../backup/write-backup.js";
 import { MillraceError } from "../model/errors.js";
-import { isLocked, lockedState, stateFailure } from "../state/level/failures.js";
-import { type FolderLock, takeLock } from "../state/level/folder-lock.js";
+import type { FolderLock } from "../state/level/folder-lock.js";
 import type { SnapshotStore } from "../state/store.js";
-import { type Door, isRinging, readAnswer, ring, stopRinging } from "./doorbell.js";
-import { LOCK_FOLDER, shardPath } from "./folder-layout.js";
-import { MANIFEST_FILE } from "./manifest.js";
-import { openWhenFree } from "./shard-host.js";
-import { findManifest } from "./state-folder.js";
-import { settleStaging } from "./upgrade/staging.js";
-
-/** A job that is starting checks its stores before it answers. */
-const PATIENCE_MS = 30_000;
-const POLL_MS = 50;
+import { MANIFEST_FILE, shardPath } from "./folder-layout.js";
+import { openWhenFree } from "./open-store.js";
+import { reach, requireJob } from "./reach-job.js";
+import { recoverFolder } from "./state-folder.js";
 
 /** The bytes of a backup of the job that these state folders belong to, whether it is running or not. */
 export async function* backupOfFolders(paths: readonly string[]): AsyncGenerator<Uint8Array> {
@@ -26,7 +18,7 @@ export async function* backupOfFolders(paths: readonly string[]): AsyncGenerator
   const locks: FolderLock[] = [];
   try {
     for (const folder of folders) {
-      const found = await reach(folder).catch((error: unknown) => Promise.reject(stateFailure(folder, error)));
+      const found = await reach(folder);
       if ("release" in found) locks.push(found);
       else {
         // Any process answers for the whole job, and waits a little for nodes that these locks would keep down.
@@ -41,37 +33,15 @@ export async function* backupOfFolders(paths: readonly string[]): AsyncGenerator
   }
 }
 
-/** Takes the folder's lock, or else finds the way to the job that holds it. */
-async function reach(folder: string): Promise<FolderLock | Door> {
-  await requireJob(folder);
-  const deadlineMs = performance.now() + PATIENCE_MS;
-  let hasRung = false;
-  try {
-    for (; performance.now() < deadlineMs; await sleep(POLL_MS)) {
-      const door = hasRung && !isRinging(folder) ? await readAnswer(folder) : undefined;
-      if (door) return door;
-      const lock = await takeLock(join(folder, LOCK_FOLDER)).catch((error: unknown) => {
-        if (!isLocked(error)) throw error;
-      });
-      if (lock) return lock;
-      await ring(folder);
-      hasRung = true;
-    }
-    throw lockedState(folder);
-  } finally {
-    if (hasRung) await stopRinging(folder);
-  }
-}
-
 /** Precondition: the folders are locked. */
 async function* backupAtRest(folders: readonly string[]): AsyncGenerator<Uint8Array> {
   const participants: LocalParticipant[] = [];
   const opened: SnapshotStore[] = [];
   try {
     for (const folder of folders) {
-      await settleStaging(folder);
+      await recoverFolder(folder);
       const stores = new Map<string, SnapshotStore>();
-      for (const name of await requireJob(folder)) {
+      for (const name of (await requireJob(folder)).shards) {
         stores.set(name, await openWhenFree(shardPath(folder, name)));
         opened.push(stores.get(name)!);
       }
@@ -85,13 +55,6 @@ async function* backupAtRest(folders: readonly string[]): AsyncGenerator<Uint8Ar
     for (const participant of participants) await participant.close();
     for (const store of opened) await store.close();
   }
-}
-
-/** Returns the folder's shards. */
-async function requireJob(folder: string): Promise<readonly string[]> {
-  const manifest = await findManifest(folder);
-  if (manifest) return manifest.shards;
-  throw new MillraceError("FIX_INPUT", `there is no job's state in ${folder}. Name the folder that its --state names`);
 }
 
 function requireWhole(folders: readonly string[], cut: Parameters<typeof faultOfCut>[0]): void {

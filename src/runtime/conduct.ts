@@ -1,50 +1,43 @@
 import type { Shards } from "../cluster/shards.js";
-import type { Layout } from "../engine/layout.js";
 import type { Topology } from "../model/topology.js";
 import { buildReport, endStatus } from "./build-report.js";
 import { postAddress } from "./listening.js";
+import type { Crew } from "./moves/crew.js";
+import { Resharder } from "./moves/resharder.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import { openStateFolder, type StateFolder } from "./state-folder.js";
+import type { Undertaking } from "./undertaking.js";
 
 const PROGRESS_INTERVAL_MS = 200;
 /** After a signal, how long records that are under way between shards get to reach their sinks. */
 const DRAIN_MS = 1000;
-
-/** What a run answers for, and its state folder holds. */
-export interface Undertaking {
-  readonly topology: Topology;
-  readonly layout: Layout;
-  readonly shardNames: readonly string[];
-}
 
 /** Shards with their stores open. */
 export interface Deployment {
   readonly shards: Shards;
   /** Where it takes clients' calls. */
   readonly address: string | undefined;
+  /** Undefined when its shards cannot be moved. */
+  readonly crew: Crew | undefined;
   close(): Promise<void>;
 }
 
 /** A run from start to end, wherever its shards are: hold the state folder, open, run until done or stopped, close. */
 export async function conduct(
-  { topology, layout, shardNames }: Undertaking,
+  undertaking: Undertaking,
   options: RunOptions,
-  deploy: (folder: StateFolder) => Promise<Deployment>,
+  deploy: (folder: StateFolder, resharder: Resharder) => Promise<Deployment>,
 ): Promise<JobReport> {
-  const { signal, cacheBytes, onWarning = printWarning } = options;
-  let folder: StateFolder;
-  try {
-    folder = await openStateFolder(options.state, topology, shardNames, layout, { signal, cacheBytes, onWarning });
-  } catch (error) {
-    if (!signal?.aborted || error !== signal.reason) throw error;
-    onWarning("upgrade: stopped, and the state is as it was");
-    return buildReport(topology, [], "stopped");
-  }
+  const { topology, bounds } = undertaking;
+  const { onWarning = printWarning } = options;
+  const folder = await prepareFolder(undertaking, { ...options, onWarning });
+  if (!folder) return buildReport(topology, [], "stopped");
+  const resharder = new Resharder(folder, bounds, onWarning);
   let deployment: Deployment | undefined;
   try {
     await postAddress(options.state, undefined); // A killed run leaves its own behind.
-    deployment = await deploy(folder);
+    deployment = await deploy(folder, resharder);
     const { shards, address } = deployment;
     await shards.openSources();
     await shards.openSinks(folder.isNew);
@@ -52,9 +45,10 @@ export async function conduct(
       await postAddress(options.state, address);
       options.onListening?.(address);
     }
-    return await runToEnd(topology, shards, options);
+    return await runToEnd(topology, deployment, resharder, options);
   } finally {
     try {
+      await resharder.close();
       await deployment?.close();
       if (deployment?.address !== undefined) await postAddress(options.state, undefined);
     } finally {
@@ -63,12 +57,39 @@ export async function conduct(
   }
 }
 
-async function runToEnd(topology: Topology, shards: Shards, { signal, onProgress }: RunOptions): Promise<JobReport> {
-  const running = shards.run();
+/** Upgrades first, so that a pipeline which is refused changes nothing. Undefined if a signal has ended the work. */
+async function prepareFolder(undertaking: Undertaking, options: RunOptions): Promise<StateFolder | undefined> {
+  const { signal, onWarning } = options;
+  let folder: StateFolder | undefined;
+  try {
+    folder = await openStateFolder(options.state, undertaking, options);
+    if (!folder.isNew && (undertaking.workers ?? undertaking.bounds) !== undefined) {
+      await (await import("./moves/move-at-rest.js")).reshardAtStart(undertaking, folder, options);
+    }
+    return folder;
+  } catch (error) {
+    await folder?.close();
+    if (!signal?.aborted || error !== signal.reason) throw error;
+    onWarning?.(
+      folder ? "resharding: stopped, and the shards are as they were" : "upgrade: stopped, and the state is as it was",
+    );
+    return undefined;
+  }
+}
+
+async function runToEnd(
+  topology: Topology,
+  { shards, crew }: Deployment,
+  resharder: Resharder,
+  { signal, onProgress }: RunOptions,
+): Promise<JobReport> {
+  const running = Promise.race([shards.run(), resharder.failed]);
+  resharder.open(crew);
   let drainTimeout: NodeJS.Timeout | undefined;
   let drain = (): void => {};
   const drainTimedOut = new Promise<undefined>((resolve) => {
     drain = (): void => {
+      void resharder.close();
       shards.pauseSources();
       drainTimeout = setTimeout(() => resolve(undefined), DRAIN_MS);
     };
@@ -82,6 +103,7 @@ async function runToEnd(topology: Topology, shards: Shards, { signal, onProgress
   );
   try {
     const atRest = await Promise.race([shards.atRest(), drainTimedOut, running.then(() => undefined)]);
+    await resharder.close();
     shards.stop();
     await running;
     const ended = atRest?.every(({ sourcesExhausted }) => sourcesExhausted);

@@ -4,17 +4,17 @@ import { join } from "node:path";
 import { messageOf } from "../model/errors.js";
 import { DRAFT_SUFFIX } from "../state/level/durable-files.js";
 
-// How a backup reaches a job by its state folder alone, though the job may neither listen nor have loaded gRPC:
+// How a backup or a move reaches a job by its state folder alone, though the job may neither listen nor have loaded gRPC:
 //
-//   1. the caller makes the empty file `backup.request`
-//   2. the job starts serving `Backup` on loopback, and puts the address and a new token in `backup.answer`, which
-//      only its own user can read
+//   1. the caller makes the empty file `door.request`
+//   2. the job starts serving `Backup` and `Shards` on loopback, and puts the address and a new token in
+//      `door.answer`, which only its own user can read
 //   3. the job deletes the request, and the caller reads the answer
 //
 // Files work wherever a state folder does. A socket in it would limit its path to about a hundred bytes.
 
-const REQUEST_FILE = "backup.request";
-const ANSWER_FILE = "backup.answer";
+const REQUEST_FILE = "door.request";
+const ANSWER_FILE = "door.answer";
 const POLL_MS = 200;
 
 export interface Door {
@@ -35,7 +35,7 @@ export class Doorbell {
     this.#openDoor = openDoor;
     let lastProblem: string | undefined;
     const complain = (error: unknown): void => {
-      const problem = `cannot answer a request for a backup: ${messageOf(error)}`;
+      const problem = `cannot answer a command that has asked for it: ${messageOf(error)}`;
       if (problem !== lastProblem) warn(problem);
       lastProblem = problem;
     };

@@ -9,6 +9,7 @@ import type { RpcService } from "../rpc/method.js";
 import type { Security } from "../rpc/security.js";
 import type { Directory, ServedJob } from "../rpc/served-job.js";
 import { startServer } from "../rpc/server.js";
+import { shardsService } from "../rpc/shards/service.js";
 import type { Door } from "./doorbell.js";
 import { ANY_LOOPBACK_PORT } from "./listening.js";
 
@@ -37,10 +38,10 @@ export class JobServer {
   readonly #network: GrpcNetwork | undefined;
   readonly #servers: { close(): Promise<void> }[] = [];
 
-  constructor(serving: Serving, localShards: ReadonlySet<string>) {
+  constructor(serving: Serving, isLocal: (shard: string) => boolean) {
     const { peers, clients } = serving;
     this.#serving = serving;
-    this.directory = { isLocal: (shard) => localShards.has(shard), addressOf: (shard) => peers?.addressOf(shard) };
+    this.directory = { isLocal, addressOf: (shard) => peers?.addressOf(shard) };
     this.#connections = new Connections((peers ?? clients)?.security ?? {});
     this.#network = peers && new GrpcNetwork(this.directory, this.#connections);
   }
@@ -63,11 +64,14 @@ export class JobServer {
     };
   }
 
-  /** Serves backups alone, on loopback and with a token of their own. */
+  /** Serves only backups and moves, on loopback and with a token of their own. */
   async openDoor(job: ServedJob): Promise<Door> {
     const token = randomBytes(24).toString("base64url");
     const endpoint = { listen: ANY_LOOPBACK_PORT, security: { token } };
-    return { token, address: await this.#start(endpoint, [backupService(job, this.#connections)]) };
+    return {
+      token,
+      address: await this.#start(endpoint, [backupService(job, this.#connections), shardsService(job.control)]),
+    };
   }
 
   async close(): Promise<void> {
@@ -92,5 +96,5 @@ async function clientServices(job: ServedJob, connections: Connections): Promise
     import("../rpc/status/service.js").then(({ statusService }) => statusService),
   ]);
   const intake = withinGeneration(ingest(job, connections), job.generation);
-  return [intake, ...readers.map((service) => service(job, connections))];
+  return [intake, shardsService(job.control), ...readers.map((service) => service(job, connections))];
 }

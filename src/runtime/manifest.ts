@@ -3,14 +3,15 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Graph } from "../engine/graph.js";
 import type { Layout } from "../engine/layout.js";
+import type { NodeShards, Sharding } from "../engine/sharding.js";
 import { MillraceError } from "../model/errors.js";
 import { serviceOf } from "../model/remote.js";
 import type { Settings } from "../model/settings.js";
 import type { Stage, Topology } from "../model/topology.js";
 import { replaceFile } from "../state/level/durable-files.js";
+import { SLOT_COUNT } from "../state/slots.js";
 import { settingsOf, versionsOf } from "./describe-graph.js";
-
-export const MANIFEST_FILE = "millrace.json";
+import { MANIFEST_FILE } from "./folder-layout.js";
 
 /** The version of everything in a state folder: this file, the layout, and the rows of the stores. */
 const FORMAT_VERSION = 1;
@@ -22,7 +23,12 @@ export interface Manifest {
   readonly pipeline: string;
   /** False until just before the first commit. Until then the folder holds nothing worth keeping. */
   readonly begun: boolean;
+  /** Those whose stores are in this folder. */
   readonly shards: readonly string[];
+  /** Of the whole job. */
+  readonly sharding: Sharding;
+  /** The last `--workers` that a run was given. Moves may have changed the shards since. */
+  readonly workers?: number | undefined;
   readonly stages: readonly StoredStage[];
 }
 
@@ -60,7 +66,8 @@ export function describeJob(jobId: string, topology: Topology, shards: readonly 
     if (stage.kind !== "computation") return common;
     return { ...common, ...versionsOf(stage, graph), handlers: serviceOf(stage.computation) ? "remote" : "local" };
   });
-  return { formatVersion: FORMAT_VERSION, jobId, pipeline: topology.name, begun: false, shards, stages };
+  const { sharding } = layout;
+  return { formatVersion: FORMAT_VERSION, jobId, pipeline: topology.name, begun: false, shards, sharding, stages };
 }
 
 /** True when `wanted` can resume on `stored` as it is: they differ at most in the order of stages and shards. */
@@ -105,9 +112,25 @@ function isManifest(found: Partial<Manifest> | null): found is Manifest {
     typeof found.begun === "boolean" &&
     Array.isArray(found.shards) &&
     found.shards.every(isShardName) &&
+    isSharding(found.sharding) &&
+    (found.workers === undefined || (Number.isInteger(found.workers) && found.workers >= 1)) &&
     Array.isArray(found.stages) &&
     found.stages.every(isStoredStage)
   );
+}
+
+export function isSharding(found: Partial<Sharding> | null | undefined): found is Sharding {
+  return Number.isInteger(found?.version) && Array.isArray(found?.nodes) && found.nodes.every(coversEverySlot);
+}
+
+function coversEverySlot(node: Partial<NodeShards> | null): boolean {
+  if (typeof node?.name !== "string" || !Number.isInteger(node.firstCount) || !Array.isArray(node.shards)) return false;
+  let slot = 0;
+  for (const shard of node.shards) {
+    if (!isShardName(shard?.name) || shard.firstSlot !== slot || !(shard.endSlot > slot)) return false;
+    slot = shard.endSlot;
+  }
+  return slot === SLOT_COUNT;
 }
 
 /** A shard's name is its folder's, so it must not lead anywhere else. */

@@ -12,8 +12,8 @@ import { stateFailure } from "../state/level/failures.js";
 import { takeLock } from "../state/level/folder-lock.js";
 import { createLevelStore, openLevelStore } from "../state/level/level-store.js";
 import type { Store } from "../state/store.js";
-import { CLUTTER, LOCK_FOLDER, RESTORING_FOLDER, SHARDS_FOLDER, shardPath } from "./folder-layout.js";
-import { MANIFEST_FILE, readManifest } from "./manifest.js";
+import { CLUTTER, LOCK_FOLDER, MANIFEST_FILE, RESTORING_FOLDER, SHARDS_FOLDER, shardPath } from "./folder-layout.js";
+import { readManifest } from "./manifest.js";
 
 export interface RestorePlan {
   readonly state: string;

@@ -1,55 +1,79 @@
 import { randomBytes } from "node:crypto";
-import type { Placement } from "../cluster/placement.js";
+import { place } from "../cluster/placement.js";
 import { Supervisor } from "../cluster/supervisor.js";
 import type { Launcher } from "../cluster/worker-process.js";
-import type { Topology } from "../model/topology.js";
-import { conduct, printWarning } from "./conduct.js";
+import { conduct, type Deployment, printWarning } from "./conduct.js";
 import { describeGraph } from "./describe-graph.js";
 import { ANY_LOOPBACK_PORT, clientEndpoint, servedStages } from "./listening.js";
+import type { Resharder } from "./moves/resharder.js";
+import { WorkerCrew } from "./moves/worker-crew.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
+import type { StateFolder } from "./state-folder.js";
+import { layoutUnder, type Undertaking } from "./undertaking.js";
 import type { Assignment } from "./worker-shards.js";
 
+/** How many times autoscaling looks at a shard before it takes it to be behind. */
+const LOOKS = 5;
+
 export interface Workforce {
-  readonly placement: Placement;
   /** Its program builds the same topology, and hosts shards with `workerShards`. */
   readonly launcher: Launcher;
   readonly hangMs: number;
+  /** How long a shard must be behind for autoscaling to split it. */
+  readonly patienceMs: number;
 }
 
 /** Runs a job in worker processes. This one holds the state folder and supervises them. */
-export function runInWorkers(topology: Topology, workforce: Workforce, options: RunOptions): Promise<JobReport> {
-  const { launcher, hangMs } = workforce;
-  const { layout, workers } = workforce.placement;
-  const graph = describeGraph(topology, layout);
+export function runInWorkers(undertaking: Undertaking, workforce: Workforce, options: RunOptions): Promise<JobReport> {
+  const { topology, isolate, bounds } = undertaking;
+  const { launcher, hangMs, patienceMs } = workforce;
+  const { cacheBytes, onWarning: warn = printWarning } = options;
+  const intervalMs = patienceMs / LOOKS;
   let clients = clientEndpoint(topology, options);
   // Other users of the machine can reach loopback too, so the workers have a secret of their own.
   const security = { token: randomBytes(24).toString("base64url") };
-  const peers = workers.length > 1 ? { listen: ANY_LOOPBACK_PORT, security, takesCalls: !!clients } : undefined;
+  const peers = { listen: ANY_LOOPBACK_PORT, security, takesCalls: !!clients };
   // Clients call the worker that their records are likely meant for, which saves a hop.
-  const firstServed = layout.get(servedStages(topology)[0] ?? "")?.[0];
-  const front = firstServed === undefined ? 0 : workers.findIndex((shards) => shards.includes(firstServed));
+  const frontStage = servedStages(topology)[0] ?? topology.stages[0]!.name;
 
-  return conduct({ topology, layout, shardNames: workers.flat() }, options, async (folder) => {
-    const warn = options.onWarning ?? printWarning;
-    const supervisor = new Supervisor({ workers, launcher, hangMs, warn, beforeRun: () => folder.begin() });
-    const assignmentOf = (worker: number): Assignment => ({
-      layout,
-      graph,
-      jobId: folder.jobId,
-      shards: new Map(workers[worker]!.map((name) => [name, folder.shardPath(name)])),
-      cacheBytes: options.cacheBytes,
-      peers,
-      clients: worker === front ? clients : undefined,
+  async function deploy(folder: StateFolder, resharder: Resharder): Promise<Deployment> {
+    const { jobId, sharding, workers } = folder.manifest;
+    const nodesShare = workers !== undefined;
+    const crew = new WorkerCrew(sharding, nodesShare);
+    const assignmentOf = (shards: readonly string[]): Assignment => {
+      const share = crew.shareOf(shards);
+      const layout = layoutUnder(undertaking, share.sharding);
+      const isFront = shards.includes(layout.get(frontStage)![0]!);
+      return {
+        ...{ isolate, jobId, share, cacheBytes, peers },
+        folder: folder.path,
+        graph: describeGraph(topology, layout),
+        clients: isFront ? clients : undefined,
+        ignoresDoorbell: !isFront,
+        loadIntervalMs: bounds && intervalMs,
+      };
+    };
+    const supervisor = new Supervisor({
+      ...{ launcher, hangMs, warn, assignmentOf },
+      placement: place(sharding, nodesShare),
+      control: { list: () => resharder.list(), move: (request) => resharder.move(request) },
+      beforeRun: () => folder.begin(),
     });
+    crew.supervisor = supervisor;
     try {
-      const address = (await supervisor.host(assignmentOf))[front]!.addresses.clients;
+      const address = (await supervisor.host()).find(({ addresses }) => addresses.clients)?.addresses.clients;
       // From now on it is this very port, whichever process holds it.
       clients &&= { ...clients, listen: address! };
-      return { shards: supervisor, address, close: () => supervisor.close() };
+      const scaling = { intervalMs, folder, supervisor, resharder, warn };
+      if (bounds)
+        (await import("./moves/autoscaler.js")).autoscale({ ...scaling, settings: { ...bounds, patienceMs } });
+      return { shards: supervisor, address, crew, close: () => supervisor.close() };
     } catch (error) {
       await supervisor.close();
       throw error;
     }
-  });
+  }
+
+  return conduct(undertaking, options, deploy);
 }

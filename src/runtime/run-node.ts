@@ -5,8 +5,10 @@ import { planLayout, shardName } from "../engine/layout.js";
 import type { Network } from "../engine/network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
-import { conduct, type Deployment, printWarning, type Undertaking } from "./conduct.js";
+import type { ShardControl } from "../rpc/shards/control.js";
+import { conduct, type Deployment, printWarning } from "./conduct.js";
 import { describeGraph, graphDifferences } from "./describe-graph.js";
+import { firstShare } from "./moves/crew.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import type { ShardGroup } from "./shard-group.js";
@@ -24,8 +26,8 @@ export async function runNode(
   options: RunOptions,
 ): Promise<JobReport> {
   const { listen = config.nodes.get(name)!, security = {}, cacheBytes, onWarning: warn = printWarning } = options;
-  const undertaking = nodeUndertaking(topology, config, name);
-  const { layout } = undertaking;
+  const { isolate } = config;
+  const layout = planLayout(topology, { shards: 1, isolate });
   const graph = describeGraph(topology, layout);
   const addresses = new Map(Array.from(config.nodes, ([node, address]) => [shardName(node, 0), address]));
   const self: Member = { shard: shardName(name, 0), shown: `node ${name}` };
@@ -37,7 +39,7 @@ export async function runNode(
     return `their pipelines differ: ${differences}. Give every node the same pipeline and config`;
   };
 
-  async function deploy(folder: StateFolder): Promise<Deployment> {
+  async function deploy(folder: StateFolder, control: ShardControl): Promise<Deployment> {
     let rollCall!: RollCall;
     const finished = async (): Promise<ShardStatus> => finishedShard((await opening).group);
     const screen = (network: Network): Network => {
@@ -45,9 +47,10 @@ export async function runNode(
       return rollCall;
     };
     const opening = ShardHost.open({
-      ...{ topology, layout, cacheBytes, screen, warn },
-      jobId: folder.jobId,
-      shards: new Map([[self.shard, folder.shardPath(self.shard)]]),
+      ...{ topology, isolate, control, cacheBytes, screen, warn },
+      jobId: folder.manifest.jobId,
+      folder: folder.path,
+      share: firstShare(folder.manifest),
       serving: { peers: { listen, security, takesCalls: true, addressOf: (shard) => addresses.get(shard) } },
       beforeFirstCommit: () => folder.begin(),
     });
@@ -56,7 +59,7 @@ export async function runNode(
       rollCall.close();
       return host.close();
     };
-    return { shards: endingWithPeers(host.group, rollCall), address: host.addresses.peers, close };
+    return { shards: endingWithPeers(host.group, rollCall), address: host.addresses.peers, crew: undefined, close };
   }
 
   const ownPart = (report: JobReport): JobReport => {
@@ -64,11 +67,7 @@ export async function runNode(
     return { ...report, stages: Object.fromEntries(stages) };
   };
   const onProgress = (report: JobReport): void => options.onProgress?.(ownPart(report));
-  return ownPart(await conduct(undertaking, { ...options, onProgress }, deploy));
-}
-
-export function nodeUndertaking(topology: Topology, { isolate }: NodeConfig, name: string): Undertaking {
-  return { topology, layout: planLayout(topology, { shards: 1, isolate }), shardNames: [shardName(name, 0)] };
+  return ownPart(await conduct({ topology, isolate, node: name }, { ...options, onProgress }, deploy));
 }
 
 /** Never resolves for a node that was paused before its sources ended: to its peers, that is only away. */

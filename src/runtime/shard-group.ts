@@ -1,19 +1,30 @@
 import type { Shards } from "../cluster/shards.js";
-import { CommitLoop, type Hold } from "../engine/commit-loop.js";
+import { CommitLoop, type Hold, type LoopEvents } from "../engine/commit-loop.js";
 import type { KeyPage, KeyView } from "../engine/key-reader.js";
-import type { ShardPlan } from "../engine/shard.js";
+import type { Shard, ShardPlan } from "../engine/shard.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 
-/** The shards of one process, started and stopped together. If one fails, all stop. */
+/** The shards of one process, started and stopped together but for a move. If one fails, all stop. */
 export class ShardGroup implements Shards {
-  readonly #loops: Map<string, CommitLoop>;
+  readonly #loops = new Map<string, CommitLoop>();
+  readonly #events: LoopEvents;
+  /** By shard, the run of its loop. */
+  readonly #runs = new Map<string, Promise<void>>();
+  /** The shards that a move has halted, or is halting. They still show how far they came. */
+  readonly #halts = new Map<string, Promise<void>>();
+  readonly #stopped: Promise<void>;
   #onSettled: (() => void) | undefined;
-  #running: Promise<unknown> | undefined;
   #awaitingRest: ((shards: ShardStatus[]) => void)[] = [];
+  #failure: { readonly error: unknown } | undefined;
+  #sourcesPaused = false;
+  #stop = (): void => {};
 
   constructor(plans: readonly ShardPlan[], warn: (message: string) => void) {
-    const events = { warn, onSettled: (): void => this.#settled() };
-    this.#loops = new Map(plans.map((plan) => [plan.name, new CommitLoop(plan, events)]));
+    this.#events = { warn, onSettled: (): void => this.#settled() };
+    for (const plan of plans) this.#loops.set(plan.name, new CommitLoop(plan, this.#events));
+    this.#stopped = new Promise((resolve) => {
+      this.#stop = resolve;
+    });
   }
 
   async openSources(): Promise<void> {
@@ -24,10 +35,51 @@ export class ShardGroup implements Shards {
     for (const { shard } of this.#loops.values()) await shard.openSinks(newJob);
   }
 
-  run(): Promise<unknown> {
-    const runs = Array.from(this.#loops.values(), (loop) => loop.run());
-    this.#running = Promise.allSettled(runs);
-    return Promise.all(runs);
+  async run(): Promise<void> {
+    for (const name of this.#loops.keys()) this.#run(name);
+    await this.#stopped;
+    if (this.#failure) throw this.#failure.error;
+    await Promise.all(this.#runs.values());
+  }
+
+  /** Precondition: the shard is here. */
+  loopOf(name: string): CommitLoop {
+    return this.#loops.get(name)!;
+  }
+
+  isRunning(name: string): boolean {
+    return this.#loops.has(name) && !this.#halts.has(name);
+  }
+
+  /** Resolves once the shard has made its last commit, and is closed. Its store stays open. */
+  halt(name: string): Promise<void> {
+    const halting = async (): Promise<void> => {
+      const loop = this.loopOf(name);
+      loop.halt();
+      await this.#runs.get(name);
+      await loop.shard.close();
+    };
+    if (!this.#halts.has(name)) this.#halts.set(name, halting());
+    return this.#halts.get(name)!;
+  }
+
+  /** Runs one more shard, or one that is halted, beside those that run. */
+  async start(plan: ShardPlan): Promise<void> {
+    if (this.#failure) throw this.#failure.error;
+    const loop = new CommitLoop(plan, this.#events);
+    loop.shard.sourcesPaused = this.#sourcesPaused;
+    this.#loops.set(plan.name, loop);
+    this.#halts.delete(plan.name);
+    await loop.shard.openSources();
+    await loop.shard.openSinks(false);
+    this.#run(plan.name);
+  }
+
+  /** Precondition: the others are halted. */
+  keepOnly(names: readonly string[]): void {
+    for (const name of this.#loops.keys()) {
+      if (!names.includes(name)) for (const entries of [this.#loops, this.#runs, this.#halts]) entries.delete(name);
+    }
   }
 
   status(): ShardStatus[] {
@@ -47,12 +99,12 @@ export class ShardGroup implements Shards {
   }
 
   readKeys(name: string, stage: string, keys: readonly string[]): Promise<KeyView[]> {
-    const { shard } = this.#loops.get(name)!;
+    const shard = this.#shard(name);
     return shard.reader.read(shard.computation(stage), keys);
   }
 
   listKeys(name: string, stage: string, after: string | undefined, limit: number): Promise<KeyPage> {
-    const { shard } = this.#loops.get(name)!;
+    const shard = this.#shard(name);
     return shard.reader.list(shard.computation(stage), after, limit);
   }
 
@@ -77,19 +129,38 @@ export class ShardGroup implements Shards {
   }
 
   pauseSources(): void {
+    this.#sourcesPaused = true;
     for (const { shard } of this.#loops.values()) shard.sourcesPaused = true;
     this.wake();
   }
 
   stop(): void {
     for (const loop of this.#loops.values()) loop.stop();
+    this.#stop();
   }
 
   /** Whatever is still running is abandoned, as in a crash. The stores stay open. */
   async close(): Promise<void> {
     for (const loop of this.#loops.values()) loop.fail(new Error("the shard was closed"));
-    await this.#running;
-    await Promise.all(Array.from(this.#loops.values(), ({ shard }) => shard.close()));
+    await Promise.allSettled(this.#runs.values());
+    const close = ([name, { shard }]: [string, CommitLoop]): Promise<void> =>
+      this.#halts.get(name)?.catch(() => shard.close()) ?? shard.close();
+    await Promise.all(Array.from(this.#loops, close));
+  }
+
+  #run(name: string): void {
+    const running = this.loopOf(name).run();
+    this.#runs.set(name, running);
+    running.catch((error: unknown) => {
+      this.#failure ??= { error };
+      this.#stop();
+    });
+  }
+
+  #shard(name: string): Shard {
+    const loop = this.#loops.get(name);
+    if (!loop) throw new Error(`shard ${name} is being split or merged`);
+    return loop.shard;
   }
 
   #settled(): void {
@@ -98,7 +169,7 @@ export class ShardGroup implements Shards {
   }
 
   #announceRest(): void {
-    if (this.#awaitingRest.length === 0) return;
+    if (this.#awaitingRest.length === 0 || this.#halts.size > 0) return;
     for (const { settled, shard } of this.#loops.values()) {
       if (!settled || !(shard.sourcesPaused || shard.sourcesExhausted)) return;
     }

@@ -1,43 +1,47 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Addresses } from "../cluster/messages.js";
-import { DEFAULT_LIMITS } from "../engine/host.js";
+import type { MoveHost } from "../cluster/move-host.js";
+import { DEFAULT_LIMITS, type Sampler } from "../engine/host.js";
 import type { Layout } from "../engine/layout.js";
 import { LocalNetwork } from "../engine/local-network.js";
 import type { Network } from "../engine/network.js";
+import type { ShardPlan } from "../engine/shard.js";
 import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import type { ServedJob } from "../rpc/served-job.js";
-import { openLevelStore } from "../state/level/level-store.js";
+import type { ShardControl } from "../rpc/shards/control.js";
 import { generationOf } from "../state/restoration.js";
-import type { SnapshotStore, Store } from "../state/store.js";
+import type { Store } from "../state/store.js";
 import { describeGraph } from "./describe-graph.js";
 import { type Door, Doorbell } from "./doorbell.js";
-import { folderOfShard } from "./folder-layout.js";
+import { MANIFEST_FILE } from "./folder-layout.js";
+import { HostedStores } from "./hosted-stores.js";
 import type { JobServer, Serving } from "./job-server.js";
-import { MANIFEST_FILE } from "./manifest.js";
+import type { Share } from "./moves/crew.js";
+import { PipeWatch } from "./pipe-watch.js";
 import { ShardGroup } from "./shard-group.js";
 import { systemClock } from "./system-clock.js";
-
-/** The workers of a run that was killed hold their stores for a moment longer than it held the state folder. */
-const LOCK_WAIT_MS = 5000;
-const LOCK_RETRY_MS = 20;
+import { layoutUnder } from "./undertaking.js";
 
 export interface HostPlan {
   readonly topology: Topology;
-  readonly layout: Layout;
+  readonly isolate: boolean;
   readonly jobId: string;
-  /** The shards to host, each with the folder of its store. */
-  readonly shards: ReadonlyMap<string, string>;
+  /** The state folder. */
+  readonly folder: string;
+  /** The shards to host, until a move gives it others. */
+  readonly share: Share;
+  readonly control: ShardControl;
   readonly cacheBytes?: number;
-  /** Without it, gRPC is loaded only for a backup. */
+  /** Without it, gRPC is loaded only when a command rings at the state folder. */
   readonly serving?: Serving;
-  /** Set when another process on the same state folder answers there for backups. */
+  /** Set when another process on the same state folder answers there. */
   readonly ignoresDoorbell?: boolean;
   /** Stands between the shards and the network. */
   readonly screen?: (network: Network) => Network;
+  readonly samplerFor?: (shard: string) => Sampler;
   /** Called once. No shard commits until it has resolved. */
   readonly beforeFirstCommit?: () => Promise<void>;
   warn(message: string): void;
@@ -47,15 +51,27 @@ export interface HostPlan {
 export class ShardHost {
   group!: ShardGroup;
   addresses: Addresses = {};
-  readonly #stores = new Map<string, SnapshotStore>();
+  readonly #plan: HostPlan;
+  readonly #stores: HostedStores;
+  readonly #watch: PipeWatch;
+  #layout: Layout;
+  #network!: Network;
+  #moves: Promise<MoveHost> | undefined;
   #doorbell: Doorbell | undefined;
   #server: JobServer | undefined;
 
+  private constructor(plan: HostPlan) {
+    this.#plan = plan;
+    this.#watch = new PipeWatch(plan.topology);
+    this.#stores = new HostedStores(plan.folder);
+    this.#layout = layoutUnder(plan, plan.share.sharding);
+  }
+
   /** Listens before any source or sink is open, so that a port which is taken leaves old output alone. */
   static async open(plan: HostPlan): Promise<ShardHost> {
-    const host = new ShardHost();
+    const host = new ShardHost(plan);
     try {
-      await host.#open(plan);
+      await host.#open();
       return host;
     } catch (error) {
       await host.close();
@@ -63,60 +79,99 @@ export class ShardHost {
     }
   }
 
+  /** Once its sources are open, an input of theirs that cannot be read twice. */
+  get pipe(): string | undefined {
+    return this.#watch.pipe;
+  }
+
+  moves(): Promise<MoveHost> {
+    this.#moves ??= import("./moves/local-moves.js").then(({ LocalMoves }) => new LocalMoves(this.#stores, this));
+    return this.#moves;
+  }
+
+  /** Ends a move, made or undone: runs these shards, and closes any other. Precondition: those others are not running. */
+  async reassign({ sharding, shards, handovers }: Share): Promise<void> {
+    const { group } = this;
+    const isNews = sharding.version !== this.#layout.sharding.version;
+    if (isNews) this.#layout = layoutUnder(this.#plan, sharding);
+    group.keepOnly(shards);
+    const run = async (name: string): Promise<void> => {
+      if (isNews && handovers.has(name)) {
+        await group.halt(name);
+        await this.#stores.adopt(name, handovers.get(name)!);
+      }
+      if (!group.isRunning(name)) await group.start(this.#planOf(name, this.#stores.get(name)));
+    };
+    await Promise.all(shards.map(run));
+    await this.#stores.closeAllBut(shards);
+    this.#stores.isMoving = false;
+  }
+
   /** Whatever is still running is abandoned, as in a crash. */
   async close(): Promise<void> {
     try {
       await Promise.all([this.#doorbell?.close(), this.group?.close()]);
     } finally {
-      await Promise.all([this.#server?.close(), ...Array.from(this.#stores.values(), (store) => store.close())]);
+      await Promise.all([this.#server?.close(), this.#stores.closeAllBut([])]);
     }
   }
 
-  async #open(plan: HostPlan): Promise<void> {
-    const { topology, layout, serving, cacheBytes = DEFAULT_LIMITS.cacheBytes } = plan;
+  async #open(): Promise<void> {
+    const plan = this.#plan;
     // LevelDB opens on other threads, while this one loads gRPC.
-    const [opened, loaded] = await Promise.allSettled([this.#openStores(plan), serving && import("./job-server.js")]);
+    const [opened, loaded] = await Promise.allSettled([this.#openStores(), plan.serving && import("./job-server.js")]);
     if (opened.status === "rejected") throw opened.reason;
     if (loaded.status === "rejected") throw loaded.reason;
 
-    const identity = { job: plan.jobId, graph: describeGraph(topology, layout) };
-    if (serving) this.#server = new loaded.value!.JobServer(serving, new Set(plan.shards.keys()));
+    if (plan.serving) this.#server = new loaded.value!.JobServer(plan.serving, this.#isLocal);
     const network = this.#server?.network ?? new LocalNetwork();
-    const limits = { ...DEFAULT_LIMITS, cacheBytes };
-    const shared = {
-      topology,
-      layout,
-      identity,
-      limits,
-      network: plan.screen?.(network) ?? network,
-      clock: systemClock,
-    };
+    this.#network = plan.screen?.(network) ?? network;
     const gated = gateOn(plan.beforeFirstCommit);
-    this.group = new ShardGroup(
-      Array.from(this.#stores, ([name, store]) => ({ ...shared, name, store: gated(store) })),
-      plan.warn,
-    );
-    if (this.#server) this.addresses = await this.#server.listen(this.#servedBy(this.#server, plan));
-    if (!plan.ignoresDoorbell) this.#doorbell = new Doorbell(folderOf(plan), () => this.#openDoor(plan), plan.warn);
+    const plans = plan.share.shards.map((name) => this.#planOf(name, gated(this.#stores.get(name))));
+    this.group = new ShardGroup(plans, plan.warn);
+    if (this.#server) this.addresses = await this.#server.listen(this.#servedBy(this.#server));
+    if (!plan.ignoresDoorbell) this.#doorbell = new Doorbell(plan.folder, () => this.#openDoor(), plan.warn);
   }
 
-  async #openDoor(plan: HostPlan): Promise<Door> {
-    this.#server ??= new (await import("./job-server.js")).JobServer({}, new Set(plan.shards.keys()));
-    return this.#server.openDoor(this.#servedBy(this.#server, plan));
-  }
+  /** A child counts from when its store is made, so a link that comes before it runs is kept waiting. */
+  readonly #isLocal = (shard: string): boolean => this.#stores.has(shard);
 
-  #servedBy({ directory }: JobServer, plan: HostPlan): ServedJob {
-    const { group } = this;
-    const [store] = this.#stores.values();
+  #planOf(name: string, store: Store): ShardPlan {
+    const { topology } = this.#watch;
+    const { jobId, samplerFor, cacheBytes = DEFAULT_LIMITS.cacheBytes } = this.#plan;
     return {
-      topology: plan.topology,
-      layout: plan.layout,
-      directory,
-      generation: generationOf(store!),
+      ...{ name, topology, store },
+      layout: this.#layout,
+      identity: { job: jobId, graph: describeGraph(topology, this.#layout) },
+      limits: { ...DEFAULT_LIMITS, cacheBytes },
+      network: this.#network,
+      clock: systemClock,
+      sampler: samplerFor?.(name),
+    };
+  }
+
+  async #openDoor(): Promise<Door> {
+    this.#server ??= new (await import("./job-server.js")).JobServer({}, this.#isLocal);
+    return this.#server.openDoor(this.#servedBy(this.#server));
+  }
+
+  #servedBy({ directory }: JobServer): ServedJob {
+    const { topology, control, folder } = this.#plan;
+    const [group, stores, layout] = [this.group, this.#stores, (): Layout => this.#layout];
+    return {
+      ...{ topology, control, directory },
+      get layout() {
+        return layout();
+      },
+      // A worker that starts with no shard never takes records from clients.
+      generation: stores.any && generationOf(stores.any),
       localShards: {
-        stores: this.#stores,
+        get stores() {
+          return stores.forBackups;
+        },
+        isMoving: () => stores.isMoving,
         hold: (leaseMs) => group.hold(leaseMs),
-        manifestText: () => manifestTextIn(folderOf(plan)),
+        manifestText: () => manifestTextIn(folder),
       },
       status: () => group.status(),
       readKeys: (shard, stage, keys) => group.readKeys(shard, stage, keys),
@@ -124,31 +179,16 @@ export class ShardHost {
     };
   }
 
-  async #openStores({ shards }: HostPlan): Promise<void> {
-    for (const [name, folder] of shards) this.#stores.set(name, await openWhenFree(folder));
+  async #openStores(): Promise<void> {
+    const { shards, handovers } = this.#plan.share;
+    for (const name of shards) await this.#stores.open(name);
+    for (const [name, handover] of handovers) await this.#stores.adopt(name, handover);
   }
-}
-
-function folderOf({ shards }: HostPlan): string {
-  const [path] = shards.values();
-  return folderOfShard(path!);
 }
 
 async function manifestTextIn(folder: string): Promise<string> {
   if (existsSync(join(folder, MANIFEST_FILE))) return readFile(join(folder, MANIFEST_FILE), "utf8");
   throw new MillraceError("FIX_USAGE", "the job keeps no state to back up; run it with --state DIR");
-}
-
-export async function openWhenFree(folder: string): Promise<SnapshotStore> {
-  const deadline = performance.now() + LOCK_WAIT_MS;
-  for (;;) {
-    try {
-      return await openLevelStore(folder);
-    } catch (error) {
-      if (!MillraceError.is(error) || error.code !== "STOP_OTHER_RUN" || performance.now() > deadline) throw error;
-    }
-    await sleep(LOCK_RETRY_MS);
-  }
 }
 
 function gateOn(open: (() => Promise<void>) | undefined): (store: Store) => Store {

@@ -3,23 +3,22 @@ import { existsSync, statSync } from "node:fs";
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Layout } from "../engine/layout.js";
-import { invariant, MillraceError } from "../model/errors.js";
-import type { Topology } from "../model/topology.js";
+import { MillraceError } from "../model/errors.js";
 import { makeFolder } from "../state/level/durable-files.js";
 import { damagedState, stateFailure } from "../state/level/failures.js";
 import { takeLock } from "../state/level/folder-lock.js";
 import { createLevelStore, removeLevelStore, witnessedCommit } from "../state/level/level-store.js";
-import { CLUTTER, LOCK_FOLDER, RESTORING_FOLDER, SHARDS_FOLDER, shardPath } from "./folder-layout.js";
 import {
-  describeJob,
-  isSameJob,
-  isShardName,
+  CLUTTER,
+  LOCK_FOLDER,
   MANIFEST_FILE,
-  type Manifest,
-  readManifest,
-  writeManifest,
-} from "./manifest.js";
+  MOVE_FOLDER,
+  RESTORING_FOLDER,
+  SHARDS_FOLDER,
+  shardPath,
+} from "./folder-layout.js";
+import { isSameJob, type Manifest, readManifest, writeManifest } from "./manifest.js";
+import { manifestFor, type Undertaking } from "./undertaking.js";
 import { settleStaging, storedJob } from "./upgrade/staging.js";
 import type { UpgradeOptions } from "./upgrade/upgrade-folder.js";
 
@@ -30,15 +29,21 @@ import type { UpgradeOptions } from "./upgrade/upgrade-folder.js";
 //   millrace.json     the manifest
 //   shards/NAME/      one store for each shard
 //   millrace.upgrade/ an upgrade that is under way
+//   millrace.move/    a split or merge that is under way
 //   address           where the running job listens, if it does
 
-/** A job's place on disk, which no other run can open until `close`. */
-export interface StateFolder {
-  readonly jobId: string;
+/** A state folder that no other run can open. */
+export interface HeldFolder {
+  readonly path: string;
+  readonly manifest: Manifest;
+  /** Replaces the manifest, all or nothing. */
+  rewrite(manifest: Manifest): Promise<void>;
+}
+
+/** A job's place on disk, until `close`. */
+export interface StateFolder extends HeldFolder {
   /** True when no earlier run got as far as `begin`. The stores are then empty. */
   readonly isNew: boolean;
-  /** The folder of a shard's store. */
-  shardPath(name: string): string;
   /** Binds the folder to this job and its settings, added stages included. Must end before the run's first commit. */
   begin(): Promise<void>;
   /** Frees the folder, and deletes it if it is temporary. Close the stores first. */
@@ -47,29 +52,26 @@ export interface StateFolder {
 
 /**
  * Opens a job's state, or makes it with an empty store for each shard. Without a path it is temporary.
- * The state of a changed pipeline is upgraded. A folder that is locked, foreign, damaged or newer is refused, and so
- * is a change that would lose or misread its state.
+ * The state of a changed pipeline is upgraded, on the shards that it has. A folder that is locked, foreign, damaged or
+ * newer is refused, and so is a change that would lose or misread its state.
  */
 export async function openStateFolder(
   path: string | undefined,
-  topology: Topology,
-  shards: readonly string[],
-  layout: Layout,
+  undertaking: Undertaking,
   options: UpgradeOptions = {},
 ): Promise<StateFolder> {
-  invariant(shards.every(isShardName), "shard names are file names");
   if (path === "")
     throw new MillraceError("FIX_USAGE", "the state folder's path is empty; name a folder, or leave it out");
-  const job = describeJob(randomUUID(), topology, shards, layout);
+  const fresh = manifestFor(undertaking, randomUUID());
   try {
-    return await (path === undefined ? openTemporary(job) : openLasting(resolve(path), job, topology, options));
+    return await (path === undefined ? openTemporary(fresh) : openLasting(resolve(path), fresh, undertaking, options));
   } catch (error) {
     if (options.signal?.aborted && error === options.signal.reason) throw error;
     throw stateFailure(path === undefined ? tmpdir() : resolve(path), error);
   }
 }
 
-/** No other run will ever look at it, so it needs neither lock nor manifest. */
+/** No other run will ever look at it, so it needs no lock, and its manifest stays in memory. */
 async function openTemporary(job: Manifest): Promise<StateFolder> {
   const folder = await mkdtemp(join(tmpdir(), "millrace-"));
   const close = (): Promise<void> => rm(folder, { recursive: true, force: true });
@@ -79,13 +81,14 @@ async function openTemporary(job: Manifest): Promise<StateFolder> {
     await close();
     throw error;
   }
-  return { jobId: job.jobId, isNew: true, shardPath: (name) => shardPath(folder, name), begin: async () => {}, close };
+  const held = heldFolder(folder, job, async () => {});
+  return Object.assign(held, { isNew: true, begin: async () => {}, close });
 }
 
 async function openLasting(
   folder: string,
-  job: Manifest,
-  topology: Topology,
+  fresh: Manifest,
+  undertaking: Undertaking,
   options: UpgradeOptions,
 ): Promise<StateFolder> {
   // Looked at before the lock, so that nothing is written into a folder that is not ours, and again under it.
@@ -93,29 +96,54 @@ async function openLasting(
   await makeFolder(folder);
   const lock = await takeLock(join(folder, LOCK_FOLDER));
   try {
-    await settleStaging(folder);
-    const found = await findManifest(folder);
-    let stored = found?.begun ? requireStores(folder, found) : await startAfresh(folder, found, job);
-    if (!isSameJob(stored, job)) {
+    const found = await recoverFolder(folder, options.onWarning);
+    let stored = found?.begun ? found : await startAfresh(folder, found, fresh);
+    const wanted = stored === fresh ? fresh : manifestFor(undertaking, stored.jobId, stored);
+    if (!isSameJob(stored, wanted)) {
       const { upgradeFolder } = await import("./upgrade/upgrade-folder.js");
-      stored = await upgradeFolder(folder, await storedJob(folder, stored), { manifest: job, topology }, options);
+      const { topology } = undertaking;
+      stored = await upgradeFolder(folder, await storedJob(folder, stored), { manifest: wanted, topology }, options);
     }
-    return {
-      jobId: stored.jobId,
-      isNew: !stored.begun,
-      shardPath: (name) => shardPath(folder, name),
-      async begin() {
-        if (stored.begun && !stored.stages.some(({ untried }) => untried)) return;
-        const begun = { ...job, jobId: stored.jobId, begun: true };
-        await writeManifest(folder, begun).catch((error: unknown) => Promise.reject(stateFailure(folder, error)));
-        stored = begun;
-      },
-      close: () => lock.release(),
-    };
+    const held = heldFolder(folder, stored);
+    let begun: Promise<void> | undefined;
+    const begin = (): Promise<void> => (begun ??= markBegun(held));
+    return Object.assign(held, { isNew: !stored.begun, begin, close: () => lock.release() });
   } catch (error) {
     await lock.release();
     throw error;
   }
+}
+
+/** Precondition: the folder's lock is held. */
+export function heldFolder(path: string, manifest: Manifest, write = writeManifest): HeldFolder {
+  const held = {
+    path,
+    manifest,
+    async rewrite(next: Manifest): Promise<void> {
+      await write(path, next).catch((error: unknown) => Promise.reject(stateFailure(path, error)));
+      held.manifest = next;
+    },
+  };
+  return held;
+}
+
+async function markBegun(folder: HeldFolder): Promise<void> {
+  const { begun, stages } = folder.manifest;
+  if (begun && !stages.some(({ untried }) => untried)) return;
+  await folder.rewrite({ ...folder.manifest, begun: true, stages: stages.map(({ untried: _, ...stage }) => stage) });
+}
+
+/** Like `findManifest`, once any upgrade or move that a crash has left is finished or undone. Precondition: the lock is held. */
+export async function recoverFolder(folder: string, tell?: (message: string) => void): Promise<Manifest | undefined> {
+  await settleStaging(folder);
+  const found = await findManifest(folder);
+  if (!found?.begun) return found;
+  requireStores(folder, found);
+  if (existsSync(join(folder, MOVE_FOLDER))) {
+    const outcome = await (await import("./moves/move-record.js")).recoverMove(folder, found);
+    if (outcome !== undefined) tell?.(outcome);
+  }
+  return found;
 }
 
 /** Undefined when the folder is free for a new job. */
@@ -147,10 +175,9 @@ function foreign(folder: string, reason: string): MillraceError {
   return new MillraceError("USE_OTHER_STATE", message);
 }
 
-function requireStores(folder: string, stored: Manifest): Manifest {
+function requireStores(folder: string, stored: Manifest): void {
   const missing = stored.shards.find((name) => !existsSync(shardPath(folder, name)));
   if (missing !== undefined) throw damagedState(folder, `${join(SHARDS_FOLDER, missing)} is missing`);
-  return stored;
 }
 
 async function startAfresh(folder: string, abandoned: Manifest | undefined, job: Manifest): Promise<Manifest> {

@@ -82,7 +82,7 @@ test("the door that a state folder opens needs the token from that folder", asyn
   const { address, token } = await readAnswer(job.state);
   await expect(joined(fetchBackup(address, {}))).rejects.toMatchObject({ cause: { code: status.UNAUTHENTICATED } });
   expect((await openBackup("b", inChunks(await joined(fetchBackup(address, { token }))))).folders).toHaveLength(1);
-  expect(statSync(join(job.state, "backup.answer")).mode & 0o077).toBe(0);
+  expect(statSync(join(job.state, "door.answer")).mode & 0o077).toBe(0);
 });
 
 test("a job with no state folder says that it has nothing to back up", async () => {

@@ -54,9 +54,9 @@ describe("a layout that cannot work is refused", () => {
   it("state that was made with another one, with the way out", async () => {
     const cwd = tempFolder({ "a.csv": "k\nx\n" });
     expect((await millrace("aggregate a.csv --key k --state state", { cwd })).status).toBe(0);
-    const { status, stderr } = await millrace("aggregate a.csv --key k --state state --workers 2", { cwd });
+    const { status, stderr } = await millrace("aggregate a.csv --key k --state state --isolate", { cwd });
     expect(status).toBe(1);
-    expect(stderr).toMatch(/laid out as the shards main\.0, but .* main\.0, main\.1\. Use the same --workers/);
+    expect(stderr).toMatch(/laid out as the shards main\.0, but .* input\.0.*Use the same command, --isolate/);
   });
 
   it("state in which a stage was on another node, although the shards are the same", async () => {

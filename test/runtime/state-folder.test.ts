@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { shardPath } from "../../src/runtime/folder-layout.js";
 import { openStateFolder } from "../../src/runtime/state-folder.js";
 import { bytes, contentsOf, open, put } from "../state/level/stores.js";
 import { tempFolder } from "../support/temp-folder.js";
@@ -12,11 +13,12 @@ const sink = (name, settings = {}) => ({ kind: "sink", name, input, sink: { sett
 const STAGES = [source("in", { time: "ts" }), computation("sum", { window: "10s" }), sink("out", { format: "csv" })];
 const [IN, SUM, OUT] = STAGES;
 
-async function openJob(path, { name = "job", stages = STAGES, shards = ["a", "b"] } = {}) {
-  const layout = new Map(stages.map((stage) => [stage.name, shards.toSorted()]));
-  const folder = await openStateFolder(path, { name, stages }, shards, layout);
+const [A, B] = ["main.0", "main.1"];
+
+async function openJob(path, { name = "job", stages = STAGES, workers = 2, isolate = false } = {}) {
+  const folder = await openStateFolder(path, { topology: { name, stages }, workers, isolate });
   onTestFinished(() => folder.close());
-  return folder;
+  return Object.assign(folder, { jobId: folder.manifest.jobId, shardPath: (name) => shardPath(folder.path, name) });
 }
 
 /** The path of a closed job with one commit. */
@@ -24,7 +26,7 @@ async function begunJob() {
   const path = join(tempFolder(), "deep", "state");
   const folder = await openJob(path);
   await folder.begin();
-  const store = await open(folder.shardPath("a"));
+  const store = await open(folder.shardPath(A));
   await store.commit([put("k", "v")]);
   await store.close();
   await folder.close();
@@ -42,17 +44,17 @@ const edit = (path, change) =>
   writeFileSync(join(path, "millrace.json"), JSON.stringify({ ...manifestOf(path), ...change }));
 
 describe("a state folder", () => {
-  it("resumes its job, whatever the order of stages and shards", async () => {
+  it("resumes its job, whatever the order of stages", async () => {
     const path = await begunJob();
-    const folder = await openJob(path, { stages: STAGES.toReversed(), shards: ["b", "a"] });
+    const folder = await openJob(path, { stages: STAGES.toReversed() });
     expect(folder).toMatchObject({ isNew: false, jobId: manifestOf(path).jobId });
-    expect((await open(folder.shardPath("a"))).get(bytes("k"))).toEqual(bytes("v"));
+    expect((await open(folder.shardPath(A))).get(bytes("k"))).toEqual(bytes("v"));
     expect(manifestOf(path).stages[1]).toEqual({
       name: "sum",
       kind: "computation",
       settings: { window: "10s" },
       inputs: [{ from: "in" }],
-      place: ["a", "b"],
+      place: [A, B],
       version: 1,
       keyVersion: "none",
       handlers: "local",
@@ -63,12 +65,12 @@ describe("a state folder", () => {
     const path = tempFolder();
     const first = await openJob(path);
     await first.close();
-    for (const name of ["notes.txt", "shards/a/notes.txt"]) writeFileSync(join(path, name), "mine");
-    const second = await openJob(path, { name: "other", stages: [IN], shards: ["a", "c"] });
+    for (const name of ["notes.txt", "shards/main.0/notes.txt"]) writeFileSync(join(path, name), "mine");
+    const second = await openJob(path, { name: "other", stages: [IN], workers: 1 });
     expect(second.isNew).toBe(true);
     expect(second.jobId).not.toBe(first.jobId);
-    expect(readdirSync(join(path, "shards"))).toEqual(["a", "c"]);
-    expect(Object.keys(contentsOf(path))).toEqual(expect.arrayContaining(["notes.txt", "shards/a/notes.txt"]));
+    expect(readdirSync(join(path, "shards"))).toEqual([A]);
+    expect(Object.keys(contentsOf(path))).toEqual(expect.arrayContaining(["notes.txt", "shards/main.0/notes.txt"]));
   });
 
   it.each([source, computation, sink])("takes a new stage, and holds to it once begun", async (stage) => {
@@ -84,9 +86,9 @@ describe("a state folder", () => {
 
   it("is temporary without a path", async () => {
     const folder = await openJob(undefined);
-    await (await open(folder.shardPath("b"))).close();
+    await (await open(folder.shardPath(B))).close();
     await folder.close();
-    expect(existsSync(dirname(dirname(folder.shardPath("b"))))).toBe(false);
+    expect(existsSync(dirname(dirname(folder.shardPath(B))))).toBe(false);
   });
 
   it.each([
@@ -101,8 +103,8 @@ describe("a state folder", () => {
   it("starts over stores that were half made", async () => {
     const path = tempFolder();
     await (await openJob(path)).close();
-    for (const name of ["a/WITNESS", "a/CURRENT", "b"]) rmSync(join(path, "shards", name), { recursive: true });
-    const store = await open((await openJob(path)).shardPath("a"));
+    for (const name of [`${A}/WITNESS`, `${A}/CURRENT`, B]) rmSync(join(path, "shards", name), { recursive: true });
+    const store = await open((await openJob(path)).shardPath(A));
     expect(store.get(bytes("k"))).toBeUndefined();
   });
 });
@@ -135,8 +137,12 @@ describe("a state folder is refused, and left untouched,", () => {
     [/millrace\.json is garbled/, (path) => writeFileSync(join(path, "millrace.json"), '{"formatVersion":1,')],
     [/millrace\.json is garbled/, (path) => edit(path, { stages: [null] })],
     [/millrace\.json is garbled/, (path) => edit(path, { begun: false, shards: ["../.."] })],
-    [/shards.b is missing/, (path) => rmSync(join(path, "shards", "b"), { recursive: true })],
-    [/holds commits/, (path) => edit(path, { begun: false, shards: ["b", "a"] })],
+    [
+      /millrace\.json is garbled/,
+      (path) => edit(path, { sharding: { version: 1, nodes: [{ name: "main", firstCount: 2, shards: [] }] } }),
+    ],
+    [/shards.main\.1 is missing/, (path) => rmSync(join(path, "shards", B), { recursive: true })],
+    [/holds commits/, (path) => edit(path, { begun: false, shards: [B, A] })],
     [
       /millrace\.json is missing/,
       (path) => {
@@ -162,7 +168,7 @@ describe("a state folder is refused, and left untouched,", () => {
     [/the computation "sum" is gone/, { stages: [IN, OUT] }],
     [/"sum" was a computation and is now a sink/, { stages: [IN, sink("sum"), OUT] }],
     [/pipeline "job", not "other"/, { name: "other" }],
-    [/--workers/, { shards: ["a"] }],
+    [/--isolate/, { isolate: true }],
   ])("for another job: %s", async (problem, job) => {
     const path = await begunJob();
     await expectRefused(path, "USE_OTHER_STATE", problem, job);

@@ -74,11 +74,11 @@ describe("run --check", () => {
         millrace(`run ${rest} --state s --check`, { cwd }),
       ),
     );
-    expect([good, throws, renamed, wider].map(({ status }) => status)).toEqual([0, 1, 1, 1]);
+    expect([good, throws, renamed, wider].map(({ status }) => status)).toEqual([0, 1, 1, 0]);
     expect(good.stdout).toMatch(/version 1 to 2: 3 keys\n {2}- add the computation "minutes": .*00:00:01.000Z/);
     expect(throws.stderr).toMatch(/migrate of "count" failed on key "k\d".*The state is as it was.*\n.*throws\.ts:\d+/);
     expect(renamed.stderr).toContain('app.rename("count", NEW_NAME)');
-    expect(wider.stderr).toContain("Use the same --workers");
+    expect(wider.stdout).toContain('It would reshard "main" from 1 to 2 shards.');
     expect(everyByteOf(cwd)).toEqual(before);
   });
 

@@ -19,8 +19,13 @@ const MESSAGE_BYTES = 2 << 20;
 
 /** Takes a cut of the whole job, and streams its backup at the caller's pace. */
 export async function take(call: TakeCall, job: ServedJob, connections: Connections): Promise<void> {
-  const deadlineMs = performance.now() + PATIENCE_MS;
+  let deadlineMs = performance.now() + PATIENCE_MS;
   while (!call.destroyed) {
+    if (job.localShards.isMoving?.()) {
+      await sleep(REST_MS);
+      deadlineMs = performance.now() + PATIENCE_MS;
+      continue;
+    }
     const participants: Participant[] = [new LocalParticipant(job.localShards)];
     let header: BackupHeader | undefined;
     try {
@@ -29,7 +34,8 @@ export async function take(call: TakeCall, job: ServedJob, connections: Connecti
       for await (const bytes of backupBytes(header, participants)) await send(call, bytes);
       return;
     } catch (error) {
-      const mayPass = error instanceof RpcError && error.status === status.UNAVAILABLE;
+      const mayPass =
+        job.localShards.isMoving?.() || (error instanceof RpcError && error.status === status.UNAVAILABLE);
       if (!mayPass || header !== undefined || performance.now() > deadlineMs) throw error;
     } finally {
       await Promise.all(participants.map((participant) => participant.close()));

@@ -63,6 +63,7 @@ export class StoppedJob {
       await cloneWhenFree(this.#stored.storePath(name), clone, "temporary");
       const store = await openLevelStore(clone);
       this.#stores.push(store);
+      await this.#stored.catchUp(name, store);
       shard = await StoppedShard.open(name, store);
       this.#shards.set(name, shard);
     }

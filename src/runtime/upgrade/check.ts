@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
-import type { Undertaking } from "../conduct.js";
 import { isRunning, readStoredJob, withClones } from "../folder-reader.js";
-import { describeJob, isSameJob } from "../manifest.js";
+import { isSameJob } from "../manifest.js";
+import { describeScaling, movesAtStart } from "../moves/plan-move.js";
+import { manifestFor, type Undertaking } from "../undertaking.js";
 import { accountOf } from "./account.js";
 import { planUpgrade } from "./plan.js";
 import { upgradeClones } from "./upgrade-folder.js";
@@ -10,15 +11,17 @@ import { upgradeClones } from "./upgrade-folder.js";
  * Says what a run on a state folder would do to it, or throws what that run would. The upgrade of a stopped job is
  * rehearsed on clones, `migrate` included. Of a running job, only the manifest is read.
  */
-export async function checkDeploy(path: string, { topology, layout, shardNames }: Undertaking): Promise<string[]> {
+export async function checkDeploy(path: string, undertaking: Undertaking): Promise<string[]> {
   const folder = resolve(path);
-  const wanted = describeJob("", topology, shardNames, layout);
   const stored = await readStoredJob(folder);
+  const wanted = manifestFor(undertaking, "", stored?.manifest);
   if (!stored) return [`${path} holds no state, so a run would start a new job.`];
+  const resharding = movesAtStart(undertaking, wanted).map((move) => `It would reshard ${describeScaling(move)}.`);
   if (isSameJob(stored.manifest, wanted)) {
-    return [`A run would resume from ${path}. Stages, settings and versions are as stored; code is not compared.`];
+    const same = "Stages, settings and versions are as stored; code is not compared.";
+    return [`A run would resume from ${path}. ${same}`, ...resharding];
   }
-  const plan = planUpgrade(`the state in ${folder}`, stored.manifest, wanted, topology);
+  const plan = planUpgrade(`the state in ${folder}`, stored.manifest, wanted, undertaking.topology);
   const running = await isRunning(folder);
   const findings = running
     ? undefined
@@ -28,6 +31,7 @@ export async function checkDeploy(path: string, { topology, layout, shardNames }
   return [
     `A run would resume from ${path}${changes.length > 0 ? ", and first:" : "."}`,
     ...changes,
+    ...resharding,
     ...(running ? [`${untested} tries each migration and looks for undelivered output.`] : []),
   ];
 }

@@ -15,11 +15,13 @@ export function requireSameShards(
   const otherLayout = (): Error =>
     otherJob(
       `${where} is laid out as the shards ${had}, but this run needs ${has}`,
-      "Use the same --workers, --isolate and --name as before",
+      "Use the same command, --isolate and --name as before",
     );
   const pairs = [...heirs].filter(([before, now]) => before.kind === now.kind);
   const moved = pairs.filter(([before, now]) => before.place.join() !== now.place.join());
-  if (moved.some(([before, now]) => before.place.length !== now.place.length)) throw otherLayout();
+  const isRespread = ([before, now]: [StoredStage, StoredStage]): boolean =>
+    nodeOfShard(before.place[0]!) === nodeOfShard(now.place[0]!);
+  if (moved.some(isRespread)) throw otherLayout();
   // When every stage has moved, it is the flags that have changed.
   if (moved.length > 1 && moved.length === pairs.length) throw otherLayout();
   for (const [before, now] of moved) {

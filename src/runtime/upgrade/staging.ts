@@ -3,8 +3,9 @@ import { readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { makeFolder, syncFolder } from "../../state/level/durable-files.js";
 import { damagedState } from "../../state/level/failures.js";
-import { SHARDS_FOLDER, shardPath } from "../folder-layout.js";
-import { MANIFEST_FILE, type Manifest, readManifest } from "../manifest.js";
+import type { Store } from "../../state/store.js";
+import { MANIFEST_FILE, SHARDS_FOLDER, shardPath } from "../folder-layout.js";
+import { type Manifest, readManifest } from "../manifest.js";
 
 // An upgrade works on clones of the stores, and changes nothing else until it has succeeded on all of them:
 //
@@ -25,6 +26,8 @@ export function stagingFolder(folder: string): string {
 export interface StoredJob {
   readonly manifest: Manifest;
   storePath(shard: string): string;
+  /** Brings a clone of a shard's store through a move that was decided and not finished. */
+  catchUp(shard: string, clone: Store): Promise<void>;
 }
 
 /** Only reads. `manifest` is the one at the top of the folder. */
@@ -35,6 +38,9 @@ export async function storedJob(folder: string, manifest: Manifest): Promise<Sto
     storePath(shard): string {
       const clone = shardPath(stagingFolder(folder), shard);
       return staged && existsSync(clone) ? clone : shardPath(folder, shard);
+    },
+    async catchUp(shard, clone): Promise<void> {
+      await (await import("../moves/move-record.js")).catchUp(folder, manifest, shard, clone);
     },
   };
 }

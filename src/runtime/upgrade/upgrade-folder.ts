@@ -1,24 +1,19 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError } from "../../model/errors.js";
 import type { Topology } from "../../model/topology.js";
-import { cloneLevelStore, compactLevelStore, isHeldElsewhere } from "../../state/level/clone.js";
-import { lockedState } from "../../state/level/failures.js";
+import { cloneLevelStore, compactLevelStore } from "../../state/level/clone.js";
 import { createLevelStore, openLevelStore } from "../../state/level/level-store.js";
 import type { Store } from "../../state/store.js";
 import { SHARDS_FOLDER } from "../folder-layout.js";
 import { type Manifest, writeManifest } from "../manifest.js";
+import { awaitRelease } from "../open-store.js";
 import type { RunOptions } from "../run-options.js";
 import { accountOf } from "./account.js";
 import { applyUpgrade } from "./apply.js";
 import type { Findings } from "./findings.js";
 import { planUpgrade, type UpgradePlan } from "./plan.js";
 import { type StoredJob, settleStaging, stagingFolder } from "./staging.js";
-
-/** The workers of a run that was killed hold their stores for a moment longer than it held the state folder. */
-const LOCK_WAIT_MS = 5000;
-const LOCK_RETRY_MS = 20;
 
 export type UpgradeOptions = Pick<RunOptions, "signal" | "cacheBytes" | "onWarning">;
 
@@ -69,6 +64,7 @@ export async function upgradeClones(
       if (plan.storedShards.includes(shard)) await cloneWhenFree(stored.storePath(shard), clone, life);
       else await createLevelStore(clone);
       stores.set(shard, await openLevelStore(clone));
+      await stored.catchUp(shard, stores.get(shard)!);
     }
     return await applyUpgrade(plan, stores, { now: Date.now(), signal, cacheBytes });
   } catch (error) {
@@ -81,10 +77,6 @@ export async function upgradeClones(
 }
 
 export async function cloneWhenFree(store: string, clone: string, life: "lasting" | "temporary"): Promise<void> {
-  const deadline = performance.now() + LOCK_WAIT_MS;
-  while (await isHeldElsewhere(store)) {
-    if (performance.now() > deadline) throw lockedState(store);
-    await sleep(LOCK_RETRY_MS);
-  }
+  await awaitRelease(store);
   await cloneLevelStore(store, clone, life);
 }

@@ -1,0 +1,56 @@
+import { decide, NO_MEMORY, type Observation, type Settings } from "../../cluster/autoscale/policy.js";
+import type { Supervisor } from "../../cluster/supervisor.js";
+import { messageOf } from "../../model/errors.js";
+import type { HeldFolder } from "../state-folder.js";
+import { scalableNodes } from "./plan-move.js";
+import type { Resharder } from "./resharder.js";
+
+/** A problem that lasts, or keeps coming back, is told again after this long. */
+const REMIND_MS = 600_000;
+
+export interface Autoscaling {
+  readonly settings: Settings;
+  readonly intervalMs: number;
+  readonly folder: HeldFolder;
+  readonly supervisor: Supervisor;
+  readonly resharder: Resharder;
+  warn(message: string): void;
+}
+
+/** Shows the policy the workers' loads, and does as it says, until the resharder closes. */
+export function autoscale({ settings, intervalMs, folder, supervisor, resharder, warn }: Autoscaling): void {
+  let memory = NO_MEMORY;
+  const toldMs = new Map<string, number>();
+  const tell = (message: string): void => {
+    for (const [told, atMs] of toldMs) if (performance.now() - atMs > REMIND_MS) toldMs.delete(told);
+    if (toldMs.has(message)) return;
+    toldMs.set(message, performance.now());
+    warn(`autoscale: ${message}`);
+  };
+  const ticker = setInterval(() => {
+    if (resharder.isClosed) return clearInterval(ticker);
+    if (resharder.isMoving) {
+      // A move is load of its own, whoever has asked for it.
+      memory = { ...NO_MEMORY, merges: memory.merges };
+      return;
+    }
+    const { move, notes, memory: next } = decide(settings, memory, observe(folder, supervisor));
+    memory = next;
+    resharder.notes = new Map(Array.from(notes, ([shard, note]) => [shard, `behind, and ${note}`]));
+    for (const [shard, note] of notes) tell(`${shard} is behind, and ${note}`);
+    if (!move) return;
+    resharder.move(move.request, move.reason).catch((error: unknown) => {
+      if (!resharder.isClosed) tell(messageOf(error));
+    });
+  }, intervalMs).unref();
+}
+
+function observe({ manifest }: HeldFolder, { workers }: Supervisor): Observation {
+  const nodes = scalableNodes(manifest).map(({ name, shards }) => ({ name, shards: shards.map(({ name }) => name) }));
+  const loads = workers.flatMap(({ state, address }) => {
+    if (!state || address === undefined) return [];
+    const isSettled = (shard: string): boolean => state.shards.some(({ name, settled }) => name === shard && settled);
+    return state.loads.map((load) => [load.shard, { ...load, isSettled: isSettled(load.shard) }] as const);
+  });
+  return { nowMs: performance.now(), nodes, loads: new Map(loads) };
+}

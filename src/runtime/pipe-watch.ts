@@ -1,0 +1,46 @@
+import { statSync } from "node:fs";
+import type { Source } from "../model/source.js";
+import type { Topology } from "../model/topology.js";
+
+/** Notices when a process reads an input that cannot be read twice, which rules out both a restart and a move. */
+export class PipeWatch {
+  /** The one to run. */
+  readonly topology: Topology;
+  #unchecked: string[] = [];
+  #pipe: string | undefined;
+
+  constructor(topology: Topology) {
+    const stages = topology.stages.map((stage) =>
+      stage.kind === "source" && stage.source.settings.connector === undefined
+        ? { ...stage, source: this.#watched(stage.source) }
+        : stage,
+    );
+    this.topology = { ...topology, stages };
+  }
+
+  /** As messages show it. The partitions of a file source are named by their paths. */
+  get pipe(): string | undefined {
+    const path = this.#unchecked.find((path) => path === "-" || isSpecialFile(path));
+    this.#unchecked = [];
+    this.#pipe ??= path === "-" ? "stdin" : path;
+    return this.#pipe;
+  }
+
+  #watched(source: Source<unknown>): Source<unknown> {
+    const open: Source<unknown>["open"] = async (context) => {
+      const reader = await source.open(context);
+      this.#unchecked = [...new Set([...this.#unchecked, ...reader.partitions()])];
+      return reader;
+    };
+    return new Proxy(source, { get: (_, field) => (field === "open" ? open : Reflect.get(source, field)) });
+  }
+}
+
+function isSpecialFile(path: string): boolean {
+  try {
+    const found = statSync(path);
+    return !found.isFile() && !found.isDirectory();
+  } catch {
+    return false; // Another kind of source may name its partitions anything.
+  }
+}
