@@ -7,6 +7,8 @@ export class RecordCursor {
   /** Invariant: due >= timestamp. */
   due = 0;
   /** Offsets in `bytes`. */
+  keyStart = 0;
+  keyEnd = 0;
   dataStart = 0;
   dataEnd = 0;
   originStart = 0;
@@ -15,8 +17,6 @@ export class RecordCursor {
   readonly bytes: Buffer;
   readonly #reader: WireReader;
   readonly #appendTimeMs: number;
-  #keyStart = 0;
-  #keyEnd = 0;
 
   /** `appendTimeMs` is the timestamp of a record that has none. */
   constructor(bytes: Buffer, appendTimeMs: number) {
@@ -26,7 +26,7 @@ export class RecordCursor {
   }
 
   get key(): string {
-    return this.bytes.toString("utf8", this.#keyStart, this.#keyEnd);
+    return this.bytes.toString("utf8", this.keyStart, this.keyEnd);
   }
 
   /** False after the last. */
@@ -35,7 +35,7 @@ export class RecordCursor {
     if (this.end >= this.bytes.length) return false;
     reader.at = this.end + 1;
     this.end = reader.fieldEnd();
-    this.#keyStart = this.#keyEnd = this.dataStart = this.dataEnd = this.originStart = this.originEnd = 0;
+    this.keyStart = this.keyEnd = this.dataStart = this.dataEnd = this.originStart = this.originEnd = 0;
     this.timestamp = this.#appendTimeMs;
     let due = Number.NEGATIVE_INFINITY;
     while (reader.at < this.end) {
@@ -53,8 +53,8 @@ export class RecordCursor {
     const start = this.#reader.at;
     this.#reader.at = end;
     if (tag === KEY_TAG) {
-      this.#keyStart = start;
-      this.#keyEnd = end;
+      this.keyStart = start;
+      this.keyEnd = end;
     } else if (tag === DATA_TAG) {
       this.dataStart = start;
       this.dataEnd = end;

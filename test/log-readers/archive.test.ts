@@ -52,10 +52,9 @@ test("an archive reads back as its log does: keys, times, order and bad records"
 test("a crash at any put leaves each record in one file", async () => {
   const { logs, path, store, archive, archived, lines, copying } = await archiveRig();
   await logs.create("a", { shards: 3 });
-  let appended = 0;
   let crashes = 0;
   for (let allowed = 0; allowed < 5; allowed++) {
-    await logs.append("a", numbered(appended, (appended += 30)));
+    await logs.append("a", numbered(30 * allowed, 30 * allowed + 30));
     let puts = 0;
     const put = (name, content) => (puts++ === allowed ? Promise.reject(new Error("crash")) : store.put(name, content));
     await archive("a", { into: { ...store, put } }).catch(() => crashes++);
@@ -66,6 +65,20 @@ test("a crash at any put leaves each record in one file", async () => {
   expect(valuesByKey(archived())).toEqual(valuesByKey(numbered(0, 150)));
   await copying(archiveSource(path("archive"), { keyed: true, partitions: 2 }), "out").run();
   expect(valuesByKey(lines("out"))).toEqual(valuesByKey(numbered(0, 150)));
+});
+
+test("an archive whose first files were left by a crash does not start again from a later record", async () => {
+  const { logs, store, archive, archived } = await archiveRig();
+  const overtake = await smallLog(logs);
+  await logs.append("small", numbered(0, 2));
+  const put = async (name, content) => {
+    await store.put(name, content);
+    if (name.endsWith(".ndjson")) throw new Error("crash");
+  };
+  await expect(archive("small", { into: { ...store, put }, follow: true, rollMs: 1 })).rejects.toThrow("crash");
+  await overtake();
+  await expect(archive("small")).rejects.toThrow("missed 5 records");
+  expect(archived()).toHaveLength(2);
 });
 
 test("files roll by size and by age", async () => {

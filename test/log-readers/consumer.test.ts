@@ -12,7 +12,11 @@ function member(logs, log, seen, options = {}) {
     await shard.checkpoint();
     shards.delete(shard.id);
   });
-  return { shards, done, leave: () => (leaving.abort(), done) };
+  const leave = () => {
+    leaving.abort();
+    return done;
+  };
+  return { shards, done, leave };
 }
 
 test("members process parents before children, and finish with the log", async () => {
@@ -30,7 +34,8 @@ test("shards move as members join and leave, and across a restart, with no recor
   const seen = [];
   let appended = 0;
   const flow = async () => {
-    await logs.append("a", numbered(appended, (appended += 50)));
+    appended += 50;
+    await logs.append("a", numbered(appended - 50, appended));
     await expect.poll(() => seen.length, PATIENTLY).toBeGreaterThanOrEqual(appended);
   };
   const first = member(logs, "a", seen);

@@ -84,11 +84,13 @@ test("kill -9 of each party, with splits, merges and a rescale in mid-stream, lo
   let isSending = true;
   const sending = (async () => {
     while (isSending) {
-      await logs.append("raw", numbered(sent, (sent += 20)), { producer: "p", watermark: sent });
+      sent += 20;
+      await logs.append("raw", numbered(sent - 20, sent), { producer: "p", watermark: sent });
       await new Promise((resolve) => setTimeout(resolve, 50));
     }
     await logs.append("raw", [], { producer: "p", end: true });
   })();
+  sending.catch(() => {}); // It is awaited below, unless the test fails first.
   const progress = {
     first: async () => (await logs.describe("mid")).records,
     second: () => (existsSync(join(cwd, "out.ndjson")) ? readFileSync(join(cwd, "out.ndjson")).length : 0),

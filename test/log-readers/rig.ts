@@ -38,7 +38,11 @@ export async function logRig(security = {}) {
   /** Runs a job in the background. */
   const start = (app, state = undefined) => {
     const stopping = new AbortController();
-    const job = { warnings: [], report: undefined, stop: () => (stopping.abort(), job.done) };
+    const stop = () => {
+      stopping.abort();
+      return job.done;
+    };
+    const job = { warnings: [], report: undefined, stop };
     job.done = app.run({
       state: state && path(state),
       signal: stopping.signal,
@@ -80,7 +84,10 @@ export function numbered(from, to) {
 
 export function valuesByKey(records) {
   const byKey = {};
-  for (const { key, value } of records) (byKey[key] ??= []).push(value);
+  for (const { key, value } of records) {
+    byKey[key] ??= [];
+    byKey[key].push(value);
+  }
   return byKey;
 }
 

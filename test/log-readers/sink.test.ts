@@ -41,6 +41,7 @@ test("output waits for a server that is down, does not hold up a stop, and is th
   feed(25_000);
   await expect.poll(() => job.report?.stages.out.received, PATIENTLY).toBe(25_003);
   expect((await job.stop()).status).toBe("stopped");
+  expect(job.warnings).toContain('some output has not reached the log "a"; the state keeps it');
 
   feed(2);
   const resumed = run();

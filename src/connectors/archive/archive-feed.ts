@@ -8,7 +8,7 @@ import type { LogPosition } from "../log/page-batch.js";
 import type { PageFeed } from "../log/reader.js";
 import { LineReader } from "./lines.js";
 import type { ObjectStore } from "./object-store.js";
-import { countIn, getFile, getSegment, listSegments, type Segment } from "./segments.js";
+import { damaged, getFile, getSegment, listSegments, type Segment, segmentName } from "./segments.js";
 
 const PAGE_RECORDS = 4096;
 const PAGE_BYTES = 1 << 20;
@@ -47,7 +47,7 @@ export class ArchiveFeed implements PageFeed {
   }
 
   async *pages(cursor: string | undefined): AsyncGenerator<StoredPage> {
-    let count = cursor === undefined ? this.#starts[0]! : countIn(cursor);
+    let count = cursor === undefined ? this.#starts[0]! : parseLogCursor(cursor)!.count;
     // Each segment names the next, so one that is missing is noticed.
     for (let from = this.#starts.findLast((start) => start <= count)!; count < this.#last.to; from = count) {
       const segment = await getSegment(this.#store, from);
@@ -57,6 +57,7 @@ export class ArchiveFeed implements PageFeed {
           `${this.#store.locate("")} mixes the archives of two logs; keep them apart`,
         );
       }
+      if (segment.to === from) throw damaged(this.#store, segmentName(from), "was left unfinished");
       if (count >= segment.to) continue;
       const files: Buffer[] = [];
       for (const file of segment.files) files.push(await getFile(this.#store, file));

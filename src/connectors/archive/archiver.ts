@@ -7,7 +7,7 @@ import { LogConnection, withWayOut } from "../log/connection.js";
 import type { LogPlace } from "../log/place.js";
 import { lineOf } from "./lines.js";
 import type { ObjectStore } from "./object-store.js";
-import { countIn, fileName, getSegment, listSegments, putSegment, type Segment, type SegmentFile } from "./segments.js";
+import { fileName, getSegment, listSegments, putSegment, type Segment, type SegmentFile } from "./segments.js";
 
 export interface ArchiveOptions {
   /** The open files are closed once they are this large together, or have been open for `rollMs`. */
@@ -31,56 +31,36 @@ export async function archiveLog(place: LogPlace, store: ObjectStore, options: A
   signal.addEventListener("abort", stop);
   if (signal.aborted) stop();
 
-  const open = new OpenSegment(place.log, store);
-  const pages = connection.follow({ from });
+  const open = new OpenSegment(place.log, store, last === undefined);
   let timer: NodeJS.Timeout | undefined;
-  let isOld = false;
-  let interrupt = (): void => {};
-  const roll = async (): Promise<void> => {
+  let rolling: Promise<void> = Promise.resolve();
+  const roll = (): Promise<void> => {
     clearTimeout(timer);
     timer = undefined;
-    isOld = false;
-    await open.close();
-  };
-  const age = (): void => {
-    isOld = true;
-    interrupt();
+    rolling = rolling.then(() => open.close());
+    return rolling;
   };
   try {
-    for (let isDone = false; !isDone; ) {
-      // It is settled as a value, since it may reject while a roll is being waited for.
-      let arrival: { readonly page?: StoredPage; readonly error?: unknown } | undefined;
-      void pages
-        .next()
-        .then(
-          ({ value: page }) => ({ page }),
-          (error: unknown) => ({ error }),
-        )
-        .then((outcome) => {
-          arrival = outcome;
-          interrupt();
-        });
-      while (!arrival || isOld) {
-        if (isOld) await roll();
-        else await new Promise<void>((resolve) => (interrupt = resolve));
-      }
-      const { page, error } = arrival;
-      if (page) open.add(page);
-      if (open.sizeBytes > 0) timer ??= setTimeout(age, rollMs);
-      isDone = error !== undefined || !!page?.ended || (!follow && !!page?.caughtUp);
-      if (isDone || open.sizeBytes >= rollBytes) await roll();
-      if (error !== undefined && !signal.aborted) {
-        const hasBegun = last !== undefined || open.archived > 0;
-        throw hasBegun ? withWayOut(error, "An archive has no gaps, so go on in a new folder") : error;
-      }
+    for await (const page of connection.follow({ from })) {
+      if (!page) continue;
+      // The timer may have begun a roll, or be about to.
+      for (let awaited: unknown; awaited !== rolling; await awaited) awaited = rolling;
+      open.add(page);
+      if (!follow && page.caughtUp) break;
+      if (open.sizeBytes >= rollBytes) await roll();
+      else if (open.sizeBytes > 0) timer ??= setTimeout(() => roll().catch(stop), rollMs);
     }
-    return open.archived;
+  } catch (error) {
+    const hasBegun = last !== undefined || open.archived + open.sizeBytes > 0;
+    if (!connection.isClosed)
+      throw hasBegun ? withWayOut(error, "An archive has no gaps, so go on in a new folder") : error;
   } finally {
-    clearTimeout(timer);
     signal.removeEventListener("abort", stop);
     stop();
-    await pages.return(undefined);
+    // What has been read is kept whatever has gone wrong. If an earlier roll has failed, this rejects as that did.
+    await roll();
   }
+  return open.archived;
 }
 
 /** The segment that is being gathered. */
@@ -91,9 +71,11 @@ class OpenSegment {
   readonly #log: string;
   readonly #store: ObjectStore;
   readonly #files = new Map<number, { readonly sequence: number; records: number; readonly lines: LineBuffer }>();
+  #isFirst: boolean;
   #last: Pick<StoredPage, "cursor" | "watermark"> | undefined;
 
-  constructor(log: string, store: ObjectStore) {
+  constructor(log: string, store: ObjectStore, isFirst: boolean) {
+    this.#isFirst = isFirst;
     this.#log = log;
     this.#store = store;
   }
@@ -113,25 +95,22 @@ class OpenSegment {
 
   async close(): Promise<void> {
     if (this.#files.size === 0) return;
+    const { cursor, watermark } = this.#last!;
+    const { logId, count: to } = parseLogCursor(cursor)!;
+    const from = [...this.#files.values()].reduce((count, { records }) => count - records, to);
+    const empty: Segment = { log: this.#log, logId, from, to: from, watermark: null, files: [] };
+    // After a crash the archive must start at the same record, though retention may have moved "oldest" on.
+    if (this.#isFirst) await putSegment(this.#store, empty);
+    this.#isFirst = false;
     const files: SegmentFile[] = [];
     for (const [shard, { sequence, records, lines }] of [...this.#files].sort(([one], [other]) => one - other)) {
       const content = lines.take();
       await this.#store.put(fileName({ shard, sequence }), content);
       files.push({ shard, sequence, records, crc32: crc32(content) });
     }
-    const { cursor, watermark } = this.#last!;
-    const records = files.reduce((sum, file) => sum + file.records, 0);
-    const segment: Segment = {
-      log: this.#log,
-      logId: parseLogCursor(cursor)!.logId,
-      from: countIn(cursor) - records,
-      to: countIn(cursor),
-      watermark: Number.isFinite(watermark) ? watermark : null,
-      files,
-    };
-    await putSegment(this.#store, segment);
+    await putSegment(this.#store, { ...empty, to, watermark: Number.isFinite(watermark) ? watermark : null, files });
     this.#files.clear();
     this.sizeBytes = 0;
-    this.archived += records;
+    this.archived += to - from;
   }
 }

@@ -1,4 +1,3 @@
-import { parseLogCursor } from "../../log/cursor.js";
 import { MillraceError } from "../../model/errors.js";
 import { crc32 } from "../../state/crc32.js";
 import type { ObjectStore } from "./object-store.js";
@@ -81,11 +80,7 @@ export async function getFile(store: ObjectStore, file: SegmentFile): Promise<Bu
   throw damaged(store, fileName(file), bytes ? "is not as it was written" : "is missing");
 }
 
-export function countIn(cursor: string): number {
-  return parseLogCursor(cursor)!.count;
-}
-
-function segmentName(from: number): string {
+export function segmentName(from: number): string {
   return `${SEGMENTS}/${padded(from)}.json`;
 }
 
@@ -97,7 +92,7 @@ function checksumOf(fields: object): number {
   return crc32(Buffer.from(JSON.stringify(fields)));
 }
 
-function damaged(store: ObjectStore, name: string, finding: string): MillraceError {
+export function damaged(store: ObjectStore, name: string, finding: string): MillraceError {
   return new MillraceError(
     "FIX_INPUT",
     `the archive is damaged: ${store.locate(name)} ${finding}; restore it from a copy`,

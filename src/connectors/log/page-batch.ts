@@ -1,12 +1,11 @@
-import { isUtf8 } from "node:buffer";
 import { Fault } from "../../formats/input/fault.js";
 import { RecordCursor } from "../../log/record-cursor.js";
 import type { RecordOrigin } from "../../model/record.js";
 import type { BadRecord, SourceBatch } from "../../model/source.js";
-import { parseExactJson } from "../../rpc/json-value.js";
 import type { StoredBatch, StoredPage } from "../../rpc/log/stored-page.js";
 import { SLOT_COUNT, slotOf } from "../../state/slots.js";
 import { NOT_STARTED } from "../../watermark/progress.js";
+import type { JsonReader } from "./json-reader.js";
 import { readOrigin } from "./origin.js";
 import type { StreamPlan } from "./source-options.js";
 
@@ -50,7 +49,13 @@ export class PageBatch<T> implements SourceBatch<T> {
   #highest: number;
   #derived: number;
 
-  constructor(page: StoredPage, plan: StreamPlan<T>, slots: Slots, before: Omit<LogPosition, "cursor">) {
+  constructor(
+    page: StoredPage,
+    plan: StreamPlan<T>,
+    slots: Slots,
+    json: JsonReader,
+    before: Omit<LogPosition, "cursor">,
+  ) {
     this.keys = plan.keyed ? [] : undefined;
     this.#plan = plan;
     this.#slots = slots.endSlot - slots.startSlot < SLOT_COUNT ? slots : undefined;
@@ -61,7 +66,7 @@ export class PageBatch<T> implements SourceBatch<T> {
     for (const [index, batch] of page.batches.entries()) {
       if (batch.block !== this.#block) this.#endBlock();
       this.#block = batch.block;
-      this.#take(batch, index);
+      this.#take(batch, index, json);
     }
     if (page.caughtUp) this.#endBlock();
     this.watermark = Math.max(page.watermark, this.#derived);
@@ -99,8 +104,8 @@ export class PageBatch<T> implements SourceBatch<T> {
     if (maxDelayMs !== undefined) this.#derived = Math.max(this.#derived, this.#highest - maxDelayMs);
   }
 
-  #take(batch: StoredBatch, batchIndex: number): void {
-    const { maxDelayMs, maxAheadMs } = this.#plan;
+  #take(batch: StoredBatch, batchIndex: number, json: JsonReader): void {
+    const { maxDelayMs, maxAheadMs, check } = this.#plan;
     const { records, appendTimeMs } = batch;
     const latestAllowed = maxDelayMs === undefined ? Number.POSITIVE_INFINITY : appendTimeMs + maxAheadMs;
     const slots = this.#slots;
@@ -110,11 +115,11 @@ export class PageBatch<T> implements SourceBatch<T> {
       const { timestamp } = record;
       // A timestamp from the future moves the watermark only as its append time would.
       if (timestamp <= latestAllowed) this.#highest = Math.max(this.#highest, Math.min(timestamp, appendTimeMs));
-      const key = this.keys || slots ? record.key : "";
+      const key = this.keys || slots ? json.key(record) : "";
       if (slots && !holds(slots, slotOf(key))) continue;
       try {
         if (timestamp > latestAllowed) throw tooFarAhead(timestamp);
-        this.values.push(this.#valueOf(record));
+        this.values.push(check ? check(json.value(record)) : (json.value(record) as T));
       } catch (error) {
         if (!(error instanceof Fault)) throw error;
         this.rejects.push({ ...this.#placeOf(batch, sequence, record), reason: error.reason });
@@ -125,13 +130,6 @@ export class PageBatch<T> implements SourceBatch<T> {
       this.dues.push(Math.max(record.due, this.#derived));
       this.#places.push(batchIndex, sequence, record.originStart, record.originEnd);
     }
-  }
-
-  #valueOf({ bytes, dataStart, dataEnd }: RecordCursor): T {
-    const text = bytes.toString("utf8", dataStart, dataEnd);
-    if (text.includes("\ufffd") && !isUtf8(bytes.subarray(dataStart, dataEnd))) throw new Fault("it is not UTF-8");
-    const value = parseExactJson(text);
-    return this.#plan.check ? this.#plan.check(value) : (value as T);
   }
 
   #placeOf({ shard }: StoredBatch, line: number, record: RecordCursor): Omit<BadRecord, "reason"> {

@@ -1,6 +1,7 @@
 import type { SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../model/source.js";
 import type { StoredPage } from "../../rpc/log/stored-page.js";
 import { SLOT_COUNT } from "../../state/slots.js";
+import { JsonReader } from "./json-reader.js";
 import { type LogPosition, NOTHING_READ, PageBatch, type Slots } from "./page-batch.js";
 import type { StreamPlan } from "./source-options.js";
 
@@ -58,6 +59,7 @@ class KeyRange<T> {
   readonly #slots: Slots;
   readonly #pages: AsyncIterator<StoredPage | undefined>;
   readonly #wake: () => void;
+  readonly #json = new JsonReader();
   #position: Omit<LogPosition, "cursor">;
   #page: StoredPage | undefined;
   /** What to say while there is no page. A server that is away is not a log that is empty, which could become idle. */
@@ -80,7 +82,7 @@ class KeyRange<T> {
     if (!this.#isFetching && this.#status !== "ended") void this.#fetch();
     if (!page) return this.#status;
     this.#status = page.caughtUp && !page.ended ? "empty" : "loading";
-    const batch = new PageBatch(page, this.#plan, this.#slots, this.#position);
+    const batch = new PageBatch(page, this.#plan, this.#slots, this.#json, this.#position);
     this.#position = batch.position;
     return batch;
   }

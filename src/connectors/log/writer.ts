@@ -111,7 +111,9 @@ export class LogWriter<T> implements SinkWriter<T> {
         unsent = unsent.subarray(sizeBytes);
       } while (unsent.length > 0);
     } catch (error) {
-      throw this.#connection.isClosed ? LEFT_UNWRITTEN : asOutputError(error);
+      if (!this.#connection.isClosed) throw asOutputError(error);
+      this.#warn(`some output has not reached the log ${JSON.stringify(this.#connection.log)}; the state keeps it`);
+      throw LEFT_UNWRITTEN;
     }
     if (last.ended && this.#warnsOfEnd) {
       const producer = JSON.stringify(this.position.producer);

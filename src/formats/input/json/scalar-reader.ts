@@ -16,6 +16,12 @@ export class ScalarReader {
   end = 0;
   /** The same bytes, if they are all ASCII. Slicing this is several times faster than decoding. */
   private ascii: string | undefined;
+  private readonly shortNumbersOnly: boolean;
+
+  /** `shortNumbersOnly` leaves alone any number that a double might not hold exactly. */
+  constructor({ shortNumbersOnly = false } = {}) {
+    this.shortNumbersOnly = shortNumbersOnly;
+  }
 
   pointAt(bytes: Buffer): void {
     if (bytes === this.bytes) return;
@@ -62,6 +68,7 @@ export class ScalarReader {
     this.end = skipNumber(this.bytes, start);
     if (this.end === GIVE_UP) return undefined;
     const value = Number(this.ascii?.slice(start, this.end) ?? this.textOf(start, this.end));
+    if (this.shortNumbersOnly && (this.end - start > 15 || (this.end - start > 5 && Math.abs(value) < 1e-99))) return;
     return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : undefined;
   }
 

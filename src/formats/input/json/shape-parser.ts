@@ -22,13 +22,14 @@ interface Shape {
 export class ShapeParser {
   /** The record last scanned. */
   value: object | undefined;
-  private readonly reader = new ScalarReader();
   /** A shape moves up with each hit. */
   private readonly shapes: Shape[] = [];
   private gap = FIRST_LESSON_AFTER;
   private untilLesson = FIRST_LESSON_AFTER;
   private misses = 0;
   private resting = 0;
+
+  constructor(private readonly reader = new ScalarReader()) {}
 
   /** Returns the index after the object at `start`, or -1. The bytes must be valid UTF-8. */
   scan(bytes: Buffer, start: number): number {
