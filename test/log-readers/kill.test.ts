@@ -59,13 +59,13 @@ function startConsumer(cwd, ...words) {
   return { child, printed, outcome };
 }
 
-test("kill -9 of each party, with splits, merges and a rescale in mid-stream, loses and doubles nothing", {
+test("kill -9 of each party, with splits, merges and rescaling in mid-stream, loses and doubles nothing", {
   timeout: 240_000,
 }, async () => {
   const cwd = tempFolder({ "first.ts": FIRST, "second.ts": SECOND });
   const lines = (name) => jsonLinesOf(readFileSync(join(cwd, name), "utf8"));
   const consumers = [];
-  const workers = [2, 3];
+  const workers = [1, 2];
   const starts = {
     server: () => startMillrace("log serve --state logs", { cwd }),
     first: () => startMillrace(`run first.ts --state first --workers ${workers.shift()}`, { cwd }),
@@ -116,6 +116,13 @@ test("kill -9 of each party, with splits, merges and a rescale in mid-stream, lo
     running[party].child.kill("SIGKILL");
     await running[party].outcome;
     running[party] = starts[party]();
+  }
+  for (const shards of [3, 1]) {
+    await moves("first");
+    const scaling = millrace(`scale ${shards} --state first`, { cwd });
+    if (shards === 3) await logs.split("raw", 5);
+    const { status, stderr } = await scaling;
+    expect(status, stderr).toBe(0);
   }
   await moves("first");
   isSending = false;

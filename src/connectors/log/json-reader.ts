@@ -9,13 +9,17 @@ import { parseExactJson } from "../../rpc/json-value.js";
 /** Reads the keys and values of one partition's records, faster for those that are like earlier ones. */
 export class JsonReader {
   readonly #shapes = new ShapeParser(new ScalarReader({ shortNumbersOnly: true }));
-  readonly #keys = new StringTable();
+  readonly #texts = new StringTable();
   #bytes: Buffer = Buffer.alloc(0);
   #view: DataView = new DataView(new ArrayBuffer(0));
 
-  /** A log takes no key that is not UTF-8. */
   key({ bytes, keyStart, keyEnd }: RecordCursor): string {
-    return this.#keys.textOf(bytes, this.#viewOf(bytes), keyStart, keyEnd);
+    return this.text(bytes, keyStart, keyEnd);
+  }
+
+  /** For text that is likely to come again. */
+  text(bytes: Buffer, start: number, end: number): string {
+    return this.#texts.textOf(bytes, this.#viewOf(bytes), start, end);
   }
 
   /** What `parseExactJson` gives. Throws a `Fault`. */

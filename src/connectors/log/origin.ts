@@ -1,5 +1,6 @@
 import { MAX_VARINT_BYTES, WireReader, writeVarint } from "../../log/wire.js";
 import type { RecordOrigin } from "../../model/record.js";
+import type { JsonReader } from "./json-reader.js";
 
 // A record's origin, as a sink puts it in a log:
 //
@@ -28,7 +29,7 @@ export class OriginWriter {
 }
 
 /** False, with `origin` as it was, unless a sink wrote the bytes from `start` to `end`. */
-export function readOrigin(bytes: Buffer, start: number, end: number, origin: RecordOrigin): boolean {
+export function readOrigin(bytes: Buffer, start: number, end: number, origin: RecordOrigin, json: JsonReader): boolean {
   if (start === end || bytes[start] !== MARK) return false;
   const reader = new WireReader(bytes);
   reader.at = start + 1;
@@ -37,7 +38,7 @@ export function readOrigin(bytes: Buffer, start: number, end: number, origin: Re
   // The engine keeps the empty partition for itself.
   if (partitionEnd > end || partitionEnd === reader.at) return false;
   origin.position = position;
-  origin.partition = bytes.toString("utf8", reader.at, partitionEnd);
-  origin.branch = bytes.toString("utf8", partitionEnd, end);
+  origin.partition = json.text(bytes, reader.at, partitionEnd);
+  origin.branch = partitionEnd === end ? "" : bytes.toString("utf8", partitionEnd, end);
   return true;
 }

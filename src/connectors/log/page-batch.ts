@@ -41,6 +41,7 @@ export class PageBatch<T> implements SourceBatch<T> {
   readonly position: LogPosition;
   sizeBytes = 0;
   readonly #plan: StreamPlan<T>;
+  readonly #json: JsonReader;
   readonly #slots: Slots | undefined;
   readonly #batches: readonly StoredBatch[];
   /** For each value: the index of its batch, its sequence number, and the start and end of its origin. */
@@ -58,6 +59,7 @@ export class PageBatch<T> implements SourceBatch<T> {
   ) {
     this.keys = plan.keyed ? [] : undefined;
     this.#plan = plan;
+    this.#json = json;
     this.#slots = slots.endSlot - slots.startSlot < SLOT_COUNT ? slots : undefined;
     this.#batches = page.batches;
     this.#block = before.block;
@@ -66,7 +68,7 @@ export class PageBatch<T> implements SourceBatch<T> {
     for (const [index, batch] of page.batches.entries()) {
       if (batch.block !== this.#block) this.#endBlock();
       this.#block = batch.block;
-      this.#take(batch, index, json);
+      this.#take(batch, index);
     }
     if (page.caughtUp) this.#endBlock();
     this.watermark = Math.max(page.watermark, this.#derived);
@@ -89,7 +91,7 @@ export class PageBatch<T> implements SourceBatch<T> {
     const places = this.#places;
     const { shard, records } = this.#batches[places[4 * index]!]!;
     const sequence = places[4 * index + 1]!;
-    if (readOrigin(records, places[4 * index + 2]!, places[4 * index + 3]!, origin)) {
+    if (readOrigin(records, places[4 * index + 2]!, places[4 * index + 3]!, origin, this.#json)) {
       origin.branch += `\0${source}\0${shard}.${sequence}`;
       return;
     }
@@ -104,11 +106,12 @@ export class PageBatch<T> implements SourceBatch<T> {
     if (maxDelayMs !== undefined) this.#derived = Math.max(this.#derived, this.#highest - maxDelayMs);
   }
 
-  #take(batch: StoredBatch, batchIndex: number, json: JsonReader): void {
+  #take(batch: StoredBatch, batchIndex: number): void {
     const { maxDelayMs, maxAheadMs, check } = this.#plan;
     const { records, appendTimeMs } = batch;
     const latestAllowed = maxDelayMs === undefined ? Number.POSITIVE_INFINITY : appendTimeMs + maxAheadMs;
     const slots = this.#slots;
+    const json = this.#json;
     const record = new RecordCursor(records, appendTimeMs);
     this.sizeBytes += records.length;
     for (let sequence = batch.sequence; record.next(); sequence++) {

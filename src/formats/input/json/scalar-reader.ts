@@ -68,7 +68,7 @@ export class ScalarReader {
     this.end = skipNumber(this.bytes, start);
     if (this.end === GIVE_UP) return undefined;
     const value = Number(this.ascii?.slice(start, this.end) ?? this.textOf(start, this.end));
-    if (this.shortNumbersOnly && (this.end - start > 15 || (this.end - start > 5 && Math.abs(value) < 1e-99))) return;
+    if (this.shortNumbersOnly && !isSurelyExact(value, this.end - start)) return undefined;
     return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : undefined;
   }
 
@@ -81,4 +81,9 @@ export class ScalarReader {
     if (this.ascii === undefined) return this.bytes.toString("utf8", start, end);
     return end - start <= COPIED_SLICE_CHARS ? this.ascii.slice(start, end) : this.bytes.toString("latin1", start, end);
   }
+}
+
+/** Up to 15 digits survive in a double, unless the exponent is tiny. An exact number has no negative zero. */
+function isSurelyExact(value: number, chars: number): boolean {
+  return chars <= 15 && (chars <= 5 || Math.abs(value) >= 1e-99) && !Object.is(value, -0);
 }
