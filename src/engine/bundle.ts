@@ -1,7 +1,10 @@
 import { millrace } from "../generated/stored.js";
 import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";
+import { slotOf } from "../state/slots.js";
 import { type Progress, progressFrom } from "../watermark/progress.js";
+import { partialsWithin } from "./partials.js";
+import { holdsSlot, type SlotRange } from "./sharding.js";
 import { type Emit, Stamp } from "./stamp.js";
 
 const { Bundle } = millrace.v1;
@@ -75,18 +78,6 @@ export class BundleWriter {
   }
 }
 
-export function hasOrigins(bytes: Uint8Array): boolean {
-  return Bundle.decode(bytes).positions.length > 0;
-}
-
-/** The same records, with the progress of a stream that has not started. Undefined if there are none. */
-export function withoutProgress(bytes: Uint8Array): Uint8Array | undefined {
-  const bundle = Bundle.decode(bytes);
-  if (bundle.timestamps.length + bundle.partials.length === 0) return undefined;
-  bundle.progress = progressFrom();
-  return Bundle.encode(bundle).finish();
-}
-
 /** What a hop leads to: a stage, or a channel to one. */
 export interface BundleTarget {
   readonly receive: Emit;
@@ -94,9 +85,10 @@ export interface BundleTarget {
 }
 
 /** Hands a bundle's contents to `target`. Returns how many single records that was, and the progress that then holds. */
-export function readBundle(bytes: Uint8Array, target: BundleTarget): { items: number; progress: Progress } {
+export function readBundle(bytes: Uint8Array, reader: BundleTarget): { items: number; progress: Progress } {
   const bundle = Bundle.decode(bytes);
-  const { timestamps, behind, positions } = bundle;
+  const { timestamps, behind, positions, slots } = bundle;
+  const target = slots ? within(slots as SlotRange, reader) : reader;
   const stamp = new Stamp();
   const values = new Decoder(bundle.values);
   let items = 0;
@@ -117,4 +109,13 @@ export function readBundle(bytes: Uint8Array, target: BundleTarget): { items: nu
     target.absorb({ group: group!, due: due!, recordCount: Number(recordCount), byKey: byKey! });
   }
   return { items, progress: progressFrom(bundle.progress) };
+}
+
+function within(slots: SlotRange, target: BundleTarget): BundleTarget {
+  return {
+    receive(key, value, stamp): void {
+      if (holdsSlot(slots, slotOf(key))) target.receive(key, value, stamp);
+    },
+    absorb: (partials) => target.absorb(partialsWithin(partials, slots)),
+  };
 }

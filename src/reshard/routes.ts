@@ -1,11 +1,22 @@
-import { BundleWriter, hasOrigins, type Partials, readBundle, withoutProgress } from "../engine/bundle.js";
+import { BundleWriter, type Partials, readBundle } from "../engine/bundle.js";
 import type { ChannelEnds } from "../engine/edges.js";
-import { forEachPartial } from "../engine/partials.js";
-import { ALL_SLOTS, holdsSlot, nodeOfShard, overlaps, type ShardRange, type SlotRange } from "../engine/sharding.js";
-import { Encoder } from "../state/codec/encoder.js";
+import { partialsWithin } from "../engine/partials.js";
+import {
+  holdsSlot,
+  nodeOfShard,
+  overlaps,
+  type Sharding,
+  type ShardRange,
+  type SlotRange,
+} from "../engine/sharding.js";
+import { millrace } from "../generated/stored.js";
 import { slotOf } from "../state/slots.js";
 import { progressFrom } from "../watermark/progress.js";
 import type { Move } from "./move.js";
+
+const { Bundle } = millrace.v1;
+
+type Rerouted = [shard: string, bundle: Uint8Array][];
 
 /** All that decides where a bundle in flight goes. */
 export interface Routes {
@@ -16,36 +27,33 @@ export interface Routes {
 }
 
 /** The shards that have a shard's slots on the other side of a move. For a bystander, that is itself. */
-export function counterpartsOf(shard: string, from: Move["before"], to: Move["before"]): ShardRange[] {
+export function counterpartsOf(shard: string, from: Sharding, to: Sharding): ShardRange[] {
   const node = nodeOfShard(from, shard)!;
   const range = node.shards.find(({ name }) => name === shard)!;
   return to.nodes.find(({ name }) => name === node.name)!.shards.filter((other) => overlaps(other, range));
 }
 
 /** What becomes of a bundle that its receiver has not taken: a bundle for each shard that is to have part of it. */
-export function reroute(
-  bundle: Uint8Array,
-  { to, toShard, table }: ChannelEnds,
-  routes: Routes,
-): [string, Uint8Array][] {
+export function reroute(bytes: Uint8Array, { to, toShard, table }: ChannelEnds, routes: Routes): Rerouted {
+  const bundle = Bundle.decode(bytes);
+  if (bundle.timestamps.length + bundle.partials.length === 0) return [];
+  // Several old channels may go into one new one, so what a bundle said of its own channel's progress is left out.
+  bundle.progress = progressFrom();
   const heirs = counterpartsOf(toShard, routes.move.before, routes.move.after);
-  const takesAll = ({ name, firstSlot }: ShardRange): boolean => {
-    if (table === undefined) return firstSlot === ALL_SLOTS.firstSlot;
-    return routes.donors.get(name)?.get(to) === toShard;
-  };
-  if (heirs[0]!.name === toShard) return whole(bundle, heirs);
-  if (table !== undefined || routes.sinks.includes(to)) return whole(bundle, heirs.filter(takesAll));
-  return heirs.length === 1 ? whole(bundle, heirs) : divided(bundle, heirs);
+  const wholeTo = (shards: readonly ShardRange[]): Rerouted =>
+    shards.map(({ name }) => [name, Bundle.encode(bundle).finish()]);
+  if (heirs[0]!.name === toShard) return wholeTo(heirs);
+  if (table !== undefined) return wholeTo(heirs.filter(({ name }) => routes.donors.get(name)!.get(to) === toShard));
+  if (heirs.length === 1 || routes.sinks.includes(to)) return wholeTo(heirs.slice(0, 1));
+  if (heirs.length > 2 || bundle.slots) return divided(bytes, bundle.positions.length > 0, heirs);
+  // Decoding a full outbox would take a second. So it is doubled, though never twice, and each child takes its own keys.
+  return heirs.map(({ name, firstSlot, endSlot }, index) => {
+    const partials = bundle.partials.map((piece) => ({ ...piece, recordCount: index === 0 ? piece.recordCount : 0 }));
+    return [name, Bundle.encode({ ...bundle, partials, slots: { firstSlot, endSlot } }).finish()];
+  });
 }
 
-/** Several old channels may go into one new one, so what a bundle said of its own channel's progress is left out. */
-function whole(bundle: Uint8Array, shards: readonly ShardRange[]): [string, Uint8Array][] {
-  const records = withoutProgress(bundle);
-  return records ? shards.map(({ name }) => [name, records]) : [];
-}
-
-function divided(bundle: Uint8Array, shards: readonly ShardRange[]): [string, Uint8Array][] {
-  const withOrigins = hasOrigins(bundle);
+function divided(bundle: Uint8Array, withOrigins: boolean, shards: readonly ShardRange[]): Rerouted {
   const writers = shards.map(() => new BundleWriter(withOrigins));
   readBundle(bundle, {
     receive: (key, value, stamp) => writers[indexOfOwner(key, shards)]!.add(key, value, stamp),
@@ -53,24 +61,17 @@ function divided(bundle: Uint8Array, shards: readonly ShardRange[]): [string, Ui
       for (const [index, piece] of dividePartials(partials, shards)) writers[index]!.addPartials(piece);
     },
   });
-  return writers.flatMap((writer, index): [string, Uint8Array][] =>
-    writer.sizeBytes > 0 ? [[shards[index]!.name, writer.finish(progressFrom())]] : [],
-  );
+  return shards.map(({ name }, index) => [name, writers[index]!.finish(progressFrom())]);
 }
 
 /** By the index of the range that they are for. Only the job's total is ever shown, so the first counts for all. */
 export function dividePartials(partials: Partials, ranges: readonly SlotRange[]): [number, Partials<Uint8Array>][] {
-  const encoders = new Map<number, Encoder>();
-  forEachPartial(partials, (partial, key) => {
-    const index = indexOfOwner(key, ranges);
-    if (!encoders.has(index)) encoders.set(index, new Encoder());
-    encoders.get(index)!.write(key);
-    encoders.get(index)!.write(partial);
-  });
-  return Array.from(encoders, ([index, encoder], nth) => [
-    index,
-    { ...partials, recordCount: nth === 0 ? partials.recordCount : 0, byKey: new Uint8Array(encoder.take()) },
-  ]);
+  return ranges
+    .map((range, index): [number, Partials<Uint8Array>] => [
+      index,
+      partialsWithin(index === 0 ? partials : { ...partials, recordCount: 0 }, range),
+    ])
+    .filter(([, { byKey, recordCount }]) => byKey.length > 0 || recordCount > 0);
 }
 
 /** Precondition: the ranges are in order, and one of them has the key. */

@@ -1,17 +1,16 @@
-import { backlogName, endsOfChannel } from "../engine/edges.js";
-import { type Head, headRow, inboxHead, type StageHead } from "../engine/head.js";
+import { type Head, headRow, type StageHead } from "../engine/head.js";
 import { holdsSlot, nodeOfShard, type ShardRange } from "../engine/sharding.js";
 import { encodeValue } from "../state/codec/encoder.js";
 import { RESTORATION_KEY } from "../state/row-keys.js";
 import type { Store } from "../state/store.js";
-import type { Handover } from "./adopt.js";
+import { handoverFor, moveBatches } from "./batches.js";
 import { inheritCalls } from "./calls.js";
 import { Cells } from "./cells.js";
 import { Child, sizeOfChange } from "./child.js";
 import { HaltedParent } from "./halted-parent.js";
 import { LastCells } from "./last-cells.js";
 import { type Move, rolesIn } from "./move.js";
-import { counterpartsOf, type Routes, reroute } from "./routes.js";
+import { counterpartsOf, type Routes } from "./routes.js";
 import type { Handovers, MovedStage, ParentShard } from "./site.js";
 import { computationHead, donorOf, inheritSource, sharedOut } from "./stage-heads.js";
 
@@ -57,15 +56,15 @@ export class Transfer {
 
   /** Brings the children close behind the parents, which may be running. */
   async copy(): Promise<void> {
-    for (let rounds = 0; rounds < MAX_CATCH_UP_ROUNDS; ) {
-      const { isScanned, sizeBytes } = await this.#readEach();
-      if (!isScanned) continue;
+    while (!(await this.#readEach()).isScanned);
+    for (let round = 0; round < MAX_CATCH_UP_ROUNDS; round++) {
       await Promise.all(this.#children.map((child) => child.commit()));
-      rounds = sizeBytes < CAUGHT_UP_BYTES && rounds > 0 ? MAX_CATCH_UP_ROUNDS : rounds + 1;
+      const { isScanned, sizeBytes } = await this.#readEach();
+      if (isScanned && sizeBytes < CAUGHT_UP_BYTES) return;
     }
   }
 
-  /** Completes the children. It is the pause, so its work does not grow with the state. Precondition: the parents are halted. */
+  /** Completes the children once the parents have halted. It is the pause, so it must not grow with the state. */
   async handOver(): Promise<Handovers> {
     await this.#readEach();
     const halted = await Promise.all(this.#parents.map(({ range, shard }) => HaltedParent.open(range, shard)));
@@ -81,23 +80,8 @@ export class Transfer {
     const lastCells = new LastCells(this.#cells, donors);
     for (const [index, parent] of halted.entries()) await lastCells.move(parent, this.#parents[index]!.children);
     for (const queue of this.#cells.queues.values()) queue.finish();
-    await this.#moveBatches(halted, routes);
-    for (const child of this.#children) {
-      const parents = parentsOf(child);
-      // The first parent's epoch tells a sink whether a run has committed since the last restore.
-      const { restoration, head: first } = parents[0]!;
-      const head: Head = {
-        commit: 1,
-        epoch: first.epoch,
-        layoutVersion: this.#move.after.version,
-        journal: { first: 0, next: 0 },
-        stages: this.#stages.flatMap((stage) => this.#inheritStage(child, stage, parents) ?? []),
-        outboxes: child.outboxes.heads,
-        inboxes: [],
-      };
-      child.change({ key: RESTORATION_KEY, value: restoration });
-      child.change(headRow(head));
-    }
+    await moveBatches(halted, this.#children, routes);
+    for (const child of this.#children) this.#writeHead(child, parentsOf(child));
     await Promise.all(this.#children.map((child) => child.commit()));
     const handovers = new Map<string, Uint8Array>();
     for (const name of rolesIn(this.#move).bystanders)
@@ -124,24 +108,20 @@ export class Transfer {
     return round;
   }
 
-  /** A sink's batches go to its heir. Bundles between parents become the children's backlogs, after the parents' own. */
-  async #moveBatches(halted: readonly HaltedParent[], routes: Routes): Promise<void> {
-    const outboxes = halted.flatMap((sender) =>
-      sender.head.outboxes.map((outbox) => ({ sender, outbox, ends: endsOfChannel(outbox.name) })),
-    );
-    const isBacklog = ({ ends }: (typeof outboxes)[number]): number => Number(ends?.fromShard === ends?.toShard);
-    for (const { sender, outbox, ends } of outboxes.sort((a, b) => isBacklog(b) - isBacklog(a))) {
-      const receiver = ends ? halted.find(({ range }) => range.name === ends.toShard) : sender;
-      if (!receiver) continue;
-      const { children } = this.#parents[halted.indexOf(receiver)]!;
-      for await (const batch of sender.batches(outbox, inboxHead(receiver.head, outbox.name).nextSequence)) {
-        if (!ends) children[0]!.outboxes.append(outbox.name, batch);
-        for (const [name, bundle] of ends ? reroute(batch, ends, routes) : []) {
-          children.find((child) => child.name === name)!.outboxes.append(backlogName(ends!, name), bundle);
-        }
-        for (const child of children) await child.commitIfFull();
-      }
-    }
+  #writeHead(child: Child, parents: readonly HaltedParent[]): void {
+    // The first parent's epoch tells a sink whether a run has committed since the last restore.
+    const { restoration, head: first } = parents[0]!;
+    const head: Head = {
+      commit: 1,
+      epoch: first.epoch,
+      layoutVersion: this.#move.after.version,
+      journal: { first: 0, next: 0 },
+      stages: this.#stages.flatMap((stage) => this.#inheritStage(child, stage, parents) ?? []),
+      outboxes: child.outboxes.heads,
+      inboxes: [],
+    };
+    child.change({ key: RESTORATION_KEY, value: restoration });
+    child.change(headRow(head));
   }
 
   /** Undefined for a stage that does not run on the child, or has never run. */
@@ -154,21 +134,4 @@ export class Transfer {
     inheritCalls(child, name, kept("calls"), this.#cells.queues.get(`${name}/waiting`)?.entriesOf(child) ?? 0);
     return computationHead(child, name, parents);
   }
-}
-
-async function handoverFor(bystander: string, parents: readonly HaltedParent[], routes: Routes): Promise<Handover> {
-  const taken = new Map<string, number>();
-  const leftovers: Handover["leftovers"][number][] = [];
-  for (const parent of parents) {
-    for (const { channel, nextSequence } of parent.head.inboxes) {
-      if (endsOfChannel(channel)!.fromShard === bystander) taken.set(channel, nextSequence);
-    }
-    for (const outbox of parent.head.outboxes) {
-      if (endsOfChannel(outbox.name)?.toShard !== bystander) continue;
-      const bundles: Uint8Array[] = [];
-      for await (const bundle of parent.batches(outbox)) bundles.push(new Uint8Array(bundle));
-      leftovers.push({ channel: outbox.name, first: outbox.batches.first, bundles });
-    }
-  }
-  return { ...routes, taken, leftovers };
 }

@@ -10,7 +10,15 @@ import { getKey } from "../../src/rpc/query/client.js";
 import { numbered, servedJob } from "./served-jobs.js";
 import { authority, calling, isInstalled, relayTo, serving } from "./servers.js";
 
-const HELLO = { channel: "a>b", job: "job", graph: "graph", epoch: 3, first: 2 ** 40, next: 2 ** 40 + 5 };
+const HELLO = {
+  channel: "a>b",
+  job: "job",
+  graph: "graph",
+  layoutVersion: 2,
+  epoch: 3,
+  first: 2 ** 40,
+  next: 2 ** 40 + 5,
+};
 const ACK = { next: 2 ** 40, creditBytes: 8 << 20, epoch: 7 };
 const until = (read) => expect.poll(read, { timeout: 20_000, interval: 5 });
 

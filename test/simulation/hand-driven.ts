@@ -23,7 +23,7 @@ export interface HandOptions {
   readonly store?: MemoryStore;
 }
 
-export const IDENTITY = { job: "job", graph: "graph" };
+export const IDENTITY = { job: "job", graph: "graph", layoutVersion: 0 };
 
 /** A real shard with no commit loop and no peers: the test takes each step, and plays the other end of each link. */
 export class HandDrivenShard {

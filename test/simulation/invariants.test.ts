@@ -195,6 +195,12 @@ describe("invariant 5: a watermark", () => {
 describe("invariant 7: a channel's handshake", () => {
   const RESUMING = { ...HELLO, first: 1, next: 2 };
 
+  test("sends away a sender with another layout version, without refusing it for good", async () => {
+    const { back } = await receiverWithHistory();
+    const link = back.greet({ ...RESUMING, layoutVersion: 1, graph: "other", channel: "other" });
+    expect([link.closed, link.refusal, link.sent]).toEqual([true, undefined, []]);
+  });
+
   test.each([
     ["a gap", { first: 4, next: 5 }, /acknowledged bundles 2 to 3 of .*, and its state no longer has them; restore/],
     ["a sender that the receiver is ahead of", { next: 1 }, /it has 2 bundles of .*, and the sender only 1; restore/],
