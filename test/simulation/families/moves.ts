@@ -33,6 +33,8 @@ function look(ctx: Context<Numbered, Seen, Faults>): Seen {
 const witness: Computation<Numbered, Numbered, Seen, Faults> = {
   processRecord(ctx, { value, due }) {
     const seen = look(ctx);
+    if (due < (ctx.state.get()?.watermark ?? due))
+      ctx.produceTo("faults", `record ${value.id} is due in its key's past`);
     const last = seen.serials[value.sender] ?? -1;
     if (value.serial <= last) ctx.produceTo("faults", `record ${value.serial} of ${value.sender} came after ${last}`);
     ctx.state.set({ ...seen, count: seen.count + 1, serials: { ...seen.serials, [value.sender]: value.serial } });
