@@ -38,7 +38,8 @@ const CUTS = {
     first: (events) => events.filter(({ at }) => at < 50_000),
     options: {},
     second(stream, write) {
-      write("trail", stream.process("follow", TRAIL));
+      // Each of these keys has ties from several of the log's shards.
+      write("trail", stream.keyBy(({ n }) => n % 3).process("follow", TRAIL));
       const windows = stream.window(tumbling("2s"), { allowedLateness: "1s" }).aggregate("windows", { count: count() });
       write("revisions", windows);
       write("late", windows.late);

@@ -22,6 +22,8 @@ const { AppendRequest } = millrace.v1;
 
 /** A request ends once it is this large, which leaves room for one more record within the server's limit. */
 const FULL_REQUEST_BYTES = 2 << 20;
+/** Small batches share a request up to this size. Only the last one's watermark is sent, and readers wait for it. */
+const WATERMARK_GAP_BYTES = 256 << 10;
 /** How long a job that is stopping gives the server to take what is committed. */
 const PATIENCE_MS = 2000;
 
@@ -95,21 +97,18 @@ export class LogWriter<T> implements SinkWriter<T> {
 
   async write(batches: readonly SealedBatch[]): Promise<void> {
     const last = batches.at(-1)!.position as SinkPosition;
-    let unsent = Buffer.concat(batches.map(({ payload }) => payload));
-    let before = last.records - countOf(unsent);
     try {
       await this.ready;
-      do {
-        const { count, sizeBytes } = measure(unsent, MAX_APPEND_RECORDS, FULL_REQUEST_BYTES);
-        await this.#append(
-          unsent.subarray(0, sizeBytes),
-          before,
-          count,
-          sizeBytes === unsent.length ? last : undefined,
-        );
-        before += count;
-        unsent = unsent.subarray(sizeBytes);
-      } while (unsent.length > 0);
+      let gathered: Uint8Array[] = [];
+      let sizeBytes = 0;
+      for (const { payload, position } of batches) {
+        gathered.push(payload);
+        sizeBytes += payload.length;
+        if (sizeBytes < WATERMARK_GAP_BYTES && position !== last) continue;
+        await this.#appendAll(Buffer.concat(gathered), position as SinkPosition);
+        gathered = [];
+        sizeBytes = 0;
+      }
     } catch (error) {
       if (!this.#connection.isClosed) throw asOutputError(error);
       this.#warn(`some output has not reached the log ${JSON.stringify(this.#connection.log)}; the state keeps it`);
@@ -150,6 +149,18 @@ export class LogWriter<T> implements SinkWriter<T> {
     } catch (error) {
       throw connection.isClosed ? LEFT_UNWRITTEN : asOutputError(error);
     }
+  }
+
+  /** `after` is the position that follows the records. */
+  async #appendAll(records: Buffer, after: SinkPosition): Promise<void> {
+    let unsent = records;
+    let before = after.records - countOf(records);
+    do {
+      const { count, sizeBytes } = measure(unsent, MAX_APPEND_RECORDS, FULL_REQUEST_BYTES);
+      await this.#append(unsent.subarray(0, sizeBytes), before, count, sizeBytes === unsent.length ? after : undefined);
+      before += count;
+      unsent = unsent.subarray(sizeBytes);
+    } while (unsent.length > 0);
   }
 
   /** `before` of the sink's records precede these, and `time` holds after them. */
