@@ -13,6 +13,8 @@ export interface Limits {
   readonly outboxBytes: number;
   /** How much of one channel a receiver holds in memory. */
   readonly creditBytes: number;
+  /** The least that a watermark moves when only the wall clock moves it. */
+  readonly clockStepMs: number;
 }
 
 export const DEFAULT_LIMITS: Limits = {
@@ -20,6 +22,7 @@ export const DEFAULT_LIMITS: Limits = {
   cacheBytes: 32 << 20,
   outboxBytes: 32 << 20,
   creditBytes: 8 << 20,
+  clockStepMs: 90,
 };
 
 /** Whoever runs a shard. */

@@ -23,7 +23,7 @@ import { SourceStage } from "./source-stage.js";
 import type { Turn } from "./turn.js";
 import { type Inlet, type RunningStage, Wiring } from "./wiring.js";
 
-/** How often a watermark that follows the wall clock is moved on. */
+/** How often a watermark that follows the wall clock is moved on. A little over its step, as timers may be early. */
 const TICK_MS = 100;
 
 /** The most records and timers in a turn while the shard travels light. */

@@ -53,7 +53,12 @@ export class SourceStage {
     this.#received = this.#head.received;
     this.outputs = new StageOutputs(this.#head);
     this.#all = new Partitions(host.cache, plan.name);
-    this.#watermark = new SourceWatermark(this.outputs.progress, plan.source.timing, this.#span);
+    this.#watermark = new SourceWatermark(
+      this.outputs.progress,
+      plan.source.timing,
+      this.#span,
+      host.limits.clockStepMs,
+    );
     this.#emitter = new BatchEmitter(plan, this.outputs, this.#watermark, () => this.onProgress());
     this.#emitter.traces = needsOrigins;
     this.#lead = new Lead(host.limits.turnUnits);

@@ -69,7 +69,7 @@ export async function testJob(app: Pipeline, options: TestJobOptions = {}): Prom
   const cluster = new TestCluster({
     topology,
     layout: planLayout(topology, { shards, isolate: false }),
-    limits: { ...DEFAULT_LIMITS, turnUnits: turnRecords, cacheBytes },
+    limits: { ...DEFAULT_LIMITS, turnUnits: turnRecords, cacheBytes, clockStepMs: 0 },
     clock,
     restartAfterEveryCommit: options.restartAfterEveryCommit ?? false,
   });

@@ -16,12 +16,14 @@ export class SourceWatermark {
   readonly #output: Progress;
   readonly #timing: SourceTiming;
   readonly #span: TimeSpan;
+  readonly #clockStepMs: number;
   /** The minimum over the partitions other than the one being read. */
   #others = ENDED;
   /** While all partitions are idle: the watermark less the wall clock. */
   #runOnOffset: number | undefined;
 
-  constructor(output: Progress, timing: SourceTiming, span = ALL_TIME) {
+  constructor(output: Progress, timing: SourceTiming, span = ALL_TIME, clockStepMs = 0) {
+    this.#clockStepMs = clockStepMs;
     this.#output = output;
     this.#timing = timing;
     this.#span = span;
@@ -73,7 +75,7 @@ export class SourceWatermark {
       output.idle = false;
       this.#raise(ENDED);
     } else if (!this.#timing.eventTime) {
-      if (open) this.#raise(now);
+      if (open) this.#followClock(now);
     } else {
       const slowest = this.#slowest(all, now);
       output.idle = slowest === ENDED;
@@ -89,7 +91,14 @@ export class SourceWatermark {
     }
     // Before the first record there is no pace to keep, and running on would make a replay from the start late.
     const hasBegun = this.#output.highest > this.#span.fromMs;
-    if (hasBegun && this.#timing.idleMs !== undefined) this.#raise(now + this.#runOnOffset);
+    if (hasBegun && this.#timing.idleMs !== undefined) this.#followClock(now + this.#runOnOffset);
+  }
+
+  /** Each move is committed, and takes time in which the clock moves again. So only a waiting record hurries one. */
+  #followClock(watermark: number): void {
+    const { watermark: present, highest } = this.#output;
+    const recordWaits = !this.#timing.eventTime && highest >= present;
+    if (recordWaits || watermark >= present + this.#clockStepMs) this.#raise(watermark);
   }
 
   #slowest(all: readonly PartitionTime[], now: number, except?: PartitionTime): number {

@@ -42,6 +42,8 @@ export function drawScenario(random: Random, family: Family): Scenario {
       cacheBytes: random.pick([1, 8000, DEFAULT_LIMITS.cacheBytes]),
       outboxBytes: random.pick([1, 200, DEFAULT_LIMITS.outboxBytes]),
       creditBytes: random.pick([1, 100, DEFAULT_LIMITS.creditBytes]),
+      // Idle times and storms are a few milliseconds here.
+      clockStepMs: 0,
     },
     batchRecords: random.pick([1, 4, 50]),
     syncMs: random.pick([0.3, 2, 8]),

@@ -48,10 +48,15 @@ describe("holds", () => {
 describe("a source's watermark", () => {
   const NOW = 1_000_000;
 
-  function source(timing) {
+  function source(timing, clockStepMs = 0) {
     const output = progressFrom();
     const [a, b] = [new PartitionTime(), new PartitionTime()];
-    const watermark = new SourceWatermark(output, { eventTime: true, maxDelayMs: 10, ...timing });
+    const watermark = new SourceWatermark(
+      output,
+      { eventTime: true, maxDelayMs: 10, ...timing },
+      undefined,
+      clockStepMs,
+    );
     const read = (partition, timestamp, now = NOW) => {
       watermark.focus(partition, [a, b], now);
       const due = watermark.dueOf(partition, timestamp);
@@ -108,6 +113,23 @@ describe("a source's watermark", () => {
     read(a, 20);
     read(b, 500);
     expect(review(NOW + 1000)).toBe(10);
+  });
+
+  test("follows the wall clock in steps, so that a quiet job does not commit without pause", () => {
+    const idle = source({ idleMs: 30 }, 100);
+    idle.read(idle.a, 20);
+    idle.empty(idle.a, NOW);
+    idle.b.status = "ended";
+    expect([30, 31, 129, 130, 131].map((later) => idle.review(NOW + later))).toEqual([10, 10, 10, 110, 110]);
+
+    const { output, watermark, a, read } = source({ eventTime: false, maxDelayMs: undefined }, 100);
+    const after = (laterMs) => {
+      watermark.review([a], true, NOW + laterMs);
+      return output.watermark - NOW;
+    };
+    expect([0, 1, 99, 100].map(after)).toEqual([0, 0, 0, 100]);
+    read(a, NOW + 105, NOW + 105);
+    expect([105, 106, 107].map(after)).toEqual([105, 106, 106]);
   });
 
   test("with all idle or ended, it runs on with the wall clock", () => {
