@@ -68,6 +68,7 @@ export class Ledger {
       if (account !== accountOf(serial) || count !== expected) {
         throw new Error(`expected count ${expected} of ${accountOf(serial)}, not ${JSON.stringify(value)}`);
       }
+      if (serial !== (count - 1) * ACCOUNTS + (serial % ACCOUNTS)) throw new Error(`charge ${serial} is out of order`);
       this.#counts.set(account, count);
       this.#early.add(serial);
       while (this.#early.delete(this.settled)) this.settled++;

@@ -24,7 +24,10 @@ async function main({ faults, seed, layout: only }: Flags): Promise<void> {
     rmSync(folder, { recursive: true, force: true });
     const dealt = Object.entries(result.faults).map(([fault, count]) => `${count} ${fault}`);
     const seconds = Math.round((performance.now() - startMs) / 1000);
-    console.log(`${layout}: ${share} faults (${dealt.join(", ")}), ${result.records} records once each, ${seconds}s`);
+    const moves = result.moves > 0 ? ` ${result.moves} moves,` : "";
+    console.log(
+      `${layout}: ${share} faults (${dealt.join(", ")}),${moves} ${result.records} records once each, ${seconds}s`,
+    );
   }
 }
 

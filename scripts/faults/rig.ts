@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { freeAddresses, signal, workersOf } from "./processes.js";
 
-export const LAYOUTS = ["isolate", "workers", "nodes"] as const;
+export const LAYOUTS = ["isolate", "workers", "nodes", "moves"] as const;
 export type LayoutName = (typeof LAYOUTS)[number];
 
 const COMMAND = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -25,24 +25,24 @@ export class Rig {
   readonly #commands = new Set<ChildProcess>();
   #closed = false;
 
-  static async start(layout: LayoutName, folder: string): Promise<Rig> {
-    return new Rig(layout, folder, await freeAddresses(NODES.length));
+  static async start(layout: LayoutName, folder: string, pipeline = PIPELINE): Promise<Rig> {
+    return new Rig(layout, folder, pipeline, await freeAddresses(NODES.length));
   }
 
-  private constructor(layout: LayoutName, folder: string, addresses: readonly string[]) {
+  private constructor(layout: LayoutName, folder: string, pipeline: string, addresses: readonly string[]) {
     this.address = addresses[0]!;
     this.supervised = layout !== "nodes";
     if (this.supervised) {
-      const spread = layout === "isolate" ? ["--isolate"] : ["--workers", "2"];
+      const spread = layout === "isolate" ? ["--isolate"] : ["--workers", layout === "moves" ? "1" : "2"];
       const state = join(folder, "state");
-      this.#keep(["run", PIPELINE, ...spread, "--state", state, "--listen", this.address, "--hang-timeout", "2s"]);
+      this.#keep(["run", pipeline, ...spread, "--state", state, "--listen", this.address, "--hang-timeout", "2s"]);
       return;
     }
     const config = join(folder, "nodes.json");
     const nodes = Object.fromEntries(NODES.map((name, index) => [name, addresses[index]]));
     writeFileSync(config, JSON.stringify({ isolate: true, nodes }));
     for (const name of NODES)
-      this.#keep(["node", PIPELINE, "--config", config, "--name", name, "--state", join(folder, name)]);
+      this.#keep(["node", pipeline, "--config", config, "--name", name, "--state", join(folder, name)]);
   }
 
   /** The supervisor, or the nodes. */

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "millrace/client";
 import { Ledger } from "./ledger.js";
+import { Mover } from "./mover.js";
 import { signal, waitUntil } from "./processes.js";
 import { type LayoutName, Rig } from "./rig.js";
 
@@ -14,6 +15,8 @@ export type Fault = (typeof DECK)[number];
 
 const LONGEST_PAUSE_MS = 800;
 const LONGEST_GAP_MS = 400;
+/** From 1 to 4 to 2 shards. */
+const LEAST_MOVES = 2;
 
 export interface TrialPlan {
   readonly layout: LayoutName;
@@ -25,14 +28,19 @@ export interface TrialPlan {
 
 export interface TrialResult {
   readonly records: number;
+  readonly moves: number;
   readonly faults: Readonly<Partial<Record<Fault, number>>>;
 }
 
-/** Strikes a job under live load again and again. Throws unless every acknowledged record is counted once. */
+/** Strikes a job under live load again and again. Throws unless every acknowledged record is counted once, in its key's order. */
 export async function runTrial({ layout, faults, seed, folder }: TrialPlan): Promise<TrialResult> {
   const random = seededRandom(seed);
   const rig = await Rig.start(layout, folder);
   const ledger = new Ledger(connect(rig.address, { token: rig.token }));
+  const mover = layout === "moves" ? new Mover(rig.address, rig.token) : undefined;
+  const moved = async (count: number): Promise<void> => {
+    if (mover) await waitUntil(`move ${count}`, () => !!rig.failure || mover.moves >= count);
+  };
   const settle = async (count: number): Promise<void> => {
     await waitUntil(
       `the receipts of ${count} charges`,
@@ -46,23 +54,26 @@ export async function runTrial({ layout, faults, seed, folder }: TrialPlan): Pro
     for (let n = 0; n < faults; n++) {
       // Some faults come while the job still recovers, but never so many in a row as to pass for a crash loop.
       if (random() < 0.6 || n % 3 === 0) await settle(ledger.sent + 1);
+      // Or else the faults would undo every move.
+      if (mover && n % 2 === 1) await moved(mover.moves + 1);
       await sleep(random() * LONGEST_GAP_MS);
       if (deck.length === 0) deck = [...DECK];
       const [fault] = deck.splice(Math.floor(random() * deck.length), 1) as [Fault];
       await strike(rig, fault, random(), random() * LONGEST_PAUSE_MS);
       dealt[fault] = (dealt[fault] ?? 0) + 1;
     }
+    await moved(LEAST_MOVES);
     await settle(ledger.sent + 1);
     await ledger.stopSending();
     await settle(ledger.sent);
     await ledger.checkState();
-    return { records: ledger.sent, faults: dealt };
+    return { records: ledger.sent, moves: mover?.moves ?? 0, faults: dealt };
   } catch (error) {
     const log = rig.log.split("\n").slice(-20).join("\n");
     throw new Error(`${layout}, seed ${seed}: ${(error as Error).message}\n${log}`, { cause: error });
   } finally {
     ledger.close();
-    await rig.close();
+    await Promise.all([mover?.stop(), rig.close()]);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Shards } from "../cluster/shards.js";
+import { CallingStage } from "../engine/calling-stage.js";
 import { CommitLoop, type Hold, type LoopEvents } from "../engine/commit-loop.js";
 import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { Shard, ShardPlan } from "../engine/shard.js";
@@ -106,6 +107,11 @@ export class ShardGroup implements Shards {
   listKeys(name: string, stage: string, after: string | undefined, limit: number): Promise<KeyPage> {
     const shard = this.#shard(name);
     return shard.reader.list(shard.computation(stage), after, limit);
+  }
+
+  awaitsCalls(name: string, stage: string): boolean {
+    const computation = this.#shard(name).computation(stage);
+    return computation instanceof CallingStage && !computation.drained;
   }
 
   hold(leaseMs: number): Hold[] {

@@ -1,4 +1,3 @@
-import type { LoadMeter } from "../cluster/autoscale/load-meter.js";
 import type { OpenShards } from "../cluster/worker.js";
 import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
@@ -23,7 +22,10 @@ export function workerShards(topology: Topology): OpenShards {
   return async (assignment, { addressOf, control, warn }) => {
     const { graph, peers, clients, loadIntervalMs, ...plan } = assignment as Assignment;
     requireSameGraph(graph, describeGraph(topology, layoutUnder({ ...plan, topology }, plan.share.sharding)));
-    const meter = loadIntervalMs === undefined ? undefined : await meterFor(topology, loadIntervalMs);
+    const meter =
+      loadIntervalMs === undefined
+        ? undefined
+        : new (await import("../cluster/autoscale/load-meter.js")).LoadMeter(topology, loadIntervalMs);
     const host = await ShardHost.open({
       ...{ ...plan, topology, control, warn },
       serving: { peers: { ...peers, addressOf }, clients },
@@ -33,18 +35,12 @@ export function workerShards(topology: Topology): OpenShards {
       shards: host.group,
       addresses: host.addresses,
       pipe: () => host.pipe,
-      loads: () => meter?.loads(host.group.status()) ?? [],
+      loads: () => meter?.loads(host.group) ?? [],
       moves: () => host.moves(),
       reassign: (next) => host.reassign((next as Assignment).share),
       close: () => host.close(),
     };
   };
-}
-
-async function meterFor({ stages }: Topology, intervalMs: number): Promise<LoadMeter> {
-  const { LoadMeter } = await import("../cluster/autoscale/load-meter.js");
-  const sinks = stages.flatMap(({ kind, name }) => (kind === "sink" ? name : []));
-  return new LoadMeter(sinks, intervalMs);
 }
 
 function requireSameGraph(supervisors: string, own: string): void {

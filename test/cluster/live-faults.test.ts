@@ -7,6 +7,7 @@ it.each([
   ["isolate", 8],
   ["workers", 3],
   ["nodes", 3],
+  ["moves", 3],
 ] as const)(
   "every acknowledged record counts once, as %s, through %i kills and freezes under live load",
   { timeout: 120_000 },

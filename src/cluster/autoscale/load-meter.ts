@@ -1,10 +1,16 @@
 import type { Sampler } from "../../engine/host.js";
 import type { ShardStatus } from "../../engine/shard-status.js";
+import type { Topology } from "../../model/topology.js";
 import { slotOf } from "../../state/slots.js";
 import { evenestCut, heaviestOf, type Piece, type ShardLoad, weightOf } from "./load.js";
 
 /** How many handler calls are timed in an interval, give or take a factor of two. */
 const SAMPLES = 512;
+/** Generous figures for what a record costs outside its handler, and for a commit with its messages. */
+const CHORE_MS = 0.02;
+const COMMIT_MS = 10;
+/** More unacknowledged output than a reader that keeps up leaves. */
+const BACKLOG_BYTES = 1 << 20;
 
 /** What one shard has done in an interval. */
 export interface Work {
@@ -12,6 +18,8 @@ export interface Work {
   readonly calls: readonly Piece[];
   /** What is not timed, weighted by records: reading, writing, and taking records from other shards. */
   readonly chores: readonly Piece[];
+  readonly commits: number;
+  readonly isWaiting: boolean;
 }
 
 /** Times a random few of a shard's handler calls. The others cost a decrement. */
@@ -44,7 +52,7 @@ export class ShardSampler implements Sampler {
   }
 
   /** Ends the interval. `writes` is what the shard's sinks have taken in it. */
-  take(writes: readonly Piece[]): Work {
+  take(writes: readonly Piece[]): Pick<Work, "calls" | "chores"> {
     const [samples, stride, reads] = [this.#calls, this.#stride, [...this.#reads.values()]];
     const fromElsewhere = Math.max(0, samples.length * stride - weightOf(reads));
     this.#calls = [];
@@ -58,30 +66,44 @@ export class ShardSampler implements Sampler {
   }
 }
 
-/** Shares out the time that a process was at work. What its handlers did not take goes to the chores, by their counts. */
-export function loadsOf(work: ReadonlyMap<string, Work>, busyMs: number, elapsedMs: number): ShardLoad[] {
+/**
+ * Shares out the time that a process was active. What its handlers did not take goes to the chores, by their counts.
+ * But a shard with time to spare spends it on many small commits, which give way to more input, and so are no load.
+ */
+export function loadsOf(work: ReadonlyMap<string, Work>, activeMs: number, elapsedMs: number): ShardLoad[] {
   const all = [...work.values()];
   const handlersMs = weightOf(all.flatMap(({ calls }) => calls));
-  const msPerChore = Math.max(0, busyMs - handlersMs) / (weightOf(all.flatMap(({ chores }) => chores)) || 1);
-  return Array.from(work, ([shard, { calls, chores }]) => {
-    const pieces = [...calls, ...chores.map((chore) => ({ ...chore, weight: chore.weight * msPerChore }))];
-    const busy = weightOf(pieces) / Math.max(busyMs, handlersMs, Number.MIN_VALUE);
-    const processBusy = busyMs / elapsedMs;
-    return { shard, processBusy, busy: busy * processBusy, cut: evenestCut(pieces), heaviest: heaviestOf(pieces) };
+  const choreCount = weightOf(all.flatMap(({ chores }) => chores));
+  const commitsMs = all.reduce((sum, { commits }) => sum + commits * COMMIT_MS, 0);
+  const restMs = Math.max(0, activeMs - handlersMs);
+  const choresMs = Math.max(Math.min(restMs, choreCount * CHORE_MS), restMs - commitsMs);
+  const processBusy = Math.min(activeMs, handlersMs + choresMs) / elapsedMs;
+  return Array.from(work, ([shard, { calls, chores, isWaiting }]) => {
+    const timed = chores.map((chore) => ({ ...chore, weight: (chore.weight * choresMs) / (choreCount || 1) }));
+    const pieces = [...calls, ...timed];
+    const busy = (processBusy * weightOf(pieces)) / (handlersMs + choresMs || 1);
+    return { shard, processBusy, busy, isWaiting, cut: evenestCut(pieces), heaviest: heaviestOf(pieces) };
   });
+}
+
+/** The shards of one process. */
+export interface Measured {
+  status(): ShardStatus[];
+  /** Whether a computation has calls out to a service. */
+  awaitsCalls(shard: string, stage: string): boolean;
 }
 
 /** Measures the load of one process's shards. */
 export class LoadMeter {
-  readonly #sinks: readonly string[];
+  readonly #kinds: ReadonlyMap<string, string>;
   readonly #intervalMs: number;
   readonly #samplers = new Map<string, ShardSampler>();
-  readonly #written = new Map<string, number>();
+  #before: readonly ShardStatus[] = [];
   #since = performance.eventLoopUtilization();
   #loads: readonly ShardLoad[] = [];
 
-  constructor(sinks: readonly string[], intervalMs: number) {
-    this.#sinks = sinks;
+  constructor({ stages }: Topology, intervalMs: number) {
+    this.#kinds = new Map(stages.map(({ name, kind }) => [name, kind]));
     this.#intervalMs = intervalMs;
   }
 
@@ -92,26 +114,29 @@ export class LoadMeter {
   }
 
   /** Those of the last whole interval. */
-  loads(shards: readonly ShardStatus[]): readonly ShardLoad[] {
+  loads(measured: Measured): readonly ShardLoad[] {
     const { active, idle } = performance.eventLoopUtilization(this.#since);
     if (active + idle < this.#intervalMs) return this.#loads;
+    const shards = measured.status();
+    const work = new Map(shards.map((shard) => [shard.name, this.#workOf(shard, measured)]));
+    for (const name of this.#samplers.keys()) if (!work.has(name)) this.#samplers.delete(name);
+    this.#before = shards;
     this.#since = performance.eventLoopUtilization();
-    for (const name of this.#samplers.keys())
-      if (!shards.some((shard) => shard.name === name)) this.#samplers.delete(name);
-    const work = shards.map(
-      (shard) => [shard.name, this.#samplers.get(shard.name)!.take(this.#writesOf(shard))] as const,
-    );
-    this.#loads = loadsOf(new Map(work), active, active + idle);
+    this.#loads = loadsOf(work, active, active + idle);
     return this.#loads;
   }
 
-  #writesOf({ stages }: ShardStatus): Piece[] {
-    return stages
-      .filter(({ name }) => this.#sinks.includes(name))
-      .map(({ name, received }) => {
-        const weight = received - (this.#written.get(name) ?? received);
-        this.#written.set(name, received);
-        return { kind: "sink", stage: name, key: "", slot: 0, weight };
-      });
+  #workOf(now: ShardStatus, measured: Measured): Work {
+    const before = this.#before.find(({ name }) => name === now.name) ?? now;
+    const ofKind = (kind: string): ShardStatus["stages"] =>
+      now.stages.filter(({ name }) => this.#kinds.get(name) === kind);
+    const writes = ofKind("sink").map(({ name, received }): Piece => {
+      const weight = received - (before.stages.find((stage) => stage.name === name)?.received ?? 0);
+      return { kind: "sink", stage: name, key: "", slot: 0, weight };
+    });
+    const isWaiting =
+      now.outboxes.some(({ sizeBytes }) => sizeBytes >= BACKLOG_BYTES) ||
+      ofKind("computation").some(({ name }) => measured.awaitsCalls(now.name, name));
+    return { ...this.#samplers.get(now.name)!.take(writes), commits: now.commit - before.commit, isWaiting };
   }
 }

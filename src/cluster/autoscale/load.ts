@@ -5,6 +5,8 @@ export interface ShardLoad {
   readonly processBusy: number;
   /** The shard's own part of that. */
   readonly busy: number;
+  /** At the end of that time, it had calls out to a service, or a backlog for a sink or another shard. */
+  readonly isWaiting: boolean;
   /** The split that divides its work most evenly, and the lighter side's share of it. Undefined if all is in one slot. */
   readonly cut: { readonly slot: number; readonly share: number } | undefined;
   /** The largest piece of its work that no split could divide. */

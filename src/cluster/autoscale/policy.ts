@@ -26,8 +26,8 @@ export interface Observation {
   readonly nowMs: number;
   /** The nodes that can be split, with their shards in the order of their slots. */
   readonly nodes: readonly { readonly name: string; readonly shards: readonly string[] }[];
-  /** By shard. One that is down has none. `isSettled` is true if it had nothing left to do at that instant. */
-  readonly loads: ReadonlyMap<string, ShardLoad & { readonly isSettled: boolean }>;
+  /** By shard. One that is down has none. */
+  readonly loads: ReadonlyMap<string, ShardLoad>;
 }
 
 /** All that the policy keeps from one observation to the next. */
@@ -54,7 +54,8 @@ interface Trend {
   readonly node: Observation["nodes"][number];
   readonly latest: ShardLoad;
   readonly isBehind: boolean;
-  readonly hasSettled: boolean;
+  readonly keptWaiting: boolean;
+  readonly processBusy: number;
   readonly busy: number;
   /** The part of its process's time that a split would take away. */
   readonly relief: number;
@@ -65,7 +66,7 @@ export function decide(settings: Settings, before: Memory, now: Observation): Ve
   const firstKept = before.recent.findLastIndex(({ nowMs }) => now.nowMs - nowMs >= settings.patienceMs);
   const recent = [...before.recent.slice(Math.max(0, firstKept)), now];
   const trends = firstKept < 0 ? new Map<string, Trend>() : trendsOf(recent, now);
-  const memory = { ...before, recent, quietSinceMs: quietPairs(before, now) };
+  const memory = { ...before, recent, quietSinceMs: quietPairs(before, trends, now) };
   const behind = [...trends.values()].filter(({ isBehind }) => isBehind).sort((a, b) => b.relief - a.relief);
   const canSplit = ({ node, relief, latest }: Trend): boolean =>
     node.shards.length < settings.max && relief >= LEAST_RELIEF && latest.cut !== undefined;
@@ -88,15 +89,13 @@ function trendsOf(recent: readonly Observation[], now: Observation): Map<string,
       const mean = (of: (load: ShardLoad) => number): number =>
         loads.reduce((sum, load) => sum + of(load), 0) / loads.length;
       const latest = loads.at(-1)!;
+      const processBusy = mean((load) => load.processBusy);
       trends.set(shard, {
         node,
         latest,
-        isBehind:
-          Math.min(
-            latest.processBusy,
-            mean(({ processBusy }) => processBusy),
-          ) >= BEHIND,
-        hasSettled: loads.some(({ isSettled }) => isSettled),
+        processBusy,
+        isBehind: Math.min(latest.processBusy, processBusy) >= BEHIND,
+        keptWaiting: loads.every(({ isWaiting }) => isWaiting),
         busy: mean(({ busy }) => busy),
         relief: mean(({ busy, cut }) => busy * (cut?.share ?? 0)),
       });
@@ -106,12 +105,20 @@ function trendsOf(recent: readonly Observation[], now: Observation): Map<string,
 }
 
 /** The merged shard would run in the lower one's process. */
-function quietPairs({ quietSinceMs }: Memory, { nowMs, nodes, loads }: Observation): Map<string, number> {
+function areQuiet(lower: Pick<ShardLoad, "processBusy">, upper: Pick<ShardLoad, "busy">): boolean {
+  return lower.processBusy + upper.busy <= QUIET;
+}
+
+function quietPairs(
+  { quietSinceMs }: Memory,
+  trends: ReadonlyMap<string, Trend>,
+  { nowMs, nodes }: Observation,
+): Map<string, number> {
   const pairs = new Map<string, number>();
   for (const { shards } of nodes) {
     for (const [index, shard] of shards.slice(0, -1).entries()) {
-      const [lower, upper] = [loads.get(shard), loads.get(shards[index + 1]!)];
-      if (lower && upper && lower.processBusy + upper.busy <= QUIET) pairs.set(shard, quietSinceMs.get(shard) ?? nowMs);
+      const [lower, upper] = [trends.get(shard), trends.get(shards[index + 1]!)];
+      if (lower && upper && areQuiet(lower, upper)) pairs.set(shard, quietSinceMs.get(shard) ?? nowMs);
     }
   }
   return pairs;
@@ -138,8 +145,9 @@ function merge(
     for (const [index, shard] of shards.entries()) {
       const neighbour = shards[index + 1]!;
       if (now.nowMs - (memory.quietSinceMs.get(shard) ?? now.nowMs) < waitMs) continue;
-      // One that has never been settled is not idle: it waits for a sink, a service or a slower shard.
-      if (!trends.get(shard)?.hasSettled || !trends.get(neighbour)?.hasSettled) continue;
+      const [lower, upper] = [trends.get(shard)!, trends.get(neighbour)!];
+      // One that waits for a sink, a service or a slower shard has little to do, but is not idle.
+      if (lower.keptWaiting || upper.keptWaiting || !areQuiet(lower.latest, upper.latest)) continue;
       const merges = new Map(memory.merges).set(name, { waitMs, lastMs: now.nowMs });
       const request = { kind: "merge", shard, neighbour } as const;
       return { memory: { ...NO_MEMORY, merges }, move: { request, reason: "they stayed idle" } };

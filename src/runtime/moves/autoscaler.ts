@@ -47,10 +47,6 @@ export function autoscale({ settings, intervalMs, folder, supervisor, resharder,
 
 function observe({ manifest }: HeldFolder, { workers }: Supervisor): Observation {
   const nodes = scalableNodes(manifest).map(({ name, shards }) => ({ name, shards: shards.map(({ name }) => name) }));
-  const loads = workers.flatMap(({ state, address }) => {
-    if (!state || address === undefined) return [];
-    const isSettled = (shard: string): boolean => state.shards.some(({ name, settled }) => name === shard && settled);
-    return state.loads.map((load) => [load.shard, { ...load, isSettled: isSettled(load.shard) }] as const);
-  });
-  return { nowMs: performance.now(), nodes, loads: new Map(loads) };
+  const loads = workers.flatMap(({ state, address }) => (address === undefined ? [] : (state?.loads ?? [])));
+  return { nowMs: performance.now(), nodes, loads: new Map(loads.map((load) => [load.shard, load])) };
 }
