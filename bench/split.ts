@@ -12,16 +12,19 @@ const CALM_MS = 2000;
 interface Phase {
   readonly seconds: number;
   readonly longestWaitMs: number;
-  /** Of any one process. */
-  readonly peakRssBytes: number;
+  /** Of the supervisor, which does the copying, and of the largest worker. */
+  readonly peakRssBytes: readonly [number, number];
 }
 
 /** Visits stored keys, one after another, for as long as `work` takes. */
 async function visitDuring(job: VisitedJob, work: () => Promise<unknown>): Promise<Phase> {
   const startMs = performance.now();
-  let [longestWaitMs, peakRssBytes, isDone] = [0, 0, false];
+  const peakRssBytes: [number, number] = [0, 0];
+  let [longestWaitMs, isDone] = [0, false];
   const poll = setInterval(() => {
-    peakRssBytes = Math.max(peakRssBytes, ...treeRssBytes(String(job.supervisor)));
+    const [supervisor = 0, ...workers] = treeRssBytes(String(job.supervisor));
+    peakRssBytes[0] = Math.max(peakRssBytes[0], supervisor);
+    peakRssBytes[1] = Math.max(peakRssBytes[1], ...workers);
   }, RSS_POLL_MS);
   const visiting = async (): Promise<void> => {
     for (let n = 0; !isDone; n++) {
@@ -69,7 +72,7 @@ function row(size: string, move: string, phases: readonly Phase[]): string {
   const sorted = (of: (phase: Phase) => number): number[] => phases.map(of).sort((a, b) => a - b);
   const waits = sorted(({ longestWaitMs }) => Math.round(longestWaitMs));
   const seconds = move === "none" ? "" : sorted(({ seconds }) => seconds)[phases.length >> 1]!.toFixed(1);
-  const rssMb = Math.round(sorted(({ peakRssBytes }) => peakRssBytes).at(-1)! / 1e6);
+  const rssMb = [0, 1].map((n) => Math.round(sorted(({ peakRssBytes }) => peakRssBytes[n]!).at(-1)! / 1e6)).join(" | ");
   return `| ${size} | ${move} | ${seconds} | ${waits[phases.length >> 1]} | ${waits.at(-1)} | ${rssMb} |`;
 }
 
@@ -78,8 +81,8 @@ await benchOfState({
   rounds: ["how many times the shard is split and merged again", 3],
   heading: ({ rounds }) => [
     `split: a client's longest wait for an answer while one shard is split and merged (${rounds} times)`,
-    "| State on disk | Move | Seconds | Wait, median (ms) | Wait, worst (ms) | Peak RSS of a process (MB) |",
-    "|---|---|---|---|---|---|",
+    "| State on disk | Move | Seconds | Wait, median (ms) | Wait, worst (ms) | Supervisor's RSS (MB) | Largest worker's RSS (MB) |",
+    "|---|---|---|---|---|---|---|",
   ],
   measure,
 });

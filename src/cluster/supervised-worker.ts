@@ -178,8 +178,10 @@ export class SupervisedWorker {
     else if (message.kind === "failure") {
       if (this.#closing) return;
       const cause = unpackError(message.error);
+      // One that was hired for a move, and cannot load the pipeline say, ends only that move.
+      if (this.#shards.length === 0) this.#kill(life, { words: `failed: ${cause.message}`, cause });
       // Ours say what the user must do, and would only come again. Any other is a crash.
-      if (message.error.ours) this.#supervision.fail(cause);
+      else if (message.error.ours) this.#supervision.fail(cause);
       else this.#kill(life, { words: `crashed on an uncaught error: ${cause.message}`, cause });
     } else if (message.state) {
       this.#learn(life, message.state);

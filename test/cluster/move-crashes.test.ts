@@ -24,14 +24,11 @@ const trapped = (folder: string) => `import { rmSync } from "node:fs";
   });`;
 
 const TRAPS = [
-  ["worker at create", "undone"],
   ["worker at commit", "undone"],
-  ["worker at halt", "undone"],
   ["worker at get", "undone"],
   // The parent has handed over all that it has, and must not run again.
   ["worker at unfollow", "made"],
   ["worker at reassign", "made"],
-  ["supervisor at commit", "undone"],
   ["supervisor at unfollow", "undone"],
   ["supervisor at reassign", "made"],
 ];

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, readdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, rmSync, statfsSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { freeAddresses } from "../../scripts/faults/processes.js";
@@ -75,7 +75,8 @@ describe("a stopped job takes another --workers", () => {
 it("a job that does not listen is scaled by its folder, and later runs keep its shards", {
   timeout: 120_000,
 }, async () => {
-  const cwd = tempFolder({ "p.ts": counterPipeline({ source: "{ follow: true }" }), "in.ndjson": "" });
+  const file = counterPipeline({ source: "{ follow: true }" });
+  const cwd = tempFolder({ "p.ts": file, "in.ndjson": "" });
   let rounds = 0;
   const runFor = async (flags: string, work: () => Promise<unknown>) => {
     const run = startMillrace(`run p.ts --state s ${flags}`, { cwd });
@@ -98,7 +99,12 @@ it("a job that does not listen is scaled by its folder, and later runs keep its 
   await runFor("", async () => {
     expect(new Set((await shardsAfter("shard list --state s", cwd)).map(({ pid }) => pid)).size).toBe(2);
   });
-  await runFor("--workers 2", () => succeeds("scale 1 --state s", cwd));
+  await runFor("--workers 2", async () => {
+    writeFileSync(join(cwd, "p.ts"), file.replace('"count"', '"edited"'));
+    expect((await millrace("scale 3 --state s", { cwd })).stderr).toContain("built a different pipeline");
+    writeFileSync(join(cwd, "p.ts"), file);
+    await succeeds("scale 1 --state s", cwd);
+  });
   expect(await runFor("--workers 2", async () => {})).toContain('keeps its shards; "millrace scale 2" takes it back');
   expect(sortedLines(cwd)).toEqual(counts(rounds));
   expect(await shardsAfter("shard list --state s", cwd)).toMatchObject([{ name: "main.3", pid: 0 }]);
@@ -195,6 +201,18 @@ describe("an embedded job", () => {
     writeFileSync(join(cwd, "b"), Buffer.concat(chunks));
     expect(JSON.stringify(await succeeds("restore b --check", cwd))).toContain("3 shards");
     expect((await moving).version).toBe(1);
+  });
+
+  it("refuses a move that the disk has no room for", async () => {
+    const { cwd, shards } = await embedded();
+    const { bavail, bsize } = statfsSync(cwd);
+    // A file with no blocks makes the shard look larger than the free space, and fills nothing.
+    const ballast = join(cwd, "s/shards/main.0/ballast");
+    writeFileSync(ballast, "");
+    truncateSync(ballast, 2 * bavail * bsize);
+    await expect(shards.move({ kind: "scale", count: 2 })).rejects.toThrow(/as they were: the copy needs \d+ MB/);
+    rmSync(ballast);
+    expect((await shards.move({ kind: "scale", count: 2 })).version).toBe(1);
   });
 
   it("says why a move is impossible", async () => {

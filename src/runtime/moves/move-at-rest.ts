@@ -1,4 +1,5 @@
 import type { Move } from "../../reshard/move.js";
+import { stateFailure } from "../../state/level/failures.js";
 import { HostedStores } from "../hosted-stores.js";
 import type { RunOptions } from "../run-options.js";
 import type { HeldFolder } from "../state-folder.js";
@@ -19,7 +20,7 @@ export async function moveAtRest(move: Move, folder: HeldFolder, signal?: AbortS
     },
   });
   const undone = await moveInFolder(move, folder, crew, signal).finally(() => stores.closeAllBut([]));
-  if (undone) throw undone.cause;
+  if (undone) throw signal?.aborted ? signal.reason : stateFailure(folder.path, undone.cause);
 }
 
 /** Gives a stopped job the shards that its next run's flags ask for, and has the folder remember `--workers`. */

@@ -7,6 +7,7 @@ import { stateFailure } from "../../state/level/failures.js";
 import type { Manifest } from "../manifest.js";
 import type { HeldFolder } from "../state-folder.js";
 import { type Crew, shardsIn } from "./crew.js";
+import { requireRoom } from "./disk-room.js";
 import { eraseMove, recordHandovers, recordMove } from "./move-record.js";
 
 /** Why a move was not made. The job is as it was. */
@@ -53,6 +54,7 @@ class FolderSite implements MoveSite {
 
   async begin(move: Move): Promise<void> {
     try {
+      await requireRoom(this.#folder.path, rolesIn(move).parents);
       this.#hostOf = await this.#crew.enlist(move);
       await recordMove(this.#folder.path, move);
     } catch (error) {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { readFile, rm } from "node:fs/promises";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { adopt } from "../../reshard/adopt.js";
 import { type Move, rolesIn } from "../../reshard/move.js";
@@ -35,7 +35,11 @@ export async function recordHandovers(folder: string, handovers: Handovers): Pro
 
 /** Deletes the stores that the move has left over, which must be closed, and then its record. */
 export async function eraseMove(folder: string, leftOver: readonly string[]): Promise<void> {
-  for (const shard of leftOver) await rm(shardPath(folder, shard), { recursive: true, force: true });
+  for (const store of leftOver.map((shard) => shardPath(folder, shard)).filter(existsSync)) {
+    // One by one, so as not to take every thread that a commit could run on.
+    for (const name of await readdir(store)) await rm(join(store, name), { recursive: true, force: true });
+    await rm(store, { recursive: true });
+  }
   await syncFolder(join(folder, SHARDS_FOLDER));
   const record = join(folder, MOVE_FOLDER);
   if (!existsSync(record)) return;
