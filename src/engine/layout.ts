@@ -82,8 +82,3 @@ function firstAlone(node: NodeShards): NodeShards {
 export function shardsOf(layout: Layout): string[] {
   return [...new Set(layout.values().flat())];
 }
-
-/** Which of a node's first shards owns a key. */
-export function ownerIndex(key: string, shardCount: number): number {
-  return Math.floor((slotOf(key) * shardCount) / SLOT_COUNT);
-}

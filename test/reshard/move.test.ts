@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { channelName, endsOfChannel } from "../../src/engine/edges.js";
-import { ownerIndex } from "../../src/engine/layout.js";
 import { equalShards, holdsSlot, slotOfPartition } from "../../src/engine/sharding.js";
 import { planMerge, planScale, planSplit, rolesIn } from "../../src/reshard/move.js";
 import { SLOT_COUNT, slotOf } from "../../src/state/slots.js";
+import { ownerIndex } from "../support/owner-index.js";
 
 const SEEDED = { seed: 1, endOnFailure: true };
 const fresh = (count) => ({ version: 0, nodes: [equalShards("main", count), equalShards("out", 1)] });

@@ -1,11 +1,11 @@
 import { status } from "@grpc/grpc-js";
 import { Decimal } from "millrace";
 import { describe, expect, test } from "vitest";
-import { ownerIndex } from "../../src/engine/layout.js";
 import { fromProtoValue } from "../../src/rpc/json-value.js";
 import { getKey, listKeys } from "../../src/rpc/query/client.js";
 import { GET, LIST, MAX_PAGE_BYTES } from "../../src/rpc/query/protocol.js";
 import { slotOf } from "../../src/state/slots.js";
+import { ownerIndex } from "../support/owner-index.js";
 import { keepLast, numbered, servedJob } from "./served-jobs.js";
 import { calling } from "./servers.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ownerIndex } from "../../src/engine/layout.js";
 import { describeJob } from "../../src/rpc/status/client.js";
+import { ownerIndex } from "../support/owner-index.js";
 import { numbered, servedJob } from "./served-jobs.js";
 import { calling, relayTo } from "./servers.js";
 

@@ -3,9 +3,9 @@ import { testSink, testSource } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { BundleWriter, readBundle } from "../../src/engine/bundle.js";
 import { stageHead } from "../../src/engine/head.js";
-import { ownerIndex } from "../../src/engine/layout.js";
 import { Stamp } from "../../src/engine/stamp.js";
 import { progressFrom } from "../../src/watermark/progress.js";
+import { ownerIndex } from "../support/owner-index.js";
 import { HandDrivenShard, IDENTITY } from "./hand-driven.js";
 
 const relay = computation({ processRecord: (ctx, { value }) => ctx.produce(value) });
