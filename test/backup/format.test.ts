@@ -6,19 +6,21 @@ import { LocalParticipant } from "../../src/backup/participant.js";
 import { openBackup, verifyBackup } from "../../src/backup/read-backup.js";
 import { restoreRows } from "../../src/backup/restore-rows.js";
 import { backupBytes, takeCut } from "../../src/backup/write-backup.js";
+import { channelName } from "../../src/engine/edges.js";
 import { headRow, inboxHead, readHead } from "../../src/engine/head.js";
 import { generationOfChannel, readRestoration } from "../../src/state/restoration.js";
 import { MemoryStore } from "../../src/testing/memory-store.js";
 import { inChunks, joined, snapshotOf } from "./memory.js";
 
 const MANIFEST = { jobId: "job", pipeline: "p", shards: ["a.0", "b.0"], stages: [] };
+const CHANNEL = channelName("a", "a.0", "b", "b.0");
 const EMPTY = readHead(new MemoryStore());
 
 /** The heads of a sender that holds bundles 3 and 4, and of its receiver. */
 function heads(inbox = {}) {
-  const taken = { ...inboxHead(EMPTY, "a > b"), nextSequence: 4, senderJob: "job", senderEpoch: 2, ...inbox };
+  const taken = { ...inboxHead(EMPTY, CHANNEL), nextSequence: 4, senderJob: "job", senderEpoch: 2, ...inbox };
   return [
-    { ...EMPTY, commit: 9, epoch: 2, outboxes: [{ name: "a > b", batches: { first: 3, next: 5 }, sizeBytes: 0 }] },
+    { ...EMPTY, commit: 9, epoch: 2, outboxes: [{ name: CHANNEL, batches: { first: 3, next: 5 }, sizeBytes: 0 }] },
     { ...EMPTY, commit: 7, epoch: 1, inboxes: [taken] },
   ];
 }
@@ -65,7 +67,7 @@ test.each([1, 7, 4096])("rows come back as they were from chunks of %i bytes, in
     takenMs: 5,
     outputs: "keep",
     epoch: 2,
-    channels: ["a > b"],
+    channels: [CHANNEL],
   });
   expect(readRestoration(twice.get("b.0"))).toMatchObject({ count: 2, backupId: "two", epoch: 1 });
   for (const [name, { rows }] of twice) {
@@ -76,7 +78,7 @@ test.each([1, 7, 4096])("rows come back as they were from chunks of %i bytes, in
 
 test("a channel that is added after a restore has no generation, as at a node that joins with it", async () => {
   const store = (await restored(await backupOf(storesWith()))).get("a.0");
-  expect(generationOfChannel(store, "a > b")).toBe("restore 1, from backup one of 1970-01-01T00:00:00.005Z");
+  expect(generationOfChannel(store, CHANNEL)).toBe("restore 1, from backup one of 1970-01-01T00:00:00.005Z");
   expect(generationOfChannel(store, "a > c")).toBe(generationOfChannel(new MemoryStore(), "a > c"));
 });
 
@@ -139,9 +141,9 @@ describe("a cut is verified from its heads", () => {
   });
 
   test.each([
-    [{ nextSequence: 2 }, "the sender has forgotten 3 bundles of a > b, and the receiver has 2"],
-    [{ nextSequence: 6 }, "the receiver has 6 bundles of a > b, and the sender 5"],
-    [{ channel: "other" }, "the sender has forgotten 3 bundles of a > b, and the receiver has 0"],
+    [{ nextSequence: 2 }, `the sender has forgotten 3 bundles of ${CHANNEL}, and the receiver has 2`],
+    [{ nextSequence: 6 }, `the receiver has 6 bundles of ${CHANNEL}, and the sender 5`],
+    [{ channel: "other" }, `the sender has forgotten 3 bundles of ${CHANNEL}, and the receiver has 0`],
     [{ senderEpoch: 3 }, "has heard a later run of its sender"],
     [{ senderJob: "other" }, "has records from another job's state"],
   ])("a receiver with %j is refused, also at restore", async (inbox, fault) => {
