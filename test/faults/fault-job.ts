@@ -95,7 +95,7 @@ export class FaultJob {
 export async function until({ child, outcome }: RunningCommand, happened: () => boolean): Promise<void> {
   while (!happened()) {
     if (child.exitCode !== null || child.signalCode !== null) expect.fail(`ended early: ${(await outcome).stderr}`);
-    await sleep(1);
+    await sleep(2);
   }
 }
 

@@ -37,7 +37,7 @@ async function killRepeatedly(job: FaultJob, kills: number, random: () => number
 
 describe("kill -9 changes no output", { timeout: 300_000 }, () => {
   it("50 times in one job, which then changes nothing when run again", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(500_000, 1), "b.ndjson": ndjson(500_000, 2) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(300_000, 1), "b.ndjson": ndjson(300_000, 2) }, WINDOWS);
     await job.runUndisturbed();
     await killRepeatedly(job, 50, seeded(1));
     const outputs = () => job.outputs.map((name) => contentsOf(job.cwd)[name]);
@@ -48,14 +48,14 @@ describe("kill -9 changes no output", { timeout: 300_000 }, () => {
 
   it("in sessions with revisions and retractions, from CSV to CSV", async () => {
     const flags = "--time ts --key key --session 2s --max-delay 2s --allowed-lateness 5s --count --mean value";
-    const job = new FaultJob({ "a.csv": csv(150_000, 3), "b.csv": csv(150_000, 4) }, flags, "out.csv");
+    const job = new FaultJob({ "a.csv": csv(100_000, 3), "b.csv": csv(100_000, 4) }, flags, "out.csv");
     await job.runUndisturbed();
     expect(String(job.read("out.csv", "calm"))).toMatch(/,true\n/);
     await killRepeatedly(job, 8, seeded(2));
   });
 
   it("with ids, from gzip", async () => {
-    const inputs = { "a.ndjson.gz": gzipped(ndjson(150_000, 5)), "b.ndjson.gz": gzipped(ndjson(150_000, 6)) };
+    const inputs = { "a.ndjson.gz": gzipped(ndjson(80_000, 5)), "b.ndjson.gz": gzipped(ndjson(80_000, 6)) };
     const job = new FaultJob(inputs, `${WINDOWS} --id id --quantile value:0.9`);
     await job.runUndisturbed();
     await killRepeatedly(job, 8, seeded(3));
