@@ -1,9 +1,11 @@
+import type { Guarantee } from "../model/guarantee.js";
 import type { StateCache } from "../state/cache.js";
 import type { Store } from "../state/store.js";
 import type { Budget } from "./budget.js";
 import type { Clock } from "./clock.js";
 import type { Head } from "./head.js";
 import type { Identity, Network } from "./network.js";
+import type { Tracker } from "./tracker.js";
 
 export interface Limits {
   /** The most records and timers in one commit. */
@@ -55,6 +57,9 @@ export interface Host extends Driver {
   readonly head: Head;
   readonly cache: StateCache;
   readonly budget: Budget;
+  readonly guarantee: Guarantee;
+  /** Only under at-least-once. */
+  readonly tracker?: Tracker | undefined;
   /** Only in a job that autoscales. */
   readonly sampler?: Sampler | undefined;
 }

@@ -1,4 +1,5 @@
 import { invariant } from "../model/errors.js";
+import { DEFAULT_GUARANTEE } from "../model/guarantee.js";
 import type { Topology } from "../model/topology.js";
 import { StateCache } from "../state/cache.js";
 import type { Store } from "../state/store.js";
@@ -74,6 +75,7 @@ export class Shard {
       ...plan,
       ...driver,
       identity: { ...plan.identity, layoutVersion, epoch: head.epoch + 1 },
+      guarantee: plan.topology.guarantee ?? DEFAULT_GUARANTEE,
       head,
       cache,
       budget,

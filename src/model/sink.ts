@@ -21,6 +21,8 @@ export interface Sink<T> {
   readonly encoder?: () => SinkEncoder<T>;
   /** For a sink that passes its stream on to another pipeline: it is given origins, and its writer `advance`. */
   readonly carriesTime?: boolean;
+  /** It can go on after committed batches were lost. Under the weaker guarantees, its batches are then not stored. */
+  readonly survivesLoss?: boolean;
 }
 
 /** A record's place in time. It is valid only during the call. The origin holds only for a sink that `carriesTime`. */
@@ -46,6 +48,8 @@ export interface SinkContext {
   readonly stored: StoredSinkPositions | undefined;
   /** Given until the first commit after a restore. The destination may then be ahead of `stored`, or lost. */
   readonly restoration?: Restoration | undefined;
+  /** For a sink that `survivesLoss`: the batches after `stored.written` are gone, and the next is the next sealed. */
+  readonly losesBatches?: boolean;
   readonly state: ShardState;
   warn(message: string): void;
 }

@@ -19,6 +19,8 @@ export interface Source<T> {
   readonly timing: SourceTiming;
   /** Senders wait for its records to be taken, so it is never held back for a slower source. */
   readonly pushed?: boolean;
+  /** Opened at an earlier position, it does not give the same records again. At-least-once refuses it. */
+  readonly readsOnce?: boolean;
   /** Called once on each shard that reads it. Should fail here if it can, since nothing has been stored yet. */
   open(context: SourceContext): Promise<SourceReader<T>>;
 }
@@ -117,6 +119,10 @@ export interface SourceBatch<T> {
   readonly position: unknown;
   /** Called once the batch's effects are synced: the time to acknowledge it. */
   readonly committed?: () => void;
+  /** Where each message is tracked: called at any later time, once all that came of a value is durable. */
+  readonly acked?: (index: number) => void;
+  /** Likewise, for each try that fails. The engine replays the value, or after the last try makes it a dead letter. */
+  readonly failed?: (index: number, reason: string, isLastTry: boolean) => void;
   /** Where a record stands in the input, for when the engine rejects it. */
   locate(index: number): Omit<BadRecord, "reason">;
   /** For a source that reads only the fields in use: the value of a record that is behind, and so may be late. */

@@ -1,4 +1,5 @@
 import type { Computation } from "./computation.js";
+import type { Guarantee, ReplayPolicy } from "./guarantee.js";
 import type { Retirement } from "./migration.js";
 import type { Settings } from "./settings.js";
 import type { Sink } from "./sink.js";
@@ -8,6 +9,8 @@ import type { Source, TimeSpan } from "./source.js";
 export interface Topology {
   readonly name: string;
   readonly stages: readonly Stage[];
+  /** By default exactly-once. */
+  readonly guarantee?: Guarantee;
   /** By their old names, the stages that it once had. */
   readonly retired?: ReadonlyMap<string, Retirement>;
 }
@@ -26,6 +29,8 @@ export interface SourceStage extends NamedStage {
   readonly source: Source<unknown>;
   /** Set on each side of a backfill. */
   readonly span?: TimeSpan;
+  /** Under at-least-once, makes each message the root of a tree. Without it a root is a batch. */
+  readonly replay?: ReplayPolicy;
 }
 
 export type AnyComputation = Computation<unknown, unknown, unknown, Record<string, unknown>>;
