@@ -1,4 +1,5 @@
 import type { Numeric } from "../../model/decimal.js";
+import { jsonText } from "../output/json-text.js";
 import { findColumn } from "./columns.js";
 import { Fault, missingField, quoted } from "./fault.js";
 import { ABSENT, ESCAPED_STRING, FieldScanner, INTEGER, NULL, NUMBER, STRING } from "./json/field-scanner.js";
@@ -92,6 +93,10 @@ class FieldReader implements RecordReader<FieldRow>, JsonScanner<FieldRow> {
       this.found[slot] = index < 0 ? undefined : cells[index];
     }
     return this.readFound(undefined);
+  }
+
+  parsed(record: unknown): FieldRow {
+    return this.json(jsonText(record));
   }
 
   private readFound(record: Record<string, unknown> | undefined): FieldRow {

@@ -38,7 +38,7 @@ class ObjectReader<T> implements RecordReader<T>, JsonScanner<T> {
   json(text: string): T {
     const value = parseJson(text);
     this.shapes.learn(text);
-    return this.readJson(value);
+    return this.parsed(value);
   }
 
   scan(bytes: Buffer, start: number): number {
@@ -46,10 +46,10 @@ class ObjectReader<T> implements RecordReader<T>, JsonScanner<T> {
   }
 
   take(): T {
-    return this.readJson(this.shapes.value);
+    return this.parsed(this.shapes.value);
   }
 
-  private readJson(value: unknown): T {
+  parsed(value: unknown): T {
     if (typeof this.time === "string") {
       if (!isJsonObject(value)) throw new Fault("the record is not a JSON object");
       const time = valueAt(value, this.time);
@@ -77,6 +77,7 @@ class ObjectReader<T> implements RecordReader<T>, JsonScanner<T> {
 
   private readField(time: unknown): number {
     if (Number.isSafeInteger(time)) return this.context.time.readInteger(time as number);
+    if (time instanceof Date && isTime(time.getTime())) return time.getTime();
     if (typeof time === "object" && time !== null) throw new Fault("the time is an object or an array");
     return this.context.time.read(String(time ?? ""));
   }

@@ -21,7 +21,7 @@ export interface SliceContext {
   readonly time: TimeReader;
 }
 
-/** Reads the records of one slice of input. `json` and `row` throw a `Fault` for a bad record. */
+/** Reads the records of one slice of input. Its methods throw a `Fault` for a bad record. */
 export interface RecordReader<T> {
   /** Of the record last read, where the source has event time. */
   readonly timestamp: number;
@@ -29,6 +29,8 @@ export interface RecordReader<T> {
   readonly scanner?: JsonScanner<T>;
   json(text: string): T;
   row(cells: readonly Cell[]): T;
+  /** For a record that something else has parsed. */
+  parsed(record: unknown): T;
 }
 
 export interface JsonScanner<T> {

@@ -1,0 +1,21 @@
+import { MillraceError } from "../model/errors.js";
+
+export function misuse(owner: string, problem: string): MillraceError {
+  return new MillraceError("FIX_USAGE", `${owner}: ${problem}`);
+}
+
+/** `flags` are the options that are true or false. */
+export function checkOptionNames(
+  owner: string,
+  options: object,
+  others: readonly string[],
+  flags: readonly string[],
+): void {
+  const names = [...new Set([...others, ...flags])];
+  for (const [name, value] of Object.entries(options)) {
+    if (!names.includes(name)) throw misuse(owner, `there is no option "${name}"; the options are ${names.join(", ")}`);
+    if (flags.includes(name) && value !== undefined && typeof value !== "boolean") {
+      throw misuse(owner, `\`${name}\` must be true or false`);
+    }
+  }
+}
