@@ -5,7 +5,7 @@ import { backoffMs, type ReplayPolicy } from "./replay-policy.js";
 import { BLOCK_TREES, blockOf, lowestBit, MAX_ROOTS, nthBlock } from "./tree-ids.js";
 import type { Verdicts } from "./update.js";
 
-/** Whoever reads the source. Each message, named by its batch and an index, ends in exactly one of the two calls. */
+/** Whoever reads the source. Each message, named by its batch and an index, ends in either `done` or `giveUp`. */
 export interface Root<Batch> {
   /** Unique in the job, and below `MAX_ROOTS`. */
   readonly index: number;
@@ -15,6 +15,8 @@ export interface Root<Batch> {
   random(): number;
   done(batch: Batch, index: number): void;
   giveUp(batch: Batch, index: number, tries: number, reason: string): void;
+  /** A try has failed, and is not the last. */
+  failed?(batch: Batch, index: number, reason: string): void;
 }
 
 /** A message to be sent again, as the root of a new tree. */
@@ -108,7 +110,7 @@ export class PendingTrees<Batch> {
       if (this.#now - run.begunAt < timeoutMs) break;
       while (run.open !== 0) {
         this.#cap.noteTimeout();
-        this.#retry(run, lowestBit(run.open), run.tries, `not fully acknowledged within ${timeoutMs} ms`);
+        this.#failTry(run, lowestBit(run.open), `not fully acknowledged within ${timeoutMs} ms`);
       }
     }
   }
@@ -140,7 +142,7 @@ export class PendingTrees<Batch> {
   /** Replays the blocks that will get no verdict, as when their acker has died. It does not count as a try. */
   abandon(isLost: (block: number) => boolean): void {
     for (const run of this.#runs.values()) {
-      if (isLost(run.block)) while (run.open !== 0) this.#retry(run, lowestBit(run.open), run.tries - 1, "");
+      if (isLost(run.block)) while (run.open !== 0) this.#retry(run, lowestBit(run.open), run.tries - 1);
     }
   }
 
@@ -163,19 +165,23 @@ export class PendingTrees<Batch> {
   #fail(tree: number, reason: string): void {
     const run = this.#runs.get(blockOf(tree));
     const offset = tree % BLOCK_TREES;
-    if (run && run.open & (1 << offset)) this.#retry(run, offset, run.tries, reason);
+    if (run && run.open & (1 << offset)) this.#failTry(run, offset, reason);
   }
 
-  #retry(run: Run<Batch>, offset: number, tries: number, reason: string): void {
-    const { batch } = run;
-    const index = run.firstIndex + offset;
-    this.#close(run, 1 << offset, 1);
-    if (tries >= this.#policy.maxTries) {
-      this.#root.giveUp(batch, index, tries, reason);
-      return;
+  #failTry(run: Run<Batch>, offset: number, reason: string): void {
+    if (run.tries < this.#policy.maxTries) {
+      this.#retry(run, offset, run.tries);
+      this.#root.failed?.(run.batch, run.firstIndex + offset, reason);
+    } else {
+      this.#close(run, 1 << offset, 1);
+      this.#root.giveUp(run.batch, run.firstIndex + offset, run.tries, reason);
     }
+  }
+
+  #retry(run: Run<Batch>, offset: number, tries: number): void {
+    this.#close(run, 1 << offset, 1);
     const dueAt = this.#now + backoffMs(this.#policy, Math.max(1, tries), this.#root.random());
-    this.#retries.push({ batch, index, tries, dueAt });
+    this.#retries.push({ batch: run.batch, index: run.firstIndex + offset, tries, dueAt });
     this.#waiting++;
   }
 
