@@ -2,12 +2,15 @@ import { existsSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { createJiti } from "jiti";
 import * as library from "../index.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { usageError } from "./exit.js";
 import type { Runnable } from "./run-job.js";
 import { userLocation } from "./user-stack.js";
+
+const require = createRequire(import.meta.url);
+// To import it, Node would first scan all of its CommonJS text for exports.
+const { createJiti } = require("jiti") as typeof import("jiti");
 
 const MANIFEST = new URL("../../package.json", import.meta.url);
 
@@ -36,7 +39,7 @@ export async function loadPipeline(path: string): Promise<Runnable> {
 
 /** The package's public names, each with its file in this copy: the engine that runs a pipeline also built it. */
 function entryPoints(): Record<string, string> {
-  const { exports } = createRequire(import.meta.url)(fileURLToPath(MANIFEST)) as {
+  const { exports } = require(fileURLToPath(MANIFEST)) as {
     exports: Record<string, string | { default: string }>;
   };
   return Object.fromEntries(

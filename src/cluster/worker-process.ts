@@ -1,8 +1,6 @@
 import { type ChildProcess, fork, type StdioOptions } from "node:child_process";
 import type { FromWorker, ToWorker } from "./messages.js";
-
-/** Twice V8's default, so that most of what a turn allocates dies young. A user's own flag comes later, and wins. */
-const V8_FLAGS = ["--max-semi-space-size=32"];
+import { YOUNG_HEAP_FLAG } from "./young-heap.js";
 
 /** How to start a worker. */
 export interface WorkerProgram {
@@ -30,8 +28,8 @@ export class WorkerProcess {
     this.#child = fork(entry, [String(process.pid)], {
       stdio: [...inherited, "ipc"] as StdioOptions,
       serialization: "advanced",
-      // A debugger's port can be had by one process only.
-      execArgv: [...V8_FLAGS, ...process.execArgv.filter((flag) => !flag.startsWith("--inspect"))],
+      // A user's own flag comes later, and wins. A debugger's port can be had by one process only.
+      execArgv: [YOUNG_HEAP_FLAG, ...process.execArgv.filter((flag) => !flag.startsWith("--inspect"))],
     });
     this.#child.on("message", (message) => this.#listener(message as FromWorker));
     this.ended = new Promise((resolve) => {

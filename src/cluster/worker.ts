@@ -6,6 +6,7 @@ import { type Addresses, type FromWorker, type Order, packError, type ToWorker, 
 import type { MoveHost } from "./move-host.js";
 import { dieWithSupervisor } from "./orphan-watchdog.js";
 import type { Shards } from "./shards.js";
+import { forgetYoungHeapFlag } from "./young-heap.js";
 
 /** What a worker's shards may ask of the supervisor. */
 export interface Surroundings {
@@ -34,6 +35,7 @@ export type OpenShards = (assignment: unknown, surroundings: Surroundings) => Pr
 export function workForSupervisor(load: (job: unknown) => Promise<OpenShards>): Promise<void> {
   // Ctrl-C and service managers signal the whole group. The supervisor hears it too, and stops all in good order.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
+  forgetYoungHeapFlag();
   dieWithSupervisor(Number(process.argv[2]));
   return new Promise((quit) => {
     const worker = new Worker(load, quit);
