@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
+// Node parses these certificates whenever it starts, which can take longer than a small job. No test needs them.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 export default defineConfig({
   resolve: {
     alias: [

@@ -1,5 +1,6 @@
 // Generates the protobuf code, compiles src/ to build/ with its types in dist/, and bundles build/ into dist/.
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import {
   chmodSync,
   copyFileSync,
@@ -11,12 +12,27 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { isAbsolute, resolve } from "node:path";
-import { build } from "rolldown";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { chunkByRoots } from "./chunks.mjs";
 
 const PROTO_DIR = "proto/millrace/v1";
+const INPUTS = ["src", "proto", "scripts", "package.json", "package-lock.json", "tsconfig.json"];
+const OUTPUTS = ["src/generated", "build", "dist"];
+const STAMP = "build/stamp";
 const run = (script, ...args) =>
   execFileSync(process.execPath, [`node_modules/${script}`, ...args], { stdio: "inherit" });
+
+function filesUnder(path) {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isDirectory()) return readdirSync(path).flatMap((name) => filesUnder(`${path}/${name}`));
+  return stats ? [path] : [];
+}
+
+function digestOf(files) {
+  const hash = createHash("sha256");
+  for (const file of files) hash.update(`\0${file}\0`).update(readFileSync(file));
+  return hash.digest("hex");
+}
 
 function isStale(target) {
   const inputs = ["scripts/build.mjs", ...readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`)];
@@ -32,7 +48,6 @@ function generate(name, protos) {
     run("protobufjs-cli/bin/pbjs", ...output, ...lean, "--force-number", "-p", "proto", ...protos);
     run("protobufjs-cli/bin/pbts", "-o", `${target}.d.ts`, `${target}.js`);
   }
-  copyFileSync(`${target}.js`, `build/generated/${name}.js`);
   copyFileSync(`${target}.d.ts`, `dist/generated/${name}.d.ts`);
 }
 
@@ -60,16 +75,28 @@ async function bundle() {
   ];
   const names = files.map((file) => /dist\/(.*)\.js$/.exec(file)[1]);
   rmSync("dist/chunks", { recursive: true, force: true });
+  const { build } = await import("rolldown");
   await build({
     input: Object.fromEntries(names.map((name) => [name, `build/${name}.js`])),
     external: (id, importer) => importer !== undefined && !id.startsWith(".") && !isAbsolute(id),
     platform: "node",
-    output: { dir: "dist", chunkFileNames: "chunks/[name].js" },
+    preserveEntrySignatures: "allow-extension",
+    output: {
+      dir: "dist",
+      chunkFileNames: "chunks/[name].js",
+      comments: { jsdoc: false },
+      codeSplitting: { groups: [chunkByRoots()] },
+    },
   });
   chmodSync(bin.millrace, 0o755);
 }
 
-for (const dir of ["src/generated", "build/generated", "dist/generated"]) mkdirSync(dir, { recursive: true });
+// Installing, testing and packing each ask for a build, and one is enough while no input or output has changed.
+const inputDigest = digestOf(INPUTS.flatMap(filesUnder).filter((file) => !file.startsWith("src/generated/")));
+const stamp = () => inputDigest + digestOf(OUTPUTS.flatMap(filesUnder).filter((file) => file !== STAMP));
+if (existsSync(STAMP) && readFileSync(STAMP, "utf8") === stamp()) process.exit();
+
+for (const dir of ["src/generated", "dist/generated"]) mkdirSync(dir, { recursive: true });
 const protos = readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`);
 const isStored = (proto) => proto.endsWith("/stored.proto");
 // Apart, so that a job which serves nothing loads only the few messages that it stores.
@@ -79,9 +106,16 @@ generate("log", protos.filter(isOfLogs));
 const served = protos.filter((proto) => !isStored(proto) && !isOfLogs(proto));
 generate("rpc", served);
 describe("descriptors.binpb", ["proto", "node_modules/grpc-health-check/proto"]);
+// With these, build/ runs as it is, which the tests make use of.
+for (const file of filesUnder("src").filter((file) => !file.endsWith(".ts"))) {
+  const copy = join("build", file.slice("src".length));
+  mkdirSync(dirname(copy), { recursive: true });
+  copyFileSync(file, copy);
+}
 try {
   run("typescript/bin/tsc", "--declarationDir", "dist");
 } catch {
   process.exitCode = 1; // The compiler has printed why.
 }
 await bundle();
+if (!process.exitCode) writeFileSync(STAMP, stamp());

@@ -1,0 +1,37 @@
+import { resolve } from "node:path";
+
+/** What most processes load: the library, the client, the command, a worker, a job, and a job's server. */
+const COMMON_ROOTS = {
+  library: "index",
+  client: "client/index",
+  command: "cli/main",
+  worker: "cli/worker-main",
+  aggregate: "cli/run-aggregate",
+  run: "runtime/run",
+  server: "runtime/job-server",
+};
+
+/**
+ * A rule for the bundler: modules that the same common roots import share a chunk, so that a root loads few files
+ * and nothing that it does not import. Left alone, the bundler cuts a chunk wherever a rare command needs part of it.
+ */
+export function chunkByRoots() {
+  let rootsOf;
+  const name = (id, graph) => {
+    rootsOf ??= rootsOfModules(graph);
+    return graph.getModuleInfo(id).isEntry ? undefined : rootsOf.get(id)?.join("-");
+  };
+  return { name, debugName: "roots", includeDependenciesRecursively: false };
+}
+
+function rootsOfModules(graph) {
+  const rootsOf = new Map();
+  for (const [root, path] of Object.entries(COMMON_ROOTS)) {
+    const reached = new Set([resolve(`build/${path}.js`)]);
+    for (const id of reached) {
+      for (const imported of graph.getModuleInfo(id)?.importedIds ?? []) reached.add(imported);
+      rootsOf.set(id, [...(rootsOf.get(id) ?? []), root]);
+    }
+  }
+  return rootsOf;
+}
