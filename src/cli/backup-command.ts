@@ -9,6 +9,7 @@ on while the backup is read. Output files are not in the backup: copy them after
 
 Examples:
   millrace backup usage.backup --state ./state
+  millrace backup s3://acme/backups/usage.backup --state ./state
   millrace backup - --address 10.0.0.1:7400 | zstd > usage.backup.zst`;
 
 interface BackupFlags extends Omit<JobAddressFlags, "state"> {
@@ -20,7 +21,7 @@ export function addBackupCommand(program: Command): void {
     .command("backup")
     .summary("copy a job's state to one file, even while it runs")
     .description("Write one consistent cut of every shard of a job to a file.")
-    .argument("<file>", 'where to write it, or "-" for stdout');
+    .argument("<file>", 'where to write it: a path, an s3:// URL, or "-" for stdout');
   const state = repeatedFlag("--state <dir>", "its state folder; for stopped nodes, once for each");
   addJobAddressFlags(command, state).addHelpText("after", HELP).action(backup);
 }

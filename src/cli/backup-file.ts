@@ -4,6 +4,8 @@ import { open, rename } from "node:fs/promises";
 import { dirname } from "node:path";
 import { MAGIC } from "../backup/frames.js";
 import { type BackupContents, verifyBackup } from "../backup/read-backup.js";
+import { refuseOtherUrl } from "../connectors/archive/object-store.js";
+import { isS3Url } from "../connectors/s3/location.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { makeFolder, syncFolder } from "../state/level/durable-files.js";
 import { signalStatus, usageError } from "./exit.js";
@@ -18,6 +20,8 @@ export function backupName(path: string): string {
 
 export async function* readBackupFile(path: string): Chunks {
   if (path === "-" && process.stdin.isTTY) throw usageError("stdin is a terminal; pipe a backup in, or name its file");
+  if (isS3Url(path)) return yield* (await import("./backup-object.js")).readBackupObject(path);
+  refuseOtherUrl(path);
   try {
     yield* path === "-" ? process.stdin : createReadStream(path, { highWaterMark: READ_BYTES });
   } catch (cause) {
@@ -28,6 +32,8 @@ export async function* readBackupFile(path: string): Chunks {
 /** Verifies a backup as it is written. A file gets its name only once it is whole and synced. */
 export async function saveBackup(path: string, chunks: Chunks): Promise<BackupContents> {
   try {
+    if (isS3Url(path)) return await saveToS3(path, chunks);
+    refuseOtherUrl(path);
     return await (path === "-" ? saveToStdout(chunks) : saveToFile(path, chunks));
   } catch (error) {
     if (MillraceError.is(error)) throw error;
@@ -64,6 +70,11 @@ async function saveToFile(path: string, chunks: Chunks): Promise<BackupContents>
   } finally {
     await file.close();
   }
+}
+
+async function saveToS3(url: string, chunks: Chunks): Promise<BackupContents> {
+  const { saveBackupObject } = await import("./backup-object.js");
+  return saveBackupObject(url, (write) => copyVerified(chunks, write));
 }
 
 function copyVerified(chunks: Chunks, write: (chunk: Uint8Array) => Promise<void>): Promise<BackupContents> {

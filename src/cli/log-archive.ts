@@ -1,12 +1,10 @@
-import { join } from "node:path";
 import { archiveLog } from "../connectors/archive/archiver.js";
-import { folderStore } from "../connectors/archive/object-store.js";
+import { openObjectStore } from "../connectors/archive/object-store.js";
 import { durationMs } from "../model/duration.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { printWarning } from "../runtime/conduct.js";
 import { codeOf } from "../state/level/durable-files.js";
 import { isLocked } from "../state/level/failures.js";
-import { takeLock } from "../state/level/folder-lock.js";
 import { usageError } from "./exit.js";
 import { type JobAddressFlags, securityFrom } from "./job-address.js";
 import { clientArguments } from "./job-client.js";
@@ -27,16 +25,20 @@ export async function archive(log: string, folder: string, flags: ArchiveFlags):
   const rollMs = durationMs(flags.rollAge ?? "5m", "--roll-age");
   if (rollBytes > ROLL_BYTES.most) throw usageError("--roll-size is at most 1GiB");
   if (rollMs > LONGEST_ROLL_MS) throw usageError("--roll-age is at most 1d");
-  if (/^\w{2,}:\/\//.test(folder)) throw usageError(`${folder} is not a folder, and an archive is kept in one`);
+  // One that follows is a service, and waits for S3 as it does for the log.
+  const store = await openObjectStore(folder, {
+    warn: printWarning,
+    ...(follow && { patienceMs: Number.POSITIVE_INFINITY }),
+  });
   const [address] = await clientArguments(flags, "log server");
   const stopping = new AbortController();
   const stop = (): void => stopping.abort();
   process.once("SIGINT", stop).once("SIGTERM", stop);
   try {
-    const lock = await takeLock(join(folder, ".lock"));
+    await store.claim();
     const options = { rollBytes, rollMs, follow, signal: stopping.signal, warn: printWarning };
     const place = { address, log, security: securityFrom(flags) };
-    const records = await archiveLog(place, folderStore(folder), options).finally(lock.release);
+    const records = await archiveLog(place, store, options);
     process.stderr.write(`Archived ${counted(records, "record")} in ${folder}.\n`);
   } catch (error) {
     if (isLocked(error))
@@ -46,5 +48,7 @@ export async function archive(log: string, folder: string, flags: ArchiveFlags):
     throw new MillraceError("FIX_OUTPUT", `cannot archive to ${folder}: ${messageOf(error)}. ${wayOut}`, {
       cause: error,
     });
+  } finally {
+    await store.close();
   }
 }

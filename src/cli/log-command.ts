@@ -103,7 +103,7 @@ export function addLogCommand(program: Command): void {
     jsonFlag(),
   ]).action(async (name, flags) => (await admin()).setProducers(name, flags));
 
-  const archive = subcommand(log, "archive <log> <folder>", "copy each shard, in order, to rolling files")
+  const archive = subcommand(log, "archive <log> <folder>", "copy each shard, in order, to a folder or s3:// URL")
     .addOption(new Option("--roll-size <size>", "close the files at this size (default: 64MiB)").argParser(sizeBytes))
     .addOption(flag("--roll-age <duration>", "close the files at this age (default: 5m)"))
     .addOption(new Option("--follow", "wait for more, until the log has ended"));

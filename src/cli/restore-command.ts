@@ -25,7 +25,7 @@ export function addRestoreCommand(program: Command): void {
     .command("restore")
     .summary("make a state folder from a backup")
     .description("Make a new state folder from a backup, all or nothing.")
-    .argument("<file>", 'the backup, or "-" for stdin')
+    .argument("<file>", 'the backup: a path, an s3:// URL, or "-" for stdin')
     .addOption(flag("--state <dir>", "the folder to make; it must be new or empty"))
     .addOption(flag("--node <name>", "which node's folder, for nodes that are started by hand"))
     .option("--rewind-outputs", "let the job cut its output files back to the backup")

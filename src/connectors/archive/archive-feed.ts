@@ -66,7 +66,9 @@ export class ArchiveFeed implements PageFeed {
     }
   }
 
-  close(): void {}
+  close(): void {
+    void this.#store.close();
+  }
 }
 
 /** Merges the files back into the log's order, by block and then by shard, from after the log's first `start` records. */

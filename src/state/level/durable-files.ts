@@ -1,4 +1,4 @@
-import { mkdir, open, rename } from "node:fs/promises";
+import { mkdir, open, rename, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 
 /** The `code` of a system error, or of one from `level`. */
@@ -32,10 +32,13 @@ export async function makeFolder(folder: string): Promise<void> {
 export const DRAFT_SUFFIX = ".draft";
 
 /** After a crash at any instant, the file is either as it was or holds all of `content`. */
-export async function replaceFile(path: string, content: string | Uint8Array): Promise<void> {
+export async function replaceFile(
+  path: string,
+  content: string | Uint8Array | AsyncIterable<Uint8Array>,
+): Promise<void> {
   const draft = await open(path + DRAFT_SUFFIX, "w");
   try {
-    await draft.writeFile(content);
+    await writeFile(draft, content);
     await draft.datasync();
   } finally {
     await draft.close();
