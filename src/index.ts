@@ -3,6 +3,14 @@ export { type FileSinkOptions, fileSink } from "./connectors/file-sink/index.js"
 export { type FileSourceOptions, fileSource } from "./connectors/file-source/index.js";
 export { type GrpcSinkOptions, grpcSink } from "./connectors/grpc-sink/index.js";
 export { type GrpcSourceOptions, grpcSource } from "./connectors/grpc-source/index.js";
+export type { StoredBatchId } from "./connectors/kit/sink-destination.js";
+export {
+  type BatchCall,
+  type BatchOptions,
+  type SinkCall,
+  type TransactionalSinkOptions,
+  transactionalSink,
+} from "./connectors/kit/sink-transactional.js";
 export { type LogSinkOptions, logSink } from "./connectors/log/sink.js";
 export { type LogSourceOptions, logSource } from "./connectors/log/source.js";
 export type { LogStreamOptions } from "./connectors/log/source-options.js";

@@ -1,3 +1,4 @@
+import type { DeadLetter } from "./computation.js";
 import type { RecordOrigin } from "./record.js";
 import type { Restoration } from "./restoration.js";
 import type { Settings } from "./settings.js";
@@ -23,6 +24,8 @@ export interface Sink<T> {
   readonly carriesTime?: boolean;
   /** It can go on after committed batches were lost. Under the weaker guarantees, its batches are then not stored. */
   readonly survivesLoss?: boolean;
+  /** Its writer holds batches back to gather more, and so has to learn when the input has ended: see `onCommit`. */
+  readonly lingers?: boolean;
 }
 
 /** A record's place in time. It is valid only during the call. The origin holds only for a sink that `carriesTime`. */
@@ -52,7 +55,14 @@ export interface SinkContext {
   readonly losesBatches?: boolean;
   readonly state: ShardState;
   warn(message: string): void;
+  /**
+   * Within `write`, gives one or more records to the sink's dead-letter stream, and throws if nothing reads it.
+   * `remember` is called in the turn that takes them, and may set `state`. Resolves once that turn is committed.
+   */
+  setAside?(records: readonly RefusedRecord[], remember: () => void): Promise<void>;
 }
+
+export type RefusedRecord = Pick<DeadLetter<unknown>, "key" | "timestamp" | "value" | "error">;
 
 /** The destination holds everything up to `written`, and perhaps any part of what follows, up to `committed`. */
 export interface StoredSinkPositions {
@@ -73,13 +83,25 @@ export interface SinkWriter<T> {
   advance?(watermark: number, highest: number): void;
   /** Roughly the size of the open batch. */
   readonly openBytes: number;
+  /** The open batch is to be sealed before anything more is added. */
+  readonly isBatchFull?: boolean;
   /** Closes the open batch and advances `position`. Undefined when nothing was added. */
   seal(): Uint8Array | undefined;
   /** Writes committed batches, which follow those written before, and resolves once they are durable. */
-  write(batches: readonly SealedBatch[]): Promise<void>;
+  write(batches: readonly SealedBatch[], backlog: SinkBacklog): Promise<void>;
+  /** A turn has been committed. `isPressed` when no more can come until what is stored has been written. */
+  onCommit?(isPressed: boolean): void;
   /** The shard is stopping: rather than wait for its destination, `write` is to reject with `LEFT_UNWRITTEN`. */
   hurry?(): void;
   close(): Promise<void>;
+}
+
+/** Lets one `write` go on past the batches that it was given. It must have written all that it takes when it resolves. */
+export interface SinkBacklog {
+  /** The next batch, if it is committed. Throws `LEFT_UNWRITTEN` once the shard is closing. */
+  take(): SealedBatch | undefined;
+  /** These, the oldest that were given or taken, are durable. */
+  acknowledge(batches: readonly SealedBatch[]): void;
 }
 
 /** The batches stay stored, and are written when the shard next runs. Registered, since Millrace may be loaded twice. */
