@@ -55,6 +55,7 @@ export class ConnectorPartition<T> {
     const fetched = this.prefetch?.take();
     if (!fetched) return undefined;
     const { chunk, position, sizeBytes } = fetched;
+    chunk.taken?.();
     const own = chunk.decoded as Records<T> | undefined;
     const records = own ?? new ChunkRecords(chunk, sizeBytes, this.#plan, this.label, this.place, watcher);
     const memory = records instanceof ChunkRecords ? records.memory : this.place;

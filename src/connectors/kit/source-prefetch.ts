@@ -14,6 +14,8 @@ const MESSAGE_OVERHEAD_BYTES = 200;
 /** A chunk of one of our own connectors, which may decode its records itself. */
 export interface OwnChunk<Position = unknown> extends SourceChunk<Position> {
   readonly decoded?: Records<unknown>;
+  /** Called within the poll that hands the chunk to the engine: the time to set a shard's state. */
+  readonly taken?: () => void;
 }
 
 export interface Fetched {

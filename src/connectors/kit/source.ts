@@ -45,7 +45,7 @@ export function plannedSource<T, Position, M extends Message>(
   plan: MessagePlan<T, M>,
 ): Source<T> {
   return {
-    settings: { ...connector.settings, ...plan.settings },
+    settings: { connector: "custom", ...connector.settings, ...plan.settings },
     finite: plan.mode === "finite",
     mayEnd: plan.mode === "follow",
     keyed: plan.keyed,
