@@ -8,7 +8,8 @@ import { type CutFolder, channelsOf, jobShardsOf } from "./cut.js";
  *   the sender's first <= the receiver's next <= the sender's next
  *
  * so that nothing which the sender has forgotten is missing from the receiver, and nothing which the receiver has
- * taken would be made again. That is all that a crash of every shard at once leaves true.
+ * taken would be made again. That is all that a crash of every shard at once leaves true. The weaker
+ * guarantees store no bundles, and do without the first half.
  */
 export function faultOfCut(folders: readonly CutFolder[]): string | undefined {
   return faultOfMembers(folders) ?? faultOfChannels(folders);
@@ -41,6 +42,7 @@ function faultOfMembers(folders: readonly CutFolder[]): string | undefined {
 
 function faultOfChannels(folders: readonly CutFolder[]): string | undefined {
   const shards = folders.flatMap(({ manifest, shards }) => shards.map((shard) => ({ ...shard, job: manifest.jobId })));
+  const storesBundles = folders.every(({ manifest }) => manifest.guarantee === undefined);
   for (const channel of channelsOf(shards)) {
     const sender = shards.find(({ head }) => head.outboxes.some(({ name }) => name === channel));
     const receiver = shards.find(({ head }) => head.inboxes.some((inbox) => inbox.channel === channel));
@@ -51,7 +53,8 @@ function faultOfChannels(folders: readonly CutFolder[]): string | undefined {
     if (sender && receiver && sender.generationOf(channel) !== receiver.generationOf(channel)) {
       return `a restore has parted ${sender.name} from ${receiver.name}`;
     }
-    if (taken < first) return `the sender has forgotten ${first} bundles of ${channel}, and the receiver has ${taken}`;
+    if (taken < first && storesBundles)
+      return `the sender has forgotten ${first} bundles of ${channel}, and the receiver has ${taken}`;
     if (taken > next) return `the receiver has ${taken} bundles of ${channel}, and the sender ${next}`;
     if (!sender || !inbox) continue;
     if (inbox.senderJob !== sender.job) {

@@ -19,6 +19,8 @@ export interface CutFolder {
 export interface CutManifest {
   readonly jobId: string;
   readonly pipeline: string;
+  /** Absent for exactly-once. */
+  readonly guarantee?: string;
   readonly shards: readonly string[];
   readonly stages: readonly {
     readonly name: string;

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { MAX_WORKERS, SHORTEST_WAIT_MS } from "../cluster/limits.js";
 import { durationMs } from "../model/duration.js";
+import { GUARANTEES, type Guarantee } from "../model/guarantee.js";
 import type { ShardBounds, Undertaking } from "../runtime/undertaking.js";
 import { usageError } from "./exit.js";
 import type { SecurityFlags } from "./job-address.js";
@@ -13,6 +14,7 @@ export interface RunFlags extends SecurityFlags {
 
 /** The flags that say how a whole job is run, whichever command describes the job. */
 export interface JobFlags extends RunFlags {
+  readonly guarantee?: Guarantee;
   readonly workers?: number;
   readonly isolate?: boolean;
   readonly autoscale?: ShardBounds;
@@ -25,6 +27,7 @@ export function addJobFlags(command: Command): Command {
   command
     .optionsGroup("Running:")
     .addOption(stateFlag())
+    .addOption(new Option("--guarantee <name>", "what a crash may do to a record").choices(GUARANTEES))
     .option("--workers <n>", `spread files and keys over this many processes, up to ${MAX_WORKERS}`, workerCount)
     .option("--autoscale <min:max>", "split shards that stay behind and merge idle ones, within these counts", bounds)
     .option(

@@ -52,5 +52,7 @@ async function run(path: string, flags: RunCommandFlags): Promise<void> {
 
 async function check(path: string, flags: JobFlags): Promise<void> {
   const { loadPipeline } = await import("./load-pipeline.js");
-  await printCheck(flags.state, { topology: (await loadPipeline(path)).topology(), ...spreadOf(flags) });
+  const { underGuarantee } = await import("./under-guarantee.js");
+  const topology = underGuarantee(await loadPipeline(path), flags.guarantee).topology();
+  await printCheck(flags.state, { topology, ...spreadOf(flags) });
 }

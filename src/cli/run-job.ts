@@ -6,11 +6,12 @@ import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import { UpgradeRefusal } from "../runtime/upgrade/refusal.js";
 import { signalStatus } from "./exit.js";
-import type { RunFlags } from "./flags.js";
+import type { JobFlags, RunFlags } from "./flags.js";
 import { securityFrom } from "./job-address.js";
 import { ProgressMeter } from "./progress-meter.js";
 import { StatusLine, wantsStatusLine } from "./status-line.js";
 import { summariseStages } from "./summary.js";
+import { underGuarantee } from "./under-guarantee.js";
 import type { InWorkers, Runner } from "./workers.js";
 
 export interface Runnable {
@@ -45,7 +46,13 @@ export function presentationOf(topology: Topology): Presentation {
 }
 
 /** Runs a whole pipeline, in workers or else in this process. */
-export function runPipeline(app: Runnable, inWorkers: InWorkers, flags: RunFlags, shown: Presentation): Promise<void> {
+export function runPipeline(
+  built: Runnable,
+  inWorkers: InWorkers,
+  flags: JobFlags,
+  shown: Presentation,
+): Promise<void> {
+  const app = underGuarantee(built, flags.guarantee);
   const run = inWorkers(app);
   return run
     ? runJob(run, flags, { ...shown, printsElsewhere: true })

@@ -3,6 +3,7 @@ import { type OpenShards, workForSupervisor } from "../cluster/worker.js";
 import { EXIT_DONE, exit, prepareProcess } from "./exit.js";
 import type { Runnable } from "./run-job.js";
 import { clearStatusLineBeforePrinting } from "./status-line.js";
+import { underGuarantee } from "./under-guarantee.js";
 import type { PipelineRecipe, WorkerJob } from "./workers.js";
 
 async function build(recipe: PipelineRecipe): Promise<Runnable> {
@@ -11,7 +12,7 @@ async function build(recipe: PipelineRecipe): Promise<Runnable> {
 }
 
 async function load(job: unknown): Promise<OpenShards> {
-  const { recipe, underStatusLine } = job as WorkerJob;
+  const { recipe, guarantee, underStatusLine } = job as WorkerJob;
   if (underStatusLine) clearStatusLineBeforePrinting(process.stderr, process.stdout);
   const [app, { workerShards }] = await Promise.all([
     build(recipe),
@@ -19,7 +20,7 @@ async function load(job: unknown): Promise<OpenShards> {
     // Needed next, and the supervisor is still making the stores.
     import("../runtime/job-server.js"),
   ]);
-  return workerShards(app.topology());
+  return workerShards(underGuarantee(app, guarantee).topology());
 }
 
 prepareProcess();

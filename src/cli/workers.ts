@@ -1,6 +1,7 @@
 import { fstatSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Launcher } from "../cluster/worker-process.js";
+import type { Guarantee } from "../model/guarantee.js";
 import { MANIFEST_FILE } from "../runtime/folder-layout.js";
 import type { Manifest } from "../runtime/manifest.js";
 import type { JobReport } from "../runtime/report.js";
@@ -18,6 +19,7 @@ export type PipelineRecipe = { readonly aggregate: AggregateJob } | { readonly f
 
 export interface WorkerJob {
   readonly recipe: PipelineRecipe;
+  readonly guarantee: Guarantee | undefined;
   /** The supervisor shows a progress line, which a worker must not print into. */
   readonly underStatusLine: boolean;
 }
@@ -57,9 +59,9 @@ function hasSplitNode(state: string | undefined): boolean {
   }
 }
 
-async function launcherFor(recipe: PipelineRecipe, { workers }: JobFlags): Promise<Launcher> {
+async function launcherFor(recipe: PipelineRecipe, { workers, guarantee }: JobFlags): Promise<Launcher> {
   const { Launcher } = await import("../cluster/worker-process.js");
-  const job: WorkerJob = { recipe, underStatusLine: wantsStatusLine() };
+  const job: WorkerJob = { recipe, guarantee, underStatusLine: wantsStatusLine() };
   const entry = new URL("../cli/worker-main.js", import.meta.url);
   // How many nodes there are shows only once the pipeline is built.
   return new Launcher({ entry, job, descriptors: namedDescriptors() }, workers ?? 1);

@@ -1,3 +1,4 @@
+import type { DeadLetter } from "../model/computation.js";
 import { MillraceError } from "../model/errors.js";
 import {
   ALL_TIME,
@@ -7,13 +8,15 @@ import {
   type SourceTiming,
   type TimeSpan,
 } from "../model/source.js";
-import { REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
+import { DEAD_LETTERS_OUTPUT, REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
 import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import type { SourceWatermark } from "../watermark/source-watermark.js";
+import { show } from "./handler-error.js";
 import type { Partition } from "./partitions.js";
 import { deliverPrepared } from "./prepared-flow.js";
 import type { StageOutputs } from "./stage-outputs.js";
 import { Stamp } from "./stamp.js";
+import type { TrackedBatch } from "./tracker.js";
 
 /** Stamps a source's records, sends each to the output that it belongs to, and moves the watermark as it goes. */
 export class BatchEmitter {
@@ -35,11 +38,20 @@ export class BatchEmitter {
   }
 
   /** Precondition: the watermark is focused on the partition. */
-  emit(partition: Partition, batch: SourceBatch<unknown>, now: number): void {
+  emit(partition: Partition, batch: TrackedBatch, now: number): void {
     this.#stamp.partition = partition.origin;
     this.#emitRecords(partition, batch, now);
     if (batch.trace) Object.assign(this.#stamp, { partition: partition.origin, branch: "" });
-    for (const bad of batch.rejects ?? []) this.#reject(partition, bad);
+    let index = batch.values.length;
+    for (const bad of batch.rejects ?? []) {
+      batch.anchoring?.enter(index++);
+      this.#reject(partition, bad);
+    }
+    for (const letter of batch.deadLetters ?? []) {
+      batch.anchoring?.enter(index++);
+      this.#giveUp(partition, letter);
+    }
+    batch.anchoring?.leave();
     const declared = Math.min(batch.watermark ?? NOT_STARTED, this.#span.untilMs);
     if (this.#watermark.declare(partition, declared)) this.#onProgress();
   }
@@ -48,8 +60,8 @@ export class BatchEmitter {
     return timestamp >= this.#span.fromMs && timestamp < this.#span.untilMs;
   }
 
-  #emitRecords(partition: Partition, batch: SourceBatch<unknown>, now: number): void {
-    const { values, timestamps, dues, keys } = batch;
+  #emitRecords(partition: Partition, batch: TrackedBatch, now: number): void {
+    const { values, timestamps, dues, keys, anchoring } = batch;
     const traces = this.traces && batch.trace !== undefined;
     const { maxDelayMs, maxAheadMs } = this.#timing;
     const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
@@ -60,6 +72,7 @@ export class BatchEmitter {
     for (let index = 0; index < values.length; index++) {
       const timestamp = timestamps ? timestamps[index]! : arrivalTime;
       const position = partition.count++;
+      anchoring?.enter(index);
       if (timestamp > latestAllowed) {
         this.#reject(partition, { ...batch.locate(index), reason: tooFarAhead(timestamp) });
         continue;
@@ -109,6 +122,20 @@ export class BatchEmitter {
     stamp.position = line;
     output.count++;
     output.emit("", { file, line, reason, text }, stamp);
+  }
+
+  #giveUp(partition: Partition, letter: DeadLetter<unknown>): void {
+    const output = this.#outputs.named(DEAD_LETTERS_OUTPUT);
+    if (!output.emit) {
+      const problem = `message ${show(letter.value)} of "${letter.stage}" failed on its last try: ${letter.error}`;
+      throw new MillraceError("FIX_HANDLER", `${problem} (reading its dead letters sets such messages aside)`);
+    }
+    const stamp = this.#stamp;
+    stamp.timestamp = letter.timestamp;
+    stamp.due = this.#watermark.dueOf(partition, letter.timestamp);
+    stamp.position = partition.count++;
+    output.count++;
+    output.emit(letter.key, letter, stamp);
   }
 }
 

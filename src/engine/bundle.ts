@@ -6,6 +6,7 @@ import { type Progress, progressFrom } from "../watermark/progress.js";
 import { partialsWithin } from "./partials.js";
 import { holdsSlot, type SlotRange } from "./sharding.js";
 import { type Emit, Stamp } from "./stamp.js";
+import type { Claims, ShardTracker } from "./tracker.js";
 
 const { Bundle } = millrace.v1;
 
@@ -18,11 +19,13 @@ export interface Partials<ByKey = Uint8Array | ReadonlyMap<string, unknown>> {
   readonly due: number;
   readonly recordCount: number;
   readonly byKey: ByKey;
+  readonly claims?: Uint8Array | undefined;
 }
 
 /** Gathers records into one `Bundle` of stored.proto. */
 export class BundleWriter {
   readonly #withOrigins: boolean;
+  readonly #claims: Claims | undefined;
   readonly #values = new Encoder();
   readonly #timestamps: number[] = [];
   readonly #behind: number[] = [];
@@ -33,8 +36,9 @@ export class BundleWriter {
   readonly #partials: Partials<Uint8Array>[] = [];
   #partialsBytes = 0;
 
-  constructor(withOrigins: boolean) {
+  constructor(withOrigins: boolean, claims?: Claims) {
     this.#withOrigins = withOrigins;
+    this.#claims = claims;
   }
 
   /** Roughly; zero only when it is empty. */
@@ -43,6 +47,7 @@ export class BundleWriter {
   }
 
   add(key: string, value: unknown, stamp: Stamp): void {
+    this.#claims?.cover(this.#timestamps.length);
     if (stamp.due > stamp.timestamp) {
       this.#behind.push(this.#timestamps.length);
       this.#dues.push(stamp.due);
@@ -74,6 +79,7 @@ export class BundleWriter {
       partitionNames: [...this.#partitionIndexes.keys()],
       values: this.#values.take(),
       partials: this.#partials,
+      claims: this.#claims?.take(),
     }).finish();
   }
 }
@@ -85,12 +91,17 @@ export interface BundleTarget {
 }
 
 /** Hands a bundle's contents to `target`. Returns how many single records that was, and the progress that then holds. */
-export function readBundle(bytes: Uint8Array, reader: BundleTarget): { items: number; progress: Progress } {
+export function readBundle(
+  bytes: Uint8Array,
+  reader: BundleTarget,
+  tracker?: ShardTracker,
+): { items: number; progress: Progress } {
   const bundle = Bundle.decode(bytes);
   const { timestamps, behind, positions, slots } = bundle;
   const target = slots ? within(slots as SlotRange, reader) : reader;
   const stamp = new Stamp();
   const values = new Decoder(bundle.values);
+  const claims = tracker?.follow(bundle.claims);
   let items = 0;
   for (let nextBehind = 0; items < timestamps.length; items++) {
     const key = values.read() as string;
@@ -103,10 +114,12 @@ export function readBundle(bytes: Uint8Array, reader: BundleTarget): { items: nu
       stamp.position = positions[items]!;
       stamp.branch = values.read() as string;
     }
+    claims?.enter(items);
     target.receive(key, value, stamp);
   }
-  for (const { group, due, recordCount, byKey } of bundle.partials) {
-    target.absorb({ group: group!, due: due!, recordCount: Number(recordCount), byKey: byKey! });
+  claims?.leave();
+  for (const { group, due, recordCount, byKey, claims } of bundle.partials) {
+    target.absorb({ group: group!, due: due!, recordCount: Number(recordCount), byKey: byKey!, claims: claims! });
   }
   return { items, progress: progressFrom(bundle.progress) };
 }

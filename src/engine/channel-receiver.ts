@@ -13,16 +13,17 @@ export const DEAF_PEER: Peer<Delivery> = { receive() {}, closed() {} };
 /**
  * The receiving end of a channel. Bundles are numbered, so the dedup key for all of them is one number.
  *
- * Invariant: committed <= taken <= taken + waiting.length, the number of the next bundle that is new.
+ * Invariant: committed <= taken <= nextNew. Only under the weaker guarantees may the numbers have gaps.
  */
 export class ChannelReceiver {
   readonly channel: string;
   /** As of the last bundle taken. */
   readonly progress: Progress;
   readonly #host: Host;
-  readonly #waiting: Uint8Array[] = [];
+  readonly #waiting: Delivery[] = [];
   #committed: number;
   #taken: number;
+  #nextNew: number;
   #senderJob: string;
   #senderEpoch: number;
   #link: Link<Ack> | undefined;
@@ -32,7 +33,7 @@ export class ChannelReceiver {
     this.channel = channel;
     this.progress = { ...head.progress };
     this.#host = host;
-    this.#committed = this.#taken = head.nextSequence;
+    this.#committed = this.#taken = this.#nextNew = head.nextSequence;
     this.#senderJob = head.senderJob;
     this.#senderEpoch = head.senderEpoch;
   }
@@ -51,6 +52,7 @@ export class ChannelReceiver {
     this.#link = link;
     this.#senderJob = hello.job;
     this.#senderEpoch = hello.epoch;
+    this.#nextNew = Math.max(this.#nextNew, hello.first);
     this.#acknowledge();
     return {
       receive: (delivery) => this.#onDelivery(delivery),
@@ -62,10 +64,10 @@ export class ChannelReceiver {
 
   /** Runs the next bundle. Precondition: `hasWaiting`. */
   take(target: BundleTarget): void {
-    const bundle = this.#waiting.shift()!;
-    const { items, progress } = readBundle(bundle, target);
+    const { sequence, bundle } = this.#waiting.shift()!;
+    const { items, progress } = readBundle(bundle, target, this.#host.tracker);
     Object.assign(this.progress, progress);
-    this.#taken++;
+    this.#taken = sequence + 1;
     this.#host.budget.spendOnInput(items, bundle.length);
   }
 
@@ -85,17 +87,13 @@ export class ChannelReceiver {
     this.#link = undefined;
   }
 
-  get #nextNew(): number {
-    return this.#taken + this.#waiting.length;
-  }
-
   #objectionTo(hello: Hello): string | undefined {
     const generation = generationOfChannel(this.#host.store, this.channel);
     if (hello.generation !== generation) {
       const [own, senders] = [generation, hello.generation].map((name) => name ?? "never restored");
       return `a restore has parted their states (the receiver's: ${own}; the sender's: ${senders}); ${RESTORE_ALL}`;
     }
-    if (hello.first > this.#committed) {
+    if (hello.first > this.#committed && this.#host.guarantee === "exactly-once") {
       const lost = `bundles ${this.#committed} to ${hello.first - 1} of ${this.channel}`;
       return `it acknowledged ${lost}, and its state no longer has them; ${RESTORE_ALL}`;
     }
@@ -114,14 +112,16 @@ export class ChannelReceiver {
     return undefined;
   }
 
-  #onDelivery({ sequence, bundle }: Delivery): void {
+  #onDelivery(delivery: Delivery): void {
+    const { sequence } = delivery;
     if (sequence < this.#nextNew) return;
     if (sequence > this.#nextNew) {
       // A bundle was lost. The sender will connect again, and go on from the last acknowledgement.
       this.close();
       return;
     }
-    this.#waiting.push(bundle);
+    this.#waiting.push(delivery);
+    this.#nextNew++;
     this.#host.wake();
   }
 

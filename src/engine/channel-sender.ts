@@ -20,14 +20,12 @@ export interface ChannelPlan {
   readonly withOrigins: boolean;
 }
 
-/** The sending end of a channel: stores bundles, then sends and resends them until they are acknowledged. */
+/** The sending end of a channel: commits bundles, then sends and resends them until they are acknowledged. */
 export class ChannelSender implements BundleTarget {
   readonly outbox: Outbox;
   readonly #host: Host;
   readonly #plan: ChannelPlan;
   #writer: BundleWriter;
-  #finished: Uint8Array[] = [];
-  #finishedBytes = 0;
   /** The progress in the last bundle that was stored. */
   #announced: Progress;
   #link: Link<Delivery> | undefined;
@@ -41,14 +39,15 @@ export class ChannelSender implements BundleTarget {
   constructor(host: Host, plan: ChannelPlan, announced: Progress) {
     this.#host = host;
     this.#plan = plan;
-    this.#writer = new BundleWriter(plan.withOrigins);
-    this.outbox = new Outbox(host.store, outboxHead(host.head, plan.channel), host.limits.outboxBytes);
-    // A channel that an upgrade added has told its receiver nothing yet.
-    this.#announced = this.outbox.committed === 0 ? progressFrom() : { ...announced };
+    this.#writer = this.#newWriter();
+    const head = outboxHead(host.head, plan.channel);
+    this.outbox = new Outbox(host.store, head, host.limits.outboxBytes, host.guarantee === "exactly-once");
+    // A channel that an upgrade added has told its receiver nothing yet, and what was not stored may not have arrived.
+    this.#announced = this.outbox.committed === 0 || !this.outbox.isStored ? progressFrom() : { ...announced };
   }
 
   get full(): boolean {
-    return this.outbox.isFull(this.#finishedBytes + this.#writer.sizeBytes);
+    return this.outbox.isFull(this.#writer.sizeBytes);
   }
 
   readonly receive: Emit = (key, value, stamp) => this.#bundle.add(key, value, stamp);
@@ -72,10 +71,7 @@ export class ChannelSender implements BundleTarget {
     const moved = progress !== undefined && hasMoved(progress, this.#announced);
     if (moved) this.#announced = { ...progress };
     if (moved || this.#writer.sizeBytes > 0) this.#finishBundle();
-    for (const bundle of this.#finished) this.outbox.add(bundle, turn);
-    if (this.#finished.length > 0) turn.afterCommit.push(() => this.#send());
-    this.#finished = [];
-    this.#finishedBytes = 0;
+    if (this.outbox.endTurn(turn)) turn.afterCommit.push(() => this.#send());
   }
 
   /** Precondition: the shard's epoch is committed. */
@@ -104,10 +100,12 @@ export class ChannelSender implements BundleTarget {
   }
 
   #finishBundle(): void {
-    const bundle = this.#writer.finish(this.#announced);
-    this.#finished.push(bundle);
-    this.#finishedBytes += bundle.length;
-    this.#writer = new BundleWriter(this.#plan.withOrigins);
+    this.outbox.add(this.#writer.finish(this.#announced));
+    this.#writer = this.#newWriter();
+  }
+
+  #newWriter(): BundleWriter {
+    return new BundleWriter(this.#plan.withOrigins, this.#host.tracker?.newClaims());
   }
 
   #onAck(ack: Ack): void {

@@ -5,7 +5,7 @@ import type { Budget } from "./budget.js";
 import type { Clock } from "./clock.js";
 import type { Head } from "./head.js";
 import type { Identity, Network } from "./network.js";
-import type { Tracker } from "./tracker.js";
+import type { ShardTracker } from "./tracker.js";
 
 export interface Limits {
   /** The most records and timers in one commit. */
@@ -59,7 +59,7 @@ export interface Host extends Driver {
   readonly budget: Budget;
   readonly guarantee: Guarantee;
   /** Only under at-least-once. */
-  readonly tracker?: Tracker | undefined;
+  readonly tracker?: ShardTracker | undefined;
   /** Only in a job that autoscales. */
   readonly sampler?: Sampler | undefined;
 }

@@ -11,10 +11,13 @@ export const BATCH_BYTES = 1 << 20;
  * Numbered batches for one reader, each kept in the store until it is acknowledged. A reader that keeps up is given
  * them from memory. A backlog is read back from the store, and so costs none.
  *
+ * Under the weaker guarantees only the numbers are stored. The batches stay in memory, and end with the process.
+ *
  * Invariant: stored <= acknowledged <= nextToRead <= committed <= next.
  */
 export class Outbox {
   readonly name: string;
+  readonly isStored: boolean;
   /** Batches before this one have been acknowledged. */
   acknowledged: number;
   /** Batches before this one are synced. */
@@ -26,20 +29,29 @@ export class Outbox {
   /** The first batch whose row has not been deleted. */
   #stored: number;
   #next: number;
-  /** Of the batches from `acknowledged` to `next`. */
+  /** Of the batches from `acknowledged` to `next`, and of those that are finished. */
   #sizeBytes: number;
+  /** The open turn's batches. */
+  #finished: Uint8Array[] = [];
   /** The size of each batch in flight, oldest first. */
   #inFlight: number[] = [];
-  /** The batches of the last turn that had any, until they are read. */
-  readonly #recent = new Map<number, Uint8Array>();
+  /** The batches of the last turn that had any, until they are read. Where none is stored, all until acknowledged. */
+  readonly #inMemory = new Map<number, Uint8Array>();
 
-  constructor(store: Store, head: OutboxHead, limitBytes: number) {
+  constructor(store: Store, head: OutboxHead, limitBytes: number, isStored = true) {
+    const isEmpty = head.batches.first === head.batches.next;
     this.name = head.name;
+    this.isStored = isStored || !isEmpty;
     this.#store = store;
     this.#limitBytes = limitBytes;
     this.#stored = this.acknowledged = head.batches.first;
     this.#next = this.committed = head.batches.next;
-    this.#sizeBytes = head.sizeBytes;
+    this.#sizeBytes = isEmpty ? 0 : head.sizeBytes;
+  }
+
+  /** The number that the next batch will get. */
+  get nextToAdd(): number {
+    return this.#next + this.#finished.length;
   }
 
   get nextToRead(): number {
@@ -64,15 +76,25 @@ export class Outbox {
     return this.#sizeBytes + openBytes >= this.#limitBytes;
   }
 
-  add(batch: Uint8Array, turn: Turn): void {
-    if (this.#next === this.committed) this.#recent.clear();
-    const number = this.#next++;
-    this.#recent.set(number, batch);
+  add(batch: Uint8Array): void {
+    this.#finished.push(batch);
     this.#sizeBytes += batch.length;
-    turn.changes.push({ key: outboxKey(this.name, number), value: batch });
+  }
+
+  /** Gives the turn the batches that were added in it. Returns false if there were none. */
+  endTurn(turn: Turn): boolean {
+    if (this.#finished.length === 0) return false;
+    if (this.isStored && this.#next === this.committed) this.#inMemory.clear();
+    for (const batch of this.#finished) {
+      if (this.isStored) turn.changes.push({ key: outboxKey(this.name, this.#next), value: batch });
+      this.#inMemory.set(this.#next++, batch);
+    }
+    this.#finished = [];
+    const next = this.#next;
     turn.afterCommit.push(() => {
-      this.committed = number + 1;
+      this.committed = next;
     });
+    return true;
   }
 
   /** Precondition: `hasUnread`. */
@@ -95,19 +117,22 @@ export class Outbox {
       const inFlightBytes = this.#inFlight.shift();
       this.inFlightBytes -= inFlightBytes ?? 0;
       this.#sizeBytes -= inFlightBytes ?? this.#read(this.acknowledged).length;
+      this.#inMemory.delete(this.acknowledged);
     }
   }
 
   seal(turn: Turn): OutboxHead {
-    for (; this.untidy; this.#stored++)
-      turn.changes.push({ key: outboxKey(this.name, this.#stored), value: undefined });
-    return { name: this.name, batches: { first: this.#stored, next: this.#next }, sizeBytes: this.#sizeBytes };
+    for (; this.untidy; this.#stored++) {
+      if (this.isStored) turn.changes.push({ key: outboxKey(this.name, this.#stored), value: undefined });
+    }
+    const first = this.isStored ? this.#stored : this.#next;
+    return { name: this.name, batches: { first, next: this.#next }, sizeBytes: this.#sizeBytes };
   }
 
   #read(number: number): Uint8Array {
     invariant(number < this.committed, "only committed output is sent and acknowledged");
-    const recent = this.#recent.get(number);
-    this.#recent.delete(number);
-    return recent ?? readRequired(this.#store, outboxKey(this.name, number), `batch ${number} for ${this.name}`);
+    const batch = this.#inMemory.get(number);
+    if (this.isStored) this.#inMemory.delete(number);
+    return batch ?? readRequired(this.#store, outboxKey(this.name, number), `batch ${number} for ${this.name}`);
   }
 }

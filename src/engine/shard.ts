@@ -21,6 +21,7 @@ import { PACE_CHANNEL } from "./pace-link.js";
 import { Pacer } from "./pacer.js";
 import { SinkStage } from "./sink-stage.js";
 import { SourceStage } from "./source-stage.js";
+import { type ShardTracker, TRACKING_CHANNEL } from "./tracker.js";
 import type { Turn } from "./turn.js";
 import { type Inlet, type RunningStage, Wiring } from "./wiring.js";
 
@@ -40,6 +41,8 @@ export interface ShardPlan {
   readonly network: Network;
   readonly clock: Clock;
   readonly sampler?: Sampler | undefined;
+  /** Needed under at-least-once. It is passed in so that no other job loads it. */
+  readonly Tracker?: (new (host: Host, plan: ShardPlan) => ShardTracker) | undefined;
 }
 
 /** One range of a node's keys. It takes input and yields turns; storing them is the commit loop's job. */
@@ -71,7 +74,7 @@ export class Shard {
     const budget = new Budget(plan.limits.turnUnits, cache);
     this.committed = this.#sealed = head;
     this.#layout = plan.layout;
-    this.#host = {
+    const host: Host = {
       ...plan,
       ...driver,
       identity: { ...plan.identity, layoutVersion, epoch: head.epoch + 1 },
@@ -80,6 +83,9 @@ export class Shard {
       cache,
       budget,
     };
+    const isTracked = host.guarantee === "at-least-once";
+    invariant(!isTracked || plan.Tracker !== undefined, "at-least-once comes with a tracker");
+    this.#host = isTracked ? { ...host, tracker: new plan.Tracker!(host, plan) } : host;
     this.reader = new KeyReader(this.#host);
     this.#wiring = new Wiring(this.#host, plan.topology, plan.layout);
     const { stages, senders, backlogs } = this.#wiring;
@@ -109,8 +115,10 @@ export class Shard {
     budget.startSlice(clock.now());
     if (this.sourcesPaused) for (const stage of this.#calling) stage.windDown();
     for (const hop of this.#hops) hop.flushComplete();
+    for (const sink of this.#sinks) if (sink.hasReaders && !this.#isBlocked(sink)) sink.letters.emit();
     // What is already inside goes first, so that a backlog of timers holds new input back.
     this.#advance();
+    for (const source of this.#sources) source.storeDone();
     for (const backlog of this.#wiring.backlogs) this.#takeFrom(backlog);
     for (const inlet of this.#wiring.inlets) if (!inlet.backlog?.hasWaiting) this.#takeFrom(inlet);
     if (!this.sourcesPaused && this.#sources.length > 0) {
@@ -149,6 +157,7 @@ export class Shard {
     return (
       !this.#pacer.awaitsPeer &&
       this.#outboxes.every((outbox) => outbox.drained) &&
+      this.#sources.every((source) => source.drained) &&
       this.#calling.every((stage) => stage.drained) &&
       this.#wiring.inlets.every(({ receiver }) => !receiver.hasWaiting)
     );
@@ -164,17 +173,17 @@ export class Shard {
 
   /** Ends the turn. Undefined when there is nothing to commit. */
   endTurn(tidy: boolean): Turn | undefined {
-    const { budget, cache, identity } = this.#host;
+    const { budget, cache, identity, tracker } = this.#host;
     budget.startClosing();
     for (const stage of this.#wiring.stages) {
       if (stage instanceof ComputationStage && !this.#isBlocked(stage)) {
         stage.advance();
         stage.endTurn();
-      }
+      } else if (stage instanceof SinkStage) stage.endTurn();
       for (const hop of this.#wiring.hopsFrom.get(stage)!.values()) hop.flush();
     }
     const isFirst = this.#sealed.epoch < identity.epoch;
-    const hasChanged = budget.spent > 0 || cache.hasChanges || this.#hasMoved();
+    const hasChanged = budget.spent > 0 || cache.hasChanges || this.#hasMoved() || tracker?.hasNews;
     const mustFile = this.#isLight && this.#sealed.journal.first < this.#sealed.journal.next;
     if (!isFirst && !hasChanged && !mustFile && !this.reader.hasAsked && !(tidy && this.untidy)) return undefined;
 
@@ -197,6 +206,7 @@ export class Shard {
       // Last, since sealing a stage writes to the cache.
       journal: this.#isLight ? cache.fileAll(commit, turn.changes) : cache.seal(commit, turn.changes),
     };
+    tracker?.seal(turn);
     turn.changes.push(headRow(head));
     this.#sealed = head;
     budget.spent = 0;
@@ -229,6 +239,7 @@ export class Shard {
     for (const stage of this.#calling) stage.close();
     for (const { receiver } of this.#wiring.inlets) receiver.close();
     this.#pacer.close();
+    this.#host.tracker?.close();
     this.reader.close();
     await Promise.all([...this.#sources, ...this.#sinks].map((stage) => stage.close()));
   }
@@ -245,27 +256,28 @@ export class Shard {
   }
 
   #isBlocked(stage: RunningStage): boolean {
-    for (const outlet of this.#wiring.outletsOf.get(stage)!) if (outlet.full) return true;
+    for (const outlet of this.#wiring.outletsOf.get(stage)!) if (outlet.full && outlet !== stage) return true;
     return false;
   }
 
-  /** A stage with a full backlog takes no input, but is not blocked. */
+  /** A stage with a full backlog or outbox of its own takes no input, but is not blocked. */
   #takesInput(stage: RunningStage): boolean {
-    return !this.#isBlocked(stage) && !(stage instanceof CallingStage && stage.full);
+    return !this.#isBlocked(stage) && !("full" in stage && stage.full);
   }
 
   #hasMoved(): boolean {
-    const stages = [...this.#sources, ...this.#computations];
+    const { stages } = this.#wiring;
     return stages.some(({ name, outputs }) => hasMoved(outputs.progress, stageHead(this.#sealed, name).output));
   }
 
   /** Waits for the first commit, so that no epoch is ever shown twice. */
   #goOnline(): void {
     const { inlets, senders } = this.#wiring;
-    if (inlets.length > 0 || this.#pacer.hasPeers)
+    if (inlets.length > 0 || this.#pacer.hasPeers || this.#host.tracker)
       this.#stopListening = this.#host.network.listen(this.#host.name, this.#accept);
     for (const sender of senders) sender.connect();
     this.#pacer.goOnline();
+    this.#host.tracker?.goOnline();
     void this.flushSinks();
   }
 
@@ -274,9 +286,11 @@ export class Shard {
       link.close();
       return DEAF_PEER;
     }
-    if (hello.channel === PACE_CHANNEL && hello.graph === this.#host.identity.graph) return this.#pacer.accept(link);
+    const isSameGraph = hello.graph === this.#host.identity.graph;
+    if (hello.channel === PACE_CHANNEL && isSameGraph) return this.#pacer.accept(link);
+    if (hello.channel.startsWith(TRACKING_CHANNEL) && isSameGraph) return this.#host.tracker!.accept(hello, link);
     const inlet = this.#wiring.inlets.find(({ receiver }) => receiver.channel === hello.channel);
-    if (inlet && hello.graph === this.#host.identity.graph) return inlet.receiver.accept(hello, link);
+    if (inlet && isSameGraph) return inlet.receiver.accept(hello, link);
     link.close("their pipelines differ in stages, settings or placement; run the same pipeline on every node");
     return DEAF_PEER;
   };

@@ -1,18 +1,27 @@
 import { millrace } from "../generated/stored.js";
 import { invariant } from "../model/errors.js";
-import { LEFT_UNWRITTEN, type SealedBatch, type SinkWriter, type StoredSinkPositions } from "../model/sink.js";
+import {
+  LEFT_UNWRITTEN,
+  type SealedBatch,
+  type SinkBacklog,
+  type SinkWriter,
+  type StoredSinkPositions,
+} from "../model/sink.js";
 import type { SinkStage as SinkPlan } from "../model/topology.js";
 import { decodeValue } from "../state/codec/decoder.js";
 import { encodeValue } from "../state/codec/encoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { readRestoration } from "../state/restoration.js";
 import type { Table } from "../state/table.js";
-import { mergeProgress, type Progress, progressFrom } from "../watermark/progress.js";
+import { ENDED, mergeProgress, type Progress, progressFrom } from "../watermark/progress.js";
 import type { BundleTarget, Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
 import { outboxHead, type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
 import { BATCH_BYTES, Outbox } from "./outbox.js";
+import { SinkClaims } from "./sink-claims.js";
+import { SinkLetters } from "./sink-letters.js";
+import { StageOutputs } from "./stage-outputs.js";
 import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
@@ -25,7 +34,11 @@ const MAX_WRITE_BYTES = 8 << 20;
 export class SinkStage implements BundleTarget {
   readonly name: string;
   readonly outbox: Outbox;
-  /** For a sink that carries time: the progress of each stream that feeds it, on each shard. */
+  readonly outputs: StageOutputs;
+  readonly letters: SinkLetters;
+  /** Something reads the sink's dead letters. */
+  hasReaders = false;
+  /** For a sink that follows time: the progress of each stream that feeds it, on each shard. */
   readonly inputs: Progress[] = [];
   readonly #input = progressFrom();
   readonly #pipeline: string;
@@ -33,15 +46,17 @@ export class SinkStage implements BundleTarget {
   readonly #plan: SinkPlan;
   readonly #head: StageHead;
   readonly #table: Table<StoredSinkPositions>;
+  readonly #claims: SinkClaims | undefined;
   #writer: SinkWriter<unknown> | undefined;
   #received: number;
-  #finished: Uint8Array[] = [];
-  #finishedBytes = 0;
   /** The writer's position after the last batch that the outbox counts as acknowledged. */
   #written: unknown;
+  /** And after the last that it has given out. */
+  #lastRead: unknown;
   #writing: Promise<void> | undefined;
   #isReady = true;
   #stopped = false;
+  #isClosing = false;
 
   constructor(host: Host, plan: SinkPlan, pipeline: string) {
     this.#pipeline = pipeline;
@@ -51,23 +66,30 @@ export class SinkStage implements BundleTarget {
     this.#head = stageHead(host.head, plan.name);
     this.#received = this.#head.received;
     this.#table = host.cache.table(`${plan.name}/sink`);
-    this.outbox = new Outbox(host.store, outboxHead(host.head, plan.name), host.limits.outboxBytes);
+    const isStored = host.guarantee === "exactly-once" || !plan.sink.survivesLoss;
+    this.outbox = new Outbox(host.store, outboxHead(host.head, plan.name), host.limits.outboxBytes, isStored);
+    this.#claims = host.tracker && new SinkClaims(host.tracker, this.outbox);
+    this.outputs = new StageOutputs(this.#head);
+    this.letters = new SinkLetters(host, plan.name, this.outbox, this.outputs);
   }
 
   async open(newJob: boolean): Promise<void> {
     const stored = copyValue(this.#table.get(POSITIONS));
     const restoration = readRestoration(this.#host.store);
     const isJustRestored = restoration?.epoch === this.#host.head.epoch;
+    const losesBatches = !this.outbox.isStored;
     this.#writer = await this.#plan.sink.open({
       name: `${this.#pipeline}/${this.name}`,
       warn: this.#host.warn,
+      setAside: this.letters.add,
       newJob,
       stored,
+      losesBatches,
       restoration: isJustRestored ? restoration : undefined,
       state: this.#host.cache.shardState(`${this.name}/own`),
     });
-    this.#written = stored ? stored.written : copyValue(this.#writer.position);
-    if (!stored || isJustRestored) this.#storePositions();
+    this.#written = stored && !losesBatches ? stored.written : copyValue(this.#writer.position);
+    if (!stored || isJustRestored || losesBatches) this.#storePositions();
     this.#isReady = this.#writer.ready === undefined;
     this.#writer.ready?.then(() => {
       this.#isReady = true;
@@ -76,11 +98,12 @@ export class SinkStage implements BundleTarget {
   }
 
   get full(): boolean {
-    return !this.#isReady || this.outbox.isFull(this.#finishedBytes + this.#writer!.openBytes);
+    return !this.#isReady || this.outbox.isFull(this.#writer!.openBytes);
   }
 
   readonly receive: Emit = (key, value, stamp) => {
     this.#received++;
+    this.#claims?.cover();
     try {
       this.#writer!.add(value, key, stamp);
     } catch (error) {
@@ -89,26 +112,36 @@ export class SinkStage implements BundleTarget {
     this.#finishIfLarge();
   };
 
-  absorb({ recordCount, byKey }: Partials): void {
+  absorb({ recordCount, byKey, claims }: Partials): void {
     const writer = this.#writer!;
     invariant(byKey instanceof Uint8Array && writer.addEncoded !== undefined, "the sink takes what it has encoded");
     this.#received += recordCount;
     writer.addEncoded(byKey);
+    this.#claims?.adopt(claims!);
     this.#finishIfLarge();
   }
 
+  /** Takes note of the inputs' progress. Precondition: the stages upstream have passed on what they held back. */
+  endTurn(): void {
+    if (this.inputs.length > 0) mergeProgress(this.#input, this.inputs);
+    if (!this.hasReaders) return;
+    this.letters.follow(this.#input, this.outbox.nextToAdd + (this.#writer!.openBytes > 0 ? 1 : 0));
+  }
+
   seal(turn: Turn): StageHead {
-    if (this.inputs.length > 0) {
-      mergeProgress(this.#input, this.inputs);
-      this.#writer!.advance?.(this.#input.watermark, this.#input.highest);
-    }
+    const writer = this.#writer!;
+    if (this.inputs.length > 0) writer.advance?.(this.#input.watermark, this.#input.highest);
     this.#finishBatch();
-    for (const batch of this.#finished) this.outbox.add(batch, turn);
-    if (this.#finished.length > 0) turn.afterCommit.push(() => void this.flush());
-    if (this.#finished.length > 0 || this.outbox.untidy) this.#storePositions();
-    this.#finished = [];
-    this.#finishedBytes = 0;
-    return { ...this.#head, received: this.#received };
+    this.#claims?.endTurn();
+    const hasBatches = this.outbox.endTurn(turn);
+    if (hasBatches) turn.afterCommit.push(() => void this.flush());
+    if (hasBatches || this.outbox.untidy) this.#storePositions();
+    if (writer.onCommit) {
+      const hasEnded = this.#input.watermark === ENDED;
+      turn.afterCommit.push(() => writer.onCommit!(hasEnded || this.outbox.isFull(0)));
+    }
+    this.letters.seal(turn);
+    return { ...this.#head, received: this.#received, ...this.outputs.snapshot() };
   }
 
   /** Writes what is committed. Resolves when that is done, or has failed and the host has been told. */
@@ -119,6 +152,7 @@ export class SinkStage implements BundleTarget {
 
   /** From now on, a destination that is out of reach is not waited for. */
   hurry(): void {
+    this.letters.abandon();
     this.#writer?.hurry?.();
   }
 
@@ -130,6 +164,7 @@ export class SinkStage implements BundleTarget {
   }
 
   async close(): Promise<void> {
+    this.#isClosing = true;
     this.hurry();
     await this.#writing;
     this.#stopped = true;
@@ -142,8 +177,8 @@ export class SinkStage implements BundleTarget {
   };
 
   #finishIfLarge(): void {
-    const { openBytes } = this.#writer!;
-    if (openBytes < BATCH_BYTES) return;
+    const { openBytes, isBatchFull } = this.#writer!;
+    if (openBytes < BATCH_BYTES && !isBatchFull) return;
     this.#host.budget.spendOnOutput(openBytes);
     this.#finishBatch();
   }
@@ -153,9 +188,7 @@ export class SinkStage implements BundleTarget {
     if (!payload) return;
     // With the large field written last, it is copied once.
     const start = SinkBatch.encode({ position: encodeValue(this.#writer!.position) });
-    const batch = SinkBatch.encode({ payload }, start).finish(true);
-    this.#finished.push(batch);
-    this.#finishedBytes += batch.length;
+    this.outbox.add(SinkBatch.encode({ payload }, start).finish(true));
   }
 
   get #hasUnwritten(): boolean {
@@ -172,13 +205,29 @@ export class SinkStage implements BundleTarget {
   async #writeSome(): Promise<void> {
     const { outbox } = this;
     const batches: SealedBatch[] = [];
-    while (outbox.hasUnread && outbox.inFlightBytes < MAX_WRITE_BYTES) {
-      const { payload, position } = SinkBatch.decode(outbox.readNext());
-      batches.push({ payload, position: decodeValue(position) });
-    }
-    await this.#writer!.write(batches);
-    this.#written = batches.at(-1)!.position;
-    outbox.acknowledge(outbox.nextToRead);
+    while (outbox.hasUnread && outbox.inFlightBytes < MAX_WRITE_BYTES) batches.push(this.#readNext());
+    await this.#writer!.write(batches, this.#backlog);
+    this.#acknowledge(outbox.nextToRead, this.#lastRead);
+  }
+
+  readonly #backlog: SinkBacklog = {
+    take: () => {
+      if (this.#stopped || this.#isClosing) throw LEFT_UNWRITTEN;
+      return this.outbox.hasUnread ? this.#readNext() : undefined;
+    },
+    acknowledge: (batches) => this.#acknowledge(this.outbox.acknowledged + batches.length, batches.at(-1)!.position),
+  };
+
+  #readNext(): SealedBatch {
+    const { payload, position } = SinkBatch.decode(this.outbox.readNext());
+    this.#lastRead = decodeValue(position);
+    return { payload, position: this.#lastRead };
+  }
+
+  #acknowledge(next: number, position: unknown): void {
+    this.#written = position;
+    this.outbox.acknowledge(next);
+    this.#claims?.releaseWritten();
     this.#host.wake();
   }
 

@@ -13,6 +13,7 @@ import type { PreparedFlow } from "./prepared-flow.js";
 import { ShardShare } from "./shard-share.js";
 import type { NodeShards } from "./sharding.js";
 import { StageOutputs } from "./stage-outputs.js";
+import type { DoneBatch, TrackedReader } from "./tracker.js";
 import type { Turn } from "./turn.js";
 
 /** One shard's part of a source: chooses which partition to poll and when, and keeps their positions. */
@@ -37,6 +38,8 @@ export class SourceStage {
   readonly #emitter: BatchEmitter;
   #share!: ShardShare;
   #reader: SourceReader<unknown> | undefined;
+  /** Under at-least-once, the same as the reader. */
+  #tracked: TrackedReader | undefined;
   #names: readonly string[] = [];
   #current: Partition[] = [];
   /** The watermark of the partition that is next, while that is held back for a slower one elsewhere. */
@@ -67,7 +70,7 @@ export class SourceStage {
   async open(node: NodeShards): Promise<void> {
     const share = new ShardShare(node, this.#host.name);
     this.#share = share;
-    const { wake, warn, cache, clock } = this.#host;
+    const { wake, warn, cache, clock, tracker } = this.#host;
     const state = cache.shardState(`${this.name}/own`);
     this.exhausted = this.outputs.progress.watermark === ENDED;
     const positions = this.#all.positions();
@@ -77,7 +80,8 @@ export class SourceStage {
         : value;
     const context = { positions, finished: this.exhausted, share, state, prepare, wake, warn };
     if (this.outputs.progress.watermark === NOT_STARTED) checkCutover(this.#plan, clock.now());
-    this.#reader = await openSource(this.#plan, context);
+    this.#tracked = await tracker?.track(this.#plan, context);
+    this.#reader = tracker ? this.#tracked : await openSource(this.#plan, context);
     if (!this.exhausted) this.#refreshPartitions();
   }
 
@@ -89,6 +93,11 @@ export class SourceStage {
 
   get fractionRead(): number | undefined {
     return this.exhausted ? 1 : this.#reader?.fractionRead?.();
+  }
+
+  /** False while a record may still have to be replayed. */
+  get drained(): boolean {
+    return this.#tracked?.drained ?? true;
   }
 
   get isHeld(): boolean {
@@ -152,6 +161,12 @@ export class SourceStage {
     this.onProgress();
   }
 
+  /** Under at-least-once, a position is stored only when every tree before it is done. */
+  storeDone(): void {
+    if (!this.#tracked) return;
+    for (const batch of this.#tracked.takeDone()) this.#storePosition(this.#all.named(batch.partition), batch);
+  }
+
   seal(turn: Turn): StageHead {
     turn.afterCommit.push(...this.#acknowledgements);
     this.#acknowledgements = [];
@@ -192,13 +207,17 @@ export class SourceStage {
     this.#host.sampler?.noteRead(this.name, partition.slot, records);
     this.#watermark.focus(partition, this.#current, budget.now);
     this.#emitter.emit(partition, batch, budget.now);
-    partition.position = copyValue(batch.position);
-    this.#all.save(partition);
-    if (batch.committed) this.#acknowledgements.push(batch.committed);
+    if (!this.#tracked) this.#storePosition(partition, batch);
     this.#received += records;
     this.batchesTaken++;
     const spentBefore = budget.spent;
     budget.spendOnInput(records, batch.sizeBytes);
     this.#lead.add(partition.watermark, budget.spent - spentBefore);
+  }
+
+  #storePosition(partition: Partition, { position, committed }: Omit<DoneBatch, "partition">): void {
+    partition.position = copyValue(position);
+    this.#all.save(partition);
+    if (committed) this.#acknowledgements.push(committed);
   }
 }

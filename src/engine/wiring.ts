@@ -122,7 +122,7 @@ export class Wiring {
   #attach(feeder: Stage, { stage: plan, table }: Input, progress: Progress): BundleTarget {
     const stage = this.#running.get(plan) as ComputationStage | SinkStage;
     if (stage instanceof SinkStage) {
-      if (followsTime(plan)) stage.inputs.push(progress);
+      if (this.#followsTime(plan)) stage.inputs.push(progress);
       return stage;
     }
     const hasTimes = this.#graph.sourcesOf(feeder).some(({ finite, timing }) => timing.eventTime || !finite);
@@ -136,10 +136,10 @@ export class Wiring {
   #connectOutputs(plan: Stage, stage: RunningStage): void {
     const hops = new Map<Stage, Hop>();
     this.hopsFrom.set(stage, hops);
-    if (stage instanceof SinkStage) return;
     for (const input of this.#inputs) {
       if (input.feeders.includes(plan)) hops.set(input.reader, this.#hop(plan, stage, input));
     }
+    if (stage instanceof SinkStage) stage.hasReaders = hops.size > 0;
     for (const output of this.#flows.outputsRead(plan.name)) {
       stage.outputs.named(output).emit = this.#flows.compile(plan.name, output, (reader) => hops.get(reader)!.entry());
     }
@@ -167,7 +167,7 @@ export class Wiring {
   }
 
   /** Precondition: the reader has been connected, if it is on this shard. */
-  #hop(plan: Stage, stage: SourceStage | ComputationStage, input: Input): Hop {
+  #hop(plan: Stage, stage: RunningStage, input: Input): Hop {
     const reader = input.stage;
     const hop = this.#newHop(plan, stage.outputs.progress, input);
     hop.owners = this.#layout.ownersOf(reader.name);
@@ -184,7 +184,7 @@ export class Wiring {
         const channel = {
           channel: channelOf(plan, this.#host.name, input, shard),
           receiver: shard,
-          progress: followsTime(reader) ? hop.progress : undefined,
+          progress: this.#followsTime(reader) ? hop.progress : undefined,
           withOrigins: this.#graph.needsOrigins(reader),
         };
         const sender = new ChannelSender(this.#host, channel, hop.progress);
@@ -199,7 +199,7 @@ export class Wiring {
   #newHop(feeder: Stage, progress: Progress, { stage: reader, table }: Input): Hop {
     if (table !== undefined) return new BroadcastHop(progress);
     if (reader.kind === "sink" && reader.sink.encoder && !this.#running.has(reader)) {
-      return new EncodingHop(progress, reader.name, reader.sink.encoder());
+      return new EncodingHop(progress, reader.name, reader.sink.encoder(), this.#host.tracker?.newClaims());
     }
     const combiner = this.#combinerFor(feeder, reader);
     const maxPartials = this.#host.limits.cacheBytes / PARTIAL_BUDGET_BYTES;
@@ -208,11 +208,13 @@ export class Wiring {
 
   /**
    * A partial cannot be taken apart again. So nothing is combined where single records may have to be set aside, as
-   * dead letters or as late because the reader went on without their feeder, or where each sees a table of its time.
+   * dead letters or as late because the reader went on without their feeder, or where each sees a table of its time,
+   * or belongs to a tree.
    */
   #combinerFor(feeder: Stage, reader: Stage): AnyComputation["combiner"] {
-    if (reader.kind !== "computation" || !reader.computation.combiner) return undefined;
+    if (reader.kind !== "computation" || !reader.computation.combiner || this.#host.tracker) return undefined;
     if (this.#graph.inputsOf(reader).length > 1 || !hasCaughtUp(this.#host, feeder.name, reader.name)) return undefined;
+    if (feeder.kind === "sink") return undefined;
     const inputs = this.#graph.feedersOf(reader).flatMap((other) => this.#shardsOf(other));
     const neverIdle = this.#graph
       .sourcesOf(feeder)
@@ -223,10 +225,11 @@ export class Wiring {
     const isSoleInput = inputs.length === 1 && output.watermark >= announced;
     return (isSoleInput || neverIdle) && !takesDeadLetters ? reader.computation.combiner : undefined;
   }
-}
 
-function followsTime(reader: Stage): boolean {
-  return reader.kind !== "sink" || !!reader.sink.carriesTime;
+  #followsTime(reader: Stage): boolean {
+    if (reader.kind !== "sink" || reader.sink.carriesTime || reader.sink.lingers) return true;
+    return this.#flows.outputsRead(reader.name).size > 0;
+  }
 }
 
 function startComputation(host: Host, plan: ComputationPlan): ComputationStage {

@@ -25,8 +25,10 @@ export interface ReplayPolicy {
   readonly timeoutMs: number;
   /** After this many failures, a message is a dead letter. */
   readonly maxTries: number;
-  /** The most that the adaptive cap on one shard's pending messages may rise to. */
+  /** The bounds of the adaptive cap on one shard's pending messages, which starts at the lower one. */
+  readonly minPending: number;
   readonly maxPending: number;
+  /** The wait before the second try. It doubles with each further one, up to `maxRetryDelayMs`. */
   readonly retryDelayMs: number;
   readonly maxRetryDelayMs: number;
 }

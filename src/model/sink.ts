@@ -22,6 +22,8 @@ export interface Sink<T> {
   readonly encoder?: () => SinkEncoder<T>;
   /** For a sink that passes its stream on to another pipeline: it is given origins, and its writer `advance`. */
   readonly carriesTime?: boolean;
+  /** It uses the files of the host that runs it, so in a cluster its shards are pinned there. */
+  readonly usesHost?: boolean;
   /** It can go on after committed batches were lost. Under the weaker guarantees, its batches are then not stored. */
   readonly survivesLoss?: boolean;
   /** Its writer holds batches back to gather more, and so has to learn when the input has ended: see `onCommit`. */

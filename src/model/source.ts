@@ -21,6 +21,8 @@ export interface Source<T> {
   readonly pushed?: boolean;
   /** Opened at an earlier position, it does not give the same records again. At-least-once refuses it. */
   readonly readsOnce?: boolean;
+  /** It uses the files of the host that runs it, so in a cluster its shards are pinned there. */
+  readonly usesHost?: boolean;
   /** Called once on each shard that reads it. Should fail here if it can, since nothing has been stored yet. */
   open(context: SourceContext): Promise<SourceReader<T>>;
 }

@@ -1,15 +1,36 @@
 import { MillraceError } from "../model/errors.js";
+import { checkedGuarantee, DEFAULT_GUARANTEE, type Guarantee } from "../model/guarantee.js";
 import type { Retirement } from "../model/migration.js";
 import type { Topology } from "../model/topology.js";
 import { PipelineBuilder } from "../pipeline/builder.js";
+import { checkGuarantee } from "../pipeline/check-guarantee.js";
 import { checkName } from "../pipeline/stage-list.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import { checkRetirements } from "./upgrade/retirements.js";
 
+/**
+ * @example
+ * const app = pipeline("clicks", { guarantee: "at-least-once" });
+ */
+export interface PipelineOptions {
+  /** By default `"exactly-once"`. A state folder keeps the one that it began with. */
+  readonly guarantee?: Guarantee;
+}
+
 /** A named graph of sources, computations and sinks. Make one with `pipeline`. */
 export class Pipeline extends PipelineBuilder {
   private readonly retired = new Map<string, Retirement>();
+  private readonly guarantee: Guarantee;
+
+  constructor(name: string, options?: PipelineOptions) {
+    super(name);
+    const { guarantee = DEFAULT_GUARANTEE, ...others } = options ?? {};
+    for (const option of Object.keys(others)) {
+      throw new MillraceError("FIX_USAGE", `pipeline has no option "${option}"; write pipeline(name, { guarantee })`);
+    }
+    this.guarantee = checkedGuarantee(guarantee);
+  }
 
   /**
    * Deletes the stored state of a source, stage or sink that the pipeline no longer has. Once that is done the call
@@ -40,8 +61,9 @@ export class Pipeline extends PipelineBuilder {
   }
 
   override topology(): Topology {
-    const topology = { ...super.topology(), retired: new Map(this.retired) };
+    const topology = { ...super.topology(), guarantee: this.guarantee, retired: new Map(this.retired) };
     checkRetirements(topology);
+    checkGuarantee(topology);
     return topology;
   }
 
@@ -75,6 +97,6 @@ export class Pipeline extends PipelineBuilder {
  * app.read("clicks", fileSource<Click>("clicks.ndjson")).write("copy", fileSink("copy.csv"));
  * await app.run();
  */
-export function pipeline(name: string): Pipeline {
-  return new Pipeline(name);
+export function pipeline(name: string, options?: PipelineOptions): Pipeline {
+  return new Pipeline(name, options);
 }

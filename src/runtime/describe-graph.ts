@@ -2,6 +2,7 @@ import { Graph } from "../engine/graph.js";
 import { show } from "../engine/handler-error.js";
 import type { Layout } from "../engine/layout.js";
 import { MillraceError } from "../model/errors.js";
+import { DEFAULT_GUARANTEE } from "../model/guarantee.js";
 import type { Settings } from "../model/settings.js";
 import type { Flow, Stage, Topology } from "../model/topology.js";
 
@@ -63,7 +64,7 @@ export function describeGraph(topology: Topology, layout: Layout): string {
       layout.get(stage.name),
     ]),
   );
-  return [JSON.stringify(topology.name), ...stages.sort()].join("\n");
+  return [JSON.stringify(topology.name), topology.guarantee ?? DEFAULT_GUARANTEE, ...stages.sort()].join("\n");
 }
 
 type StageLine = [name: string, kind: string, feeders: string[], settings: [string, unknown][], shards: string[]];
@@ -88,9 +89,12 @@ export function graphDifferences(graphs: readonly [string, string], places: read
 }
 
 function factsOf(graph: string): Map<string, string> {
-  const [pipeline = "", ...lines] = graph.split("\n");
+  const [pipeline = "", guarantee = "", ...lines] = graph.split("\n");
   const stages = lines.map((line) => JSON.parse(line) as StageLine);
-  const facts = new Map([["the pipeline's name", pipeline]]);
+  const facts = new Map([
+    ["the pipeline's name", pipeline],
+    ["the guarantee", guarantee],
+  ]);
   for (const [name, kind, feeders, settings, shards] of stages) {
     facts.set(`the stage "${name}"`, `a ${kind}`);
     for (const [setting, value] of settings) facts.set(`${setting} of "${name}"`, JSON.stringify(value));

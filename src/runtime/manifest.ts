@@ -5,6 +5,7 @@ import { Graph } from "../engine/graph.js";
 import type { Layout } from "../engine/layout.js";
 import type { NodeShards, Sharding } from "../engine/sharding.js";
 import { MillraceError } from "../model/errors.js";
+import { DEFAULT_GUARANTEE, GUARANTEES, type Guarantee } from "../model/guarantee.js";
 import { serviceOf } from "../model/remote.js";
 import type { Settings } from "../model/settings.js";
 import type { Stage, Topology } from "../model/topology.js";
@@ -21,6 +22,8 @@ export interface Manifest {
   readonly formatVersion: number;
   readonly jobId: string;
   readonly pipeline: string;
+  /** Absent for exactly-once. */
+  readonly guarantee?: Guarantee;
   /** False until just before the first commit. Until then the folder holds nothing worth keeping. */
   readonly begun: boolean;
   /** Those whose stores are in this folder. */
@@ -67,13 +70,16 @@ export function describeJob(jobId: string, topology: Topology, shards: readonly 
     return { ...common, ...versionsOf(stage, graph), handlers: serviceOf(stage.computation) ? "remote" : "local" };
   });
   const { sharding } = layout;
-  return { formatVersion: FORMAT_VERSION, jobId, pipeline: topology.name, begun: false, shards, sharding, stages };
+  const { name: pipeline, guarantee = DEFAULT_GUARANTEE } = topology;
+  const job = { jobId, pipeline, ...(guarantee !== DEFAULT_GUARANTEE && { guarantee }) };
+  return { formatVersion: FORMAT_VERSION, ...job, begun: false, shards, sharding, stages };
 }
 
 /** True when `wanted` can resume on `stored` as it is: they differ at most in the order of stages and shards. */
 export function isSameJob(stored: Manifest, wanted: Manifest): boolean {
-  const [before, now] = [stored, wanted].map(({ pipeline, shards, stages }) => ({
+  const [before, now] = [stored, wanted].map(({ pipeline, guarantee, shards, stages }) => ({
     pipeline,
+    guarantee,
     shards: shards.toSorted(),
     stages: new Map(stages.map(({ untried: _, ...stage }) => [stage.name, JSON.parse(JSON.stringify(stage))])),
   }));
@@ -109,6 +115,7 @@ function isManifest(found: Partial<Manifest> | null): found is Manifest {
     found?.formatVersion === FORMAT_VERSION &&
     typeof found.jobId === "string" &&
     typeof found.pipeline === "string" &&
+    GUARANTEES.includes(found.guarantee ?? DEFAULT_GUARANTEE) &&
     typeof found.begun === "boolean" &&
     Array.isArray(found.shards) &&
     found.shards.every(isShardName) &&

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { isPipe } from "../connectors/file-source/is-pipe.js";
 import type { Source } from "../model/source.js";
 import type { Topology } from "../model/topology.js";
 
@@ -20,7 +20,7 @@ export class PipeWatch {
 
   /** As messages show it. The partitions of a file source are named by their paths. */
   get pipe(): string | undefined {
-    const path = this.#unchecked.find((path) => path === "-" || isSpecialFile(path));
+    const path = this.#unchecked.find(isPipe);
     this.#unchecked = [];
     this.#pipe ??= path === "-" ? "stdin" : path;
     return this.#pipe;
@@ -33,14 +33,5 @@ export class PipeWatch {
       return reader;
     };
     return new Proxy(source, { get: (_, field) => (field === "open" ? open : Reflect.get(source, field)) });
-  }
-}
-
-function isSpecialFile(path: string): boolean {
-  try {
-    const found = statSync(path);
-    return !found.isFile() && !found.isDirectory();
-  } catch {
-    return false; // Another kind of source may name its partitions anything.
   }
 }

@@ -56,6 +56,7 @@ export class ShardHost {
   readonly #watch: PipeWatch;
   #layout: Layout;
   #network!: Network;
+  #Tracker: ShardPlan["Tracker"];
   #moves: Promise<MoveHost> | undefined;
   #doorbell: Doorbell | undefined;
   #server: JobServer | undefined;
@@ -122,6 +123,9 @@ export class ShardHost {
     const [opened, loaded] = await Promise.allSettled([this.#openStores(), plan.serving && import("./job-server.js")]);
     if (opened.status === "rejected") throw opened.reason;
     if (loaded.status === "rejected") throw loaded.reason;
+    if (plan.topology.guarantee === "at-least-once") {
+      this.#Tracker = (await import("../engine/tracked/xor-tracker.js")).XorTracker;
+    }
 
     if (plan.serving) this.#server = new loaded.value!.JobServer(plan.serving, this.#isLocal);
     const network = this.#server?.network ?? new LocalNetwork();
@@ -147,6 +151,7 @@ export class ShardHost {
       network: this.#network,
       clock: systemClock,
       sampler: samplerFor?.(name),
+      Tracker: this.#Tracker,
     };
   }
 

@@ -2,6 +2,7 @@ import type { Limits } from "../engine/host.js";
 import { type Layout, shardsOf } from "../engine/layout.js";
 import { LocalNetwork } from "../engine/local-network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
+import { XorTracker } from "../engine/tracked/xor-tracker.js";
 import type { Topology } from "../model/topology.js";
 import { describeGraph } from "../runtime/describe-graph.js";
 import { describeJob } from "../runtime/manifest.js";
@@ -103,7 +104,7 @@ export class TestCluster {
   async #start(): Promise<ShardGroup> {
     const { topology, layout, limits, clock } = this.#plan;
     const identity = { job: "test", graph: describeGraph(topology, layout) };
-    const shared = { topology, layout, limits, clock, identity, network: new LocalNetwork() };
+    const shared = { topology, layout, limits, clock, identity, network: new LocalNetwork(), Tracker: XorTracker };
     const plans = Array.from(this.#stores, ([name, store]) => ({ ...shared, name, store: this.#watched(store) }));
     const group = new ShardGroup(plans, () => {});
     await group.openSources();

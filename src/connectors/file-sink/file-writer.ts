@@ -18,7 +18,7 @@ export function nameOf(path: string): string {
 export async function openFileWriter<T>(
   path: string,
   makeFormat: FormatFactory<T>,
-  { newJob, stored, restoration }: SinkContext,
+  { newJob, stored, restoration, losesBatches }: SinkContext,
 ): Promise<SinkWriter<T>> {
   const name = nameOf(path);
   let destination: Destination | undefined;
@@ -26,17 +26,25 @@ export async function openFileWriter<T>(
     const inFile = !isStream(path);
     if (stored !== undefined) {
       const [written, committed] = [stored.written, stored.committed] as [FilePosition, FilePosition];
-      const format = makeFormat(committed.columns ?? undefined);
+      const next = losesBatches ? written : committed;
+      const format = makeFormat(next.columns ?? undefined);
       if (written.inFile !== inFile && committed.offset > 0) throw otherKindOfOutput(name, written);
       const header = Buffer.from(format.preamble);
       if (restoration?.outputs === "new" && inFile && written.offset > 0 && sizeOf(path) <= header.length) {
         destination = await OutputFile.begin(path);
         await destination.append(header);
         const start = { offset: written.offset, headCrc: written.headCrc, headerBytes: header.length };
-        return new FileWriter(name, format, destination, { ...committed, start }, written.offset);
+        return new FileWriter(name, format, destination, { ...next, start }, written.offset);
       }
-      destination = await (inFile ? OutputFile.resume(path, { written, committed, restoration }) : openStream(path));
-      return new FileWriter(name, format, destination, { ...committed, inFile }, written.offset);
+      const file = inFile
+        ? await OutputFile.resume(path, { written, committed, restoration, losesBatches })
+        : undefined;
+      destination = file ?? (await openStream(path));
+      const kept = losesBatches ? await file?.keepWholeLines(committed.columns !== null) : undefined;
+      if (!kept?.length) return new FileWriter(name, format, destination, { ...next, inFile }, written.offset);
+      // A header that the first row decides is among the lines that were kept.
+      const position = advance(written, kept, committed.columns ?? undefined);
+      return new FileWriter(name, makeFormat(committed.columns ?? undefined), destination, position, position.offset);
     }
     // The preamble is written ahead of any commit, so a run that was killed just then may have left it behind.
     const format = makeFormat(undefined);

@@ -21,7 +21,7 @@ export interface FileSinkOptions {
 /**
  * Writes each value as one line of JSON or CSV, exactly once across crashes. A new job replaces the file; a
  * resumed one continues it, and refuses a file that is not as it left it. The path `"-"` is stdout, which like any
- * pipe may get a line again after a crash.
+ * pipe may get a line again after a crash. Under a weaker guarantee, it goes on after the last whole line.
  *
  * @example
  * totals.write("totals", fileSink("totals.csv"));
@@ -56,6 +56,8 @@ function sinkOf<T>(path: string, format: string, makeFormat: FormatFactory<T>): 
   if (typeof path !== "string" || path === "") throw misuse('the path is empty; name a file, or "-" for stdout');
   return {
     settings: { format },
+    survivesLoss: true,
+    usesHost: path !== "-",
     open: (context) => openFileWriter(path, makeFormat, context),
     encoder: () => new LineEncoder(nameOf(path), makeFormat(undefined)),
   };

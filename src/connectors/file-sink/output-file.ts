@@ -1,11 +1,14 @@
 import { constants, existsSync, fstatSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
+import { NEWLINE } from "../../formats/output/row-format.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Restoration } from "../../model/restoration.js";
 import { makeFolder, syncFolder } from "../../state/level/durable-files.js";
 import { aheadOfBackup, behindBackup, type Destination, notAsLeft } from "./destination.js";
 import { type FilePosition, matches, placeOf, readRange, WHOLE_OUTPUT } from "./position.js";
+
+const QUOTE = 0x22;
 
 /** The files that sinks of this process have open, by device and inode, so that no alias hides a clash. */
 const openFiles = new Set<string>();
@@ -14,6 +17,8 @@ export interface Resumption {
   readonly written: FilePosition;
   readonly committed: FilePosition;
   readonly restoration: Restoration | undefined;
+  /** The batches after `written` will not come again. */
+  readonly losesBatches: boolean | undefined;
 }
 
 /**
@@ -96,6 +101,16 @@ export class OutputFile implements Destination {
     this.#sizeBytes = Math.max(size, end);
   }
 
+  /** Goes on after the whole lines that a crash has left, and returns them. Their batches are gone, so none is compared. */
+  async keepWholeLines(isCsv: boolean): Promise<Uint8Array> {
+    const found = await readRange(this.#file, this.#offset, this.#sizeBytes);
+    const kept = found.subarray(0, wholeLinesIn(found, isCsv));
+    this.#offset += kept.length;
+    await this.#cutTo(this.#offset);
+    await this.#file.datasync();
+    return kept;
+  }
+
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
@@ -110,7 +125,7 @@ export class OutputFile implements Destination {
     this.#sizeBytes = sizeBytes;
   }
 
-  async #seek({ written, committed, restoration }: Resumption): Promise<void> {
+  async #seek({ written, committed, restoration, losesBatches }: Resumption): Promise<void> {
     const { start = WHOLE_OUTPUT } = committed;
     const [writtenBytes, committedBytes] = [placeOf(written.offset, start), placeOf(committed.offset, start)];
     const refusal = (finding: string): Error => (restoration ? behindBackup : notAsLeft)(this.#path, finding);
@@ -118,7 +133,8 @@ export class OutputFile implements Destination {
     const isAhead = this.#sizeBytes > committedBytes;
     if (this.#sizeBytes < writtenBytes) throw refusal(`${has}, but the job wrote ${writtenBytes}`);
     if (isAhead && !restoration) throw refusal(`${has}, but the job made only ${committedBytes}`);
-    if (!(await matches(this.#file, isAhead ? committed : written, start))) throw refusal("its content differs");
+    const known = isAhead && !losesBatches ? committed : written;
+    if (!(await matches(this.#file, known, start))) throw refusal("its content differs");
     if (isAhead) {
       if (restoration?.outputs !== "rewind") throw aheadOfBackup(this.#path, this.#sizeBytes, committedBytes);
       await this.#cutTo(committedBytes);
@@ -133,4 +149,15 @@ export class OutputFile implements Destination {
     if (found.every((byte, index) => byte === 0 || byte === lines[index])) return 0;
     throw notAsLeft(this.#path, "its last lines differ");
   }
+}
+
+/** Their length in bytes. A CSV cell may hold a newline, and zeros stand for what a power cut kept from the disk. */
+function wholeLinesIn(bytes: Uint8Array, isCsv: boolean): number {
+  let end = 0;
+  let isQuoted = false;
+  for (let index = 0; index < bytes.length && bytes[index] !== 0; index++) {
+    if (isCsv && bytes[index] === QUOTE) isQuoted = !isQuoted;
+    else if (bytes[index] === NEWLINE && !isQuoted) end = index + 1;
+  }
+  return end;
 }

@@ -8,6 +8,7 @@ import type { Settings } from "../../model/settings.js";
 import type { Source } from "../../model/source.js";
 import { schemaCheck } from "../schema-check.js";
 import { FileReader } from "./file-reader.js";
+import { isPipe } from "./is-pipe.js";
 import { checkOptions, type FileSourceOptions } from "./options.js";
 
 export type { Field, FieldRow, FileSourceOptions };
@@ -61,6 +62,10 @@ function source<T>(
     settings: { ...checked.settings, ...settings },
     finite: checked.mode === "finite",
     timing: checked.timing,
+    usesHost: true,
+    get readsOnce(): boolean {
+      return checked.paths.some(isPipe);
+    },
     open: (context) => FileReader.open(checked, decoder, context),
   };
 }

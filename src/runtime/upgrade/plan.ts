@@ -1,4 +1,5 @@
 import { Graph } from "../../engine/graph.js";
+import { DEFAULT_GUARANTEE } from "../../model/guarantee.js";
 import type { AnyComputation, Stage, Topology } from "../../model/topology.js";
 import type { Manifest, StoredInput, StoredStage } from "../manifest.js";
 import { objectionsToChange } from "./compatibility.js";
@@ -46,6 +47,10 @@ export function planUpgrade(where: string, stored: Manifest, wanted: Manifest, t
       `${where} belongs to the pipeline "${stored.pipeline}", not "${wanted.pipeline}"`,
       "Run that pipeline",
     );
+  }
+  if (stored.guarantee !== wanted.guarantee) {
+    const [had, has] = [stored, wanted].map(({ guarantee = DEFAULT_GUARANTEE }) => guarantee);
+    throw otherJob(`${where} was made under the guarantee ${had}, not ${has}`, `Run it with --guarantee ${had}`);
   }
   const before = stored.stages.filter(({ untried }) => !untried);
   const { heirs, dropped, objections } = succession(before, wanted, topology);

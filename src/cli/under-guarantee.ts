@@ -1,0 +1,14 @@
+import type { Guarantee } from "../model/guarantee.js";
+import { checkGuarantee } from "../pipeline/check-guarantee.js";
+import type { Runnable } from "./run-job.js";
+
+/** The pipeline with `--guarantee` in place of its own. Throws if it cannot keep that one. */
+export function underGuarantee(app: Runnable, guarantee: Guarantee | undefined): Runnable {
+  if (guarantee === undefined) return app;
+  const topology = { ...app.topology(), guarantee };
+  checkGuarantee(topology);
+  return {
+    topology: () => topology,
+    run: async (options = {}) => (await import("../runtime/run.js")).runTopology(topology, options),
+  };
+}
