@@ -3,6 +3,7 @@ import { MAX_WORKERS, SHORTEST_WAIT_MS } from "../cluster/limits.js";
 import { durationMs } from "../model/duration.js";
 import { GUARANTEES, type Guarantee } from "../model/guarantee.js";
 import type { ShardBounds, Undertaking } from "../runtime/undertaking.js";
+import { addClusterFlags, type ClusterFlags } from "./cluster-flags.js";
 import { usageError } from "./exit.js";
 import type { SecurityFlags } from "./job-address.js";
 
@@ -13,7 +14,7 @@ export interface RunFlags extends SecurityFlags {
 }
 
 /** The flags that say how a whole job is run, whichever command describes the job. */
-export interface JobFlags extends RunFlags {
+export interface JobFlags extends RunFlags, ClusterFlags {
   readonly guarantee?: Guarantee;
   readonly workers?: number;
   readonly isolate?: boolean;
@@ -42,7 +43,7 @@ export function addJobFlags(command: Command): Command {
       atLeastASecond("--hang-timeout"),
     )
     .addOption(flag("--listen <host:port>", "serve gRPC here, for get, status, send and tail; port 0 picks one"));
-  return addHelpFlag(command);
+  return addClusterFlags(addHelpFlag(command));
 }
 
 /** How the flags spread a job. Throws if they contradict each other. */

@@ -6,7 +6,7 @@ import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import { UpgradeRefusal } from "../runtime/upgrade/refusal.js";
 import { signalStatus } from "./exit.js";
-import type { JobFlags, RunFlags } from "./flags.js";
+import type { JobFlags } from "./flags.js";
 import { securityFrom } from "./job-address.js";
 import { ProgressMeter } from "./progress-meter.js";
 import { StatusLine, wantsStatusLine } from "./status-line.js";
@@ -60,7 +60,7 @@ export function runPipeline(
 }
 
 /** Runs a job in the foreground: progress, a clean stop on a signal, then the summary. */
-export async function runJob(run: Runner, flags: RunFlags, presentation: Presentation): Promise<void> {
+export async function runJob(run: Runner, flags: JobFlags, presentation: Presentation): Promise<void> {
   const status = wantsStatusLine() ? new StatusLine(process.stderr, process.stdout) : undefined;
   const meter = new ProgressMeter(presentation.eventTime);
   const showProgress = (progress: JobReport): void => {
@@ -83,6 +83,10 @@ export async function runJob(run: Runner, flags: RunFlags, presentation: Present
     })
     .finally(() => status?.close());
 
+  if (flags.cluster !== undefined && report.status === "stopped") {
+    process.stderr.write("This worker has left. The job goes on in the others, or when one is started again.\n");
+    return;
+  }
   const lines = presentation.summarise(report);
   if (resumed) lines.push(`These counts include earlier runs on ${flags.state}.`);
   lines.push(...whatNext(report, flags, presentation.live));
@@ -107,7 +111,8 @@ function abortOnSignals(): AbortSignal {
   return controller.signal;
 }
 
-function whatNext({ status }: JobReport, { state }: RunFlags, live: boolean): string[] {
+function whatNext({ status }: JobReport, flags: JobFlags, live: boolean): string[] {
+  const state = flags.cluster === undefined ? flags.state : "the cluster's database";
   if (status === "finished") return [];
   const stopped = status === "paused" ? "Paused with windows open" : live ? "Stopped" : "Stopped before the end";
   if (state === undefined) return [`${stopped}. What was still open is discarded; with --state DIR a run can resume.`];

@@ -7,6 +7,7 @@ import type { Manifest } from "../runtime/manifest.js";
 import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import type { AggregateJob } from "./aggregate-job.js";
+import { clusterOptionsOf } from "./cluster-flags.js";
 import { type JobFlags, spreadOf } from "./flags.js";
 import type { Runnable } from "./run-job.js";
 import { wantsStatusLine } from "./status-line.js";
@@ -32,6 +33,11 @@ export type InWorkers = (app: Runnable) => Runner | undefined;
 /** Starts the workers that the flags ask for, so that they load while this process builds the pipeline. */
 export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Promise<InWorkers> {
   const spread = spreadOf(flags);
+  const cluster = clusterOptionsOf(flags);
+  if (cluster) {
+    const { runInCluster } = await import("../runtime/cluster/run-in-cluster.js");
+    return (app) => (options) => runInCluster({ topology: app.topology(), ...spread }, cluster, options);
+  }
   const isAskedFor = flags.workers !== undefined || flags.isolate || flags.autoscale || hasSplitNode(flags.state);
   const early = isAskedFor ? await launcherFor(recipe, flags) : undefined;
   return (app) => {

@@ -7,12 +7,14 @@
  *   f2        number:u48       a JournalSegment
  *   f3        number:u48 name  a Bundle or SinkBatch in the named outbox
  *   f4                         the last restore, if there was one
+ *   f5                         in a cluster, how far this copy has followed the shard's log
  *   ff ...                     left to the store
  *
  * An id with a lone surrogate has no UTF-8 form, and is written as ff and then its UTF-16 code units.
  */
 export const HEAD_KEY: Uint8Array = Buffer.from([0xf1]);
 export const RESTORATION_KEY: Uint8Array = Buffer.from([0xf4]);
+export const LOG_POSITION_KEY: Uint8Array = Buffer.from([0xf5]);
 
 /** In place of a slot, for cells that belong to the shard. */
 export const NO_SLOT = 0xf000;

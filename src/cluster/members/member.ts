@@ -1,0 +1,173 @@
+import { MillraceError } from "../../model/errors.js";
+import { Copy } from "../commits/copy.js";
+import { Outage } from "../outage.js";
+import { lead } from "./leader.js";
+import { type Heartbeat, liveWorker, type View } from "./registry.js";
+import { type Premises, Seat } from "./seat.js";
+
+const BEAT_MS = 250;
+/** While a shard is on its way to another worker, each step of which waits for a heartbeat. */
+const HURRIED_BEAT_MS = 50;
+
+export interface MemberPlan<Definition> extends Omit<Premises<Definition>, "worker" | "hurry"> {
+  readonly identity: Omit<Heartbeat, "isLeaving" | "copies">;
+  readonly leaseMs: number;
+  /** The ids of the shards that its disk has a copy of. */
+  readonly copies: readonly string[];
+  /** Called with each view, before anything is done about it. With undefined, the worker has been cut off. */
+  onView?(view: View<Definition> | undefined): void;
+}
+
+/** One worker of a cluster. It renews its lease, leads if nobody does, and keeps the seats that the leader gives it. */
+export class Member<Definition> {
+  /** Undefined until it has joined, and while it is cut off. */
+  view: View<Definition> | undefined;
+  readonly #plan: MemberPlan<Definition>;
+  readonly #premises: Premises<Definition>;
+  readonly #seats = new Map<string, Seat<Definition>>();
+  /** By shard, the deletion of a copy that is of no more use. */
+  readonly #discarding = new Map<string, Promise<void>>();
+  /** Workers that were live before an outage. They too need a moment to renew their leases after it. */
+  readonly #spared = new Set<string>();
+  #cancelSparing = (): void => {};
+  #cancelLapse = (): void => {};
+  #beatNow = (): void => {};
+  #isHurried = false;
+  #hasJoined = false;
+  #isAway = false;
+  #isLeaving = false;
+  #failure: { readonly error: unknown } | undefined;
+
+  constructor(plan: MemberPlan<Definition>) {
+    this.#plan = plan;
+    this.#premises = { ...plan, worker: plan.identity.id, hurry: (): void => this.#hurry() };
+  }
+
+  /** Resolves with each shard's last status once the job's input has ended, or with nothing after `leave`. */
+  async run(): Promise<readonly unknown[] | undefined> {
+    const { registry, identity, clock } = this.#plan;
+    try {
+      await this.#findCopies();
+      for (;;) {
+        this.#isHurried = false;
+        await this.#beat();
+        if (this.#failure) throw this.#failure.error;
+        const outcome = this.view?.workers.find(({ id }) => id === identity.id)?.outcome;
+        if ((outcome || this.#isLeaving) && ![...this.#seats.values()].some(({ isOwning }) => isOwning)) return outcome;
+        if (this.#isHurried) continue;
+        await new Promise<void>((resolve) => {
+          const cancel = clock.after(this.#isSettled ? BEAT_MS : HURRIED_BEAT_MS, resolve);
+          this.#beatNow = (): void => resolve(cancel());
+        });
+      }
+    } finally {
+      this.#cancelLapse();
+      this.#cancelSparing();
+      this.#show(undefined);
+      await Promise.all([...Array.from(this.#seats.values(), ({ working }) => working), ...this.#discarding.values()]);
+      // If this does not get through, the others wait for the lease to run out.
+      if (!this.#isAway) await registry.leave(identity.id).catch(() => {});
+    }
+  }
+
+  /** Hands its shards over, each once the next owner has caught up, and then ends. */
+  leave(): void {
+    this.#isLeaving = true;
+    this.#hurry();
+  }
+
+  /** Ends at once, and has `run` reject. */
+  readonly fail = (error: unknown): void => {
+    this.#failure ??= { error };
+    this.#hurry();
+  };
+
+  async #findCopies(): Promise<void> {
+    for (const id of this.#plan.copies) {
+      const { store, position } = await Copy.open(id, this.#plan.disk);
+      await store.close();
+      this.#seats.set(id, new Seat(id, position.sequence, this.#premises));
+    }
+  }
+
+  async #beat(): Promise<void> {
+    const { registry, identity, leaseMs, clock } = this.#plan;
+    const copies = new Map(Array.from(this.#seats, ([id, { report }]) => [id, report]));
+    try {
+      await registry.beat({ ...identity, isLeaving: this.#isLeaving, copies }, leaseMs, !this.#hasJoined);
+      this.#hasJoined = true;
+      const found = await registry.view();
+      if (!found) throw new MillraceError("USE_OTHER_STATE", "the job has been removed from the cluster");
+      this.#noteReturn();
+      this.#cancelLapse();
+      // Others may have its shards by then. It could commit nothing more, and its clients are better off elsewhere.
+      this.#cancelLapse = clock.after(leaseMs, () => this.#show(undefined));
+      const workers = found.workers.map((worker) =>
+        this.#spared.has(worker.id) ? { ...worker, isLive: true } : worker,
+      );
+      const view = { ...found, workers };
+      if (!this.#failure) this.#show(view);
+      await this.#leadIfDue(view);
+    } catch (error) {
+      if (!(error instanceof Outage)) throw error;
+      this.#noteOutage(error);
+    }
+  }
+
+  async #leadIfDue(view: View<Definition>): Promise<void> {
+    const { registry, identity } = this.#plan;
+    if (view.job.leader === identity.id) {
+      if (await lead(registry, identity.id, view)) this.#hurry();
+    } else if (!liveWorker(view, view.job.leader)) {
+      await registry.lead(identity.id);
+    }
+  }
+
+  #show(view: View<Definition> | undefined): void {
+    this.view = view;
+    this.#plan.onView?.(view);
+    const { worker } = this.#premises;
+    for (const { id, wanted, standby } of view?.shards ?? []) {
+      const isNew = !this.#seats.has(id) && !this.#discarding.has(id) && (wanted === worker || standby === worker);
+      if (isNew) this.#seats.set(id, new Seat(id, 0, this.#premises));
+    }
+    for (const [id, seat] of this.#seats) {
+      seat.update(view, this.fail);
+      if (!view || seat.working) continue;
+      const shard = view.shards.find((entry) => entry.id === id);
+      if (!shard || seat.report.sequence < shard.trimmedTo) this.#discard(id);
+    }
+  }
+
+  #discard(id: string): void {
+    this.#seats.delete(id);
+    const forget = (): void => void this.#discarding.delete(id);
+    this.#discarding.set(id, this.#plan.disk.discard(id).then(forget, this.fail));
+  }
+
+  get #isSettled(): boolean {
+    const { view } = this;
+    if (!view || this.#isAway || view.job.isPaused) return true;
+    return !!liveWorker(view, view.job.leader) && view.shards.every(({ wanted, owner }) => !wanted || wanted === owner);
+  }
+
+  #hurry(): void {
+    this.#isHurried = !this.#isAway;
+    this.#beatNow();
+  }
+
+  #noteOutage({ message }: Outage): void {
+    if (this.#isAway) return;
+    this.#isAway = true;
+    this.#cancelSparing();
+    for (const { id, isLive } of this.view?.workers ?? []) if (isLive) this.#spared.add(id);
+    this.#plan.warn(`the cluster's database is away (${message}); nothing is acknowledged until it is back`);
+  }
+
+  #noteReturn(): void {
+    if (!this.#isAway) return;
+    this.#isAway = false;
+    this.#cancelSparing = this.#plan.clock.after(this.#plan.leaseMs / 2, () => this.#spared.clear());
+    this.#plan.warn("the cluster's database is back");
+  }
+}
