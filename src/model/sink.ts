@@ -61,7 +61,7 @@ export interface SinkContext {
    * Within `write`, gives one or more records to the sink's dead-letter stream, and throws if nothing reads it.
    * `remember` is called in the turn that takes them, and may set `state`. Resolves once that turn is committed.
    */
-  setAside?(records: readonly RefusedRecord[], remember: () => void): Promise<void>;
+  setAside(records: readonly RefusedRecord[], remember: () => void): Promise<void>;
 }
 
 export type RefusedRecord = Pick<DeadLetter<unknown>, "key" | "timestamp" | "value" | "error">;

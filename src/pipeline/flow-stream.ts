@@ -134,12 +134,13 @@ export class FlowStream implements StreamParts {
     });
   }
 
-  write(name: string, sink: Sink<unknown>, options?: NodeOptions): void {
+  write(name: string, sink: Sink<unknown>, options?: NodeOptions): { readonly deadLetters: FlowStream } {
     checkName(name, "a sink");
     if (typeof sink?.open !== "function") {
       throw new MillraceError("FIX_USAGE", `"${name}" needs a sink, like write("${name}", fileSink("out.ndjson"))`);
     }
     this.stages.add({ kind: "sink", name, input: this.flow, sink }, options?.node);
+    return { deadLetters: this.outputOf(name, DEAD_LETTERS_OUTPUT, { revisedBy: undefined }) };
   }
 
   isBeside(other: unknown): boolean {

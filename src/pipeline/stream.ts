@@ -112,7 +112,7 @@ export interface Stream<T, Keyed extends boolean = boolean> extends Joins<T> {
   ): TotalStream<Flat<KeyColumn<Keyed> & Results<Named>>, Keyed>;
 
   /** @example totals.write("report", fileSink("totals.csv")) */
-  write(name: string, sink: Sink<T>, options?: NodeOptions): void;
+  write(name: string, sink: Sink<T>, options?: NodeOptions): Written<Keyed>;
 
   /** True after `keyBy`. Only the results of a keyed stream have a `key` column. */
   readonly keyed: Keyed;
@@ -141,6 +141,14 @@ export interface ProcessStream<In, Out, Outputs, Keyed extends boolean> extends 
   output<Name extends keyof Outputs & string>(name: Name): Stream<Outputs[Name], Keyed>;
   /** Records and timers whose handler threw. Unless something reads this, the first throw stops the run. */
   readonly deadLetters: Stream<DeadLetter<In>, Keyed>;
+}
+
+export interface Written<Keyed extends boolean> {
+  /**
+   * The records that the sink's destination refuses for good, each once, in the form in which it was offered them.
+   * Unless something reads this, the first one stops the run.
+   */
+  readonly deadLetters: Stream<DeadLetter<unknown>, Keyed>;
 }
 
 export interface TotalStream<Total, Keyed extends boolean> extends Stream<Total, Keyed> {

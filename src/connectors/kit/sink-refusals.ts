@@ -60,7 +60,7 @@ export class Refusals {
       records.push({ key: this.#stamps.keys[index]!, timestamp: this.#stamps.timestamps[index]!, value, error });
     }
     if (records.length === 0) return undefined;
-    return this.#context.setAside!(records, () => {
+    return this.#context.setAside(records, () => {
       for (const index of fresh) this.#stored.indexes.push(index);
       this.#context.state.set(REFUSED, this.#stored);
     });
