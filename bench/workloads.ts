@@ -3,6 +3,7 @@ import { bareLoop, emptyNode, flink, millraceAggregate, millraceIngest, millrace
 import { input, writeDistinctKeys, writeEvents } from "./inputs.js";
 import type { Contender, Entry, Standing } from "./race.js";
 import { ratio } from "./tables.js";
+import { TAX } from "./tax.js";
 
 export interface Workload {
   readonly about: string;
@@ -21,6 +22,7 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   library: contest("the same, as a pipeline with a user's functions", millraceRun("library"), "window", allLines),
   session: contest("count and sum per 5 s session", millraceAggregate(`${TOTALS} --session 5s`), "session", allLines),
   counter: contest("a total per key, produced for every record", millraceRun("counter"), "counter", finalTotals),
+  tax: TAX,
   ingest: {
     about: "window, read from files and streamed in over gRPC",
     defaultRecords: 5_000_000,

@@ -1,5 +1,6 @@
 import { type Layout, planLayout, shardsOf } from "../../src/engine/layout.js";
 import type { ShardPlan } from "../../src/engine/shard.js";
+import { XorTracker } from "../../src/engine/tracked/xor-tracker.js";
 import { type AsyncComputation, asyncCallOf } from "../../src/model/async-call.js";
 import type { Stage, Topology } from "../../src/model/topology.js";
 import { type Move, rolesIn } from "../../src/reshard/move.js";
@@ -42,7 +43,7 @@ export class Cluster {
     this.#world = world;
     this.topology = { ...topology, stages };
     this.#layouts = [planLayout(this.topology, { shards, isolate: placement === "isolated" })];
-    const monitor = new Monitor(world, scenario, checksInvariants);
+    const monitor = new Monitor(world, scenario, checksInvariants, topology.guarantee);
     this.#monitor = monitor;
     this.wires = new Wires(world, weather, (...link) => monitor.watchLink(...link));
     this.#broker = new Broker(world, scenario, monitor);
@@ -97,6 +98,7 @@ export class Cluster {
       store: new SimulatedStore(life, disk, this.#scenario.syncMs),
       network: this.wires.networkOf(life),
       clock: simulatedClock(life, wall),
+      Tracker: XorTracker,
     };
   }
 

@@ -13,7 +13,7 @@ export class Disk {
   readonly synced = new MemoryStore();
   /** As synced. */
   head: Head = readHead(this.synced);
-  onSynced: (before: Head) => void = () => {};
+  onSynced: (before: Head, changes: readonly RowChange[]) => void = () => {};
   readonly #unsynced: (readonly RowChange[])[] = [];
 
   get(key: Uint8Array): Uint8Array | undefined {
@@ -30,7 +30,7 @@ export class Disk {
       const before = this.head;
       void this.synced.commit(changes);
       this.head = readHead(this.synced);
-      this.onSynced(before);
+      this.onSynced(before, changes);
     }
   }
 

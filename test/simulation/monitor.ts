@@ -3,15 +3,21 @@ import { endsOfChannel } from "../../src/engine/edges.js";
 import { type Head, inboxHead, outboxHead, type StageHead, stageHead } from "../../src/engine/head.js";
 import type { Delivery, Hello } from "../../src/engine/network.js";
 import { PACE_CHANNEL } from "../../src/engine/pace-link.js";
+import { TRACKING_CHANNEL } from "../../src/engine/tracker.js";
+import type { Guarantee } from "../../src/model/guarantee.js";
 import type { Topology } from "../../src/model/topology.js";
 import { type Move, rolesIn } from "../../src/reshard/move.js";
 import { outboxKey } from "../../src/state/row-keys.js";
+import type { RowChange } from "../../src/state/store.js";
 import { NOT_STARTED } from "../../src/watermark/progress.js";
 import { type Disk, sameBytes } from "./disk.js";
 import type { LinkWatcher } from "./network.js";
 import type { Scenario } from "./scenario.js";
 import { SOURCE } from "./source.js";
 import type { World } from "./world.js";
+
+/** Under the weaker guarantees every record carries this, and no row may. */
+export const RECORD_MARK = "a record's own bytes";
 
 interface ChannelHistory {
   readonly receiver: string;
@@ -22,6 +28,7 @@ interface ChannelHistory {
 
 /** Checks the design's invariants from outside: it sees what is synced and what is sent, and no shard's memory. */
 export class Monitor {
+  readonly guarantee: Guarantee;
   readonly #world: World;
   readonly #disks = new Map<string, Disk>();
   /** Each shard's head before it first ran. */
@@ -30,7 +37,8 @@ export class Monitor {
   readonly #enforced: boolean;
   readonly #channels = new Map<string, ChannelHistory>();
 
-  constructor(world: World, scenario: Scenario, enforced: boolean) {
+  constructor(world: World, scenario: Scenario, enforced: boolean, guarantee: Guarantee = "exactly-once") {
+    this.guarantee = guarantee;
     this.#world = world;
     this.#scenario = scenario;
     this.#enforced = enforced;
@@ -39,7 +47,10 @@ export class Monitor {
   watchDisk(shard: string, disk: Disk): void {
     this.#disks.set(shard, disk);
     this.#births.set(shard, disk.head);
-    disk.onSynced = (before) => this.#checkCommit(shard, before, disk);
+    disk.onSynced = (before, changes) => {
+      this.#checkCommit(shard, before, disk);
+      if (this.guarantee !== "exactly-once") this.#checkNoRecord(shard, changes);
+    };
   }
 
   /** Across a move, the job's counts stay the same, and no computation's watermark over all its shards goes back. */
@@ -85,6 +96,7 @@ export class Monitor {
     this.#checkEpoch(sender, hello.epoch);
     // What a pace link carries is advice on when to read. It is never stored, and decides no result.
     if (channel === PACE_CHANNEL) return { bundleSent: () => world.count("pace is told"), ackSent() {}, ackHeard() {} };
+    if (channel.startsWith(TRACKING_CHANNEL)) return { bundleSent() {}, ackSent() {}, ackHeard() {} };
     if (!this.#channels.has(channel)) this.#channels.set(channel, { receiver, bundles: [], announced: NOT_STARTED });
     return {
       bundleSent: (delivery) => {
@@ -119,9 +131,12 @@ export class Monitor {
   #checkBundle(sender: string, channel: string, { sequence, bundle }: Delivery): void {
     const history = this.#channels.get(channel)!;
     const name = `bundle ${sequence} of ${channel}`;
-    if (!sameBytes(this.#disks.get(sender)!.synced.get(outboxKey(channel, sequence)), bundle)) {
-      this.broken(1, sender, `sent ${name}, which is not synced`);
-    }
+    const { synced, head } = this.#disks.get(sender)!;
+    const isStored = this.guarantee === "exactly-once";
+    const isSynced = isStored
+      ? sameBytes(synced.get(outboxKey(channel, sequence)), bundle)
+      : sequence < outboxHead(head, channel).batches.next;
+    if (!isSynced) this.broken(1, sender, `sent ${name}, which is not synced`);
     if (sequence < history.bundles.length) {
       this.#world.trace?.(sender, `sends ${name} again`);
       this.#world.count("bundle is resent");
@@ -135,10 +150,10 @@ export class Monitor {
     }).progress;
     this.#world.trace?.(sender, `sends ${name}: due [${dues}], then watermark ${watermark}`);
     const promise = `the watermark ${history.announced} was announced`;
-    if (sequence > history.bundles.length) this.broken(3, sender, `skipped a bundle before ${name}`);
+    if (sequence > history.bundles.length && isStored) this.broken(3, sender, `skipped a bundle before ${name}`);
     if (watermark < history.announced) this.broken(5, sender, `${name} goes back to ${watermark}, but ${promise}`);
     if (Math.min(...dues) < history.announced) this.broken(5, sender, `${name} is due at ${dues}, but ${promise}`);
-    history.bundles.push(bundle);
+    history.bundles[sequence] = bundle;
     history.announced = watermark;
   }
 
@@ -164,7 +179,14 @@ export class Monitor {
     const { limits, batchRecords } = this.#scenario;
     const read = stageHead(head, SOURCE).received - stageHead(before, SOURCE).received;
     if (read >= limits.turnUnits + batchRecords) this.broken(8, shard, `read ${read} records in one turn`);
-    for (const { name } of head.outboxes) this.#checkOutbox(shard, name, before, disk);
+    if (this.guarantee === "exactly-once")
+      for (const { name } of head.outboxes) this.#checkOutbox(shard, name, before, disk);
+  }
+
+  #checkNoRecord(shard: string, changes: readonly RowChange[]): void {
+    if (changes.some(({ value }) => value && Buffer.from(value).includes(RECORD_MARK))) {
+      this.#world.fail(shard, `stored a record under ${this.guarantee}`);
+    }
   }
 
   #checkOutbox(shard: string, name: string, before: Head, { head, synced }: Disk): void {

@@ -1,3 +1,4 @@
+import type { Guarantee, ReplayPolicy } from "../../src/model/guarantee.js";
 import type { KeyedStream, Stream } from "../../src/pipeline/index.js";
 import type { Pipeline } from "../../src/runtime/app.js";
 import type { DueRecord } from "../model/batch-model.js";
@@ -24,6 +25,9 @@ export interface Reading {
 export interface PipelineKind {
   readonly shape: WorkloadShape;
   readonly idleMs?: number;
+  readonly guarantee?: Guarantee;
+  /** Makes each message the root of a tree. */
+  readonly replay?: ReplayPolicy | undefined;
   /** By default the workload is read as one source. */
   read?(app: Pipeline, workload: Workload, random: Random): Reading;
   build(events: KeyedStream<Event>, records: DueRecord[], random: Random): Job;

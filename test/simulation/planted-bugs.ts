@@ -6,12 +6,16 @@ import { ChannelSender } from "../../src/engine/channel-sender.js";
 import { Floors } from "../../src/engine/floors.js";
 import { Outbox } from "../../src/engine/outbox.js";
 import { Shard } from "../../src/engine/shard.js";
+import { SinkClaims } from "../../src/engine/sink-claims.js";
 import { SourceStage } from "../../src/engine/source-stage.js";
+import { ClaimList } from "../../src/engine/tracked/claim-list.js";
+import { OpenBatches } from "../../src/engine/tracked/open-batches.js";
 import type { Turn } from "../../src/engine/turn.js";
 import { LocalParent } from "../../src/reshard/local-parent.js";
 import { QueueTransfer } from "../../src/reshard/queues.js";
 import type { Progress } from "../../src/watermark/progress.js";
 import { SimulatedStore } from "./disk.js";
+import { Destination } from "./sink.js";
 
 /** Puts a bug in place, and returns the way to take it out again. */
 type Plant = () => () => void;
@@ -185,4 +189,40 @@ export const MOVE_BUGS = {
 
   "a run is given to the children with what has been taken of it": () =>
     patch(QueueTransfer.prototype, "noteHeader", () => () => {}),
+} satisfies Record<string, Plant>;
+
+const { finish } = OpenBatches.prototype;
+
+export const GUARANTEE_BUGS = {
+  "a sink acknowledges its records before it has written them": () =>
+    patch(SinkClaims.prototype, "cover", () => () => {}),
+
+  "a bundle makes no claim": () => patch(ClaimList.prototype, "cover", () => () => {}),
+
+  "a position is stored before its trees are done": () =>
+    together(
+      patch(
+        OpenBatches.prototype,
+        "add",
+        (add) =>
+          function (this: OpenBatches, ...args) {
+            const batch = add.apply(this, args);
+            finish.call(this, batch);
+            return batch;
+          },
+      ),
+      patch(OpenBatches.prototype, "finish", () => () => {}),
+    ),
+
+  "a bundle is sent before its commit": () => skipWaitForCommit(ChannelSender.prototype),
+
+  "a sink's batch is stored": () =>
+    patch(
+      Destination.prototype,
+      "connect",
+      (connect) =>
+        function (this: Destination, life) {
+          return { ...connect.call(this, life), survivesLoss: false };
+        },
+    ),
 } satisfies Record<string, Plant>;

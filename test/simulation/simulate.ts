@@ -1,3 +1,4 @@
+import type { Stage } from "../../src/model/topology.js";
 import { type Pipeline, pipeline } from "../../src/runtime/app.js";
 import { outboxKey } from "../../src/state/row-keys.js";
 import { ENDED } from "../../src/watermark/progress.js";
@@ -52,10 +53,15 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   world.trace?.(`seed ${seed}`, describeScenario(scenario));
   world.count(`pipeline: ${scenario.pipeline}`);
 
-  const app = pipeline("simulated");
-  const job = buildJob(app, FAMILIES[family][scenario.pipeline]!, scenario.workload, random);
+  const kind = FAMILIES[family][scenario.pipeline]!;
+  const app = pipeline("simulated", { guarantee: kind.guarantee });
+  const job = buildJob(app, kind, scenario.workload, random);
   for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
-  const cluster = new Cluster(world, scenario, app.topology(), checksInvariants);
+  const topology = app.topology();
+  const stages = topology.stages.map(
+    (stage): Stage => (stage.kind === "source" ? { ...stage, replay: kind.replay } : stage),
+  );
+  const cluster = new Cluster(world, scenario, { ...topology, stages }, checksInvariants);
 
   scheduleStorm(world, scenario, cluster);
   const resharder = new Resharder(world, cluster);
@@ -68,7 +74,7 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   } catch (error) {
     world.fail("job", `an event threw ${(error as Error).stack}`);
   }
-  checkAnswer(world, cluster, job);
+  checkAnswer(world, cluster, job, scenario.faults.length + moves > 0 || kind.replay !== undefined);
   if (checksInvariants) checkRemains(world, cluster);
   return { failure: world.failure, counts: world.counts };
 }
@@ -123,12 +129,22 @@ async function runUntil(world: World, { machines }: Cluster, isDone: (machine: M
   }
 }
 
-function checkAnswer(world: World, { destinations }: Cluster, job: Job): void {
+/** A job that was not `disturbed`, by a fault or by a timeout, owes the exact answer whatever its guarantee. */
+function checkAnswer(world: World, { destinations, topology }: Cluster, job: Job, disturbed: boolean): void {
+  const guarantee = disturbed ? topology.guarantee : "exactly-once";
   const linesOf = (output: string): string[] => destinations.get(sinkName(output))!.lines;
   const written = Object.keys(job.outputs).map((output) => [output, linesOf(output).map((line) => JSON.parse(line))]);
   for (const [output, values] of Object.entries(job.expected(Object.fromEntries(written)))) {
     const expected = values.map((value) => JSON.stringify(value));
-    const [missing, extra] = [without(expected, linesOf(output)), without(linesOf(output), expected)];
+    let [missing, extra] = [without(expected, linesOf(output)), without(linesOf(output), expected)];
+    if (guarantee === "at-most-once" && missing.length > 0) {
+      world.count("record is lost");
+      missing = [];
+    }
+    if (guarantee === "at-least-once" && extra.length > 0) {
+      world.count("record is repeated");
+      extra = extra.filter((line) => !expected.includes(line));
+    }
     if (missing.length + extra.length === 0) continue;
     world.fail("job", `wrong answer: ${output} lacks [${missing.slice(0, 3)}] and has [${extra.slice(0, 3)}] too many`);
   }

@@ -1,4 +1,4 @@
-import type { SealedBatch, Sink, SinkContext, SinkWriter } from "../../src/model/sink.js";
+import type { SealedBatch, Sink, SinkContext, SinkEncoder, SinkWriter } from "../../src/model/sink.js";
 import { InjectedError, type Life } from "./life.js";
 import type { Monitor } from "./monitor.js";
 
@@ -7,6 +7,17 @@ export const UNCONNECTED_SINK: Sink<unknown> = {
   settings: {},
   open: () => Promise.reject(new Error("the sink is not connected")),
 };
+
+function lineEncoder(): SinkEncoder<unknown> {
+  const lines: string[] = [];
+  return {
+    add: (value) => void lines.push(JSON.stringify(value)),
+    get sizeBytes() {
+      return lines.join().length;
+    },
+    take: () => Buffer.from(`[${lines.splice(0)}]`),
+  };
+}
 
 /** A slow file of JSON lines. A write can be torn at any line, and a position is a number of lines. */
 export class Destination {
@@ -23,10 +34,11 @@ export class Destination {
 
   /** The sink as one process has it. */
   connect(life: Life): Sink<unknown> {
-    return { settings: {}, open: async (context) => this.#open(life, context) };
+    const sink: Sink<unknown> = { settings: {}, open: async (context) => this.#open(life, context) };
+    return this.#monitor.guarantee === "exactly-once" ? sink : { ...sink, survivesLoss: true, encoder: lineEncoder };
   }
 
-  #open(life: Life, { stored }: SinkContext): SinkWriter<unknown> {
+  #open(life: Life, { stored, losesBatches }: SinkContext): SinkWriter<unknown> {
     const { written, committed } = (stored ?? { written: 0, committed: 0 }) as { written: number; committed: number };
     const { length } = this.lines;
     if (length < written || length > committed) {
@@ -34,11 +46,14 @@ export class Destination {
     }
     let open: string[] = [];
     const writer = {
-      position: committed,
+      position: losesBatches ? length : committed,
       openBytes: 0,
       add(value: unknown): void {
         open.push(JSON.stringify(value));
         writer.openBytes += open.at(-1)!.length;
+      },
+      addEncoded(lines: Uint8Array): void {
+        for (const value of JSON.parse(Buffer.from(lines).toString())) writer.add(value);
       },
       seal(): Uint8Array | undefined {
         const payload = open.length > 0 ? Buffer.from(open.join("\n")) : undefined;

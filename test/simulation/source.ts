@@ -86,7 +86,9 @@ export class Broker {
       log.wake = () => life.deliver(wake);
       if (position < log.acknowledged) monitor.broken(3, life.shard, `rewound ${name} past what it acknowledged`);
     }
-    if (taken() !== monitor.syncedRecords(life.shard, stage)) {
+    // Under at-least-once, the stage's count includes its replays.
+    const readsEachOnce = monitor.guarantee !== "at-least-once";
+    if (readsEachOnce && taken() !== monitor.syncedRecords(life.shard, stage)) {
       monitor.broken(3, life.shard, `resumed its source after ${taken()} records, which is not where it committed`);
     }
 
@@ -118,7 +120,7 @@ export class Broker {
         committed() {
           if (!life.act()) return;
           log.acknowledged = position;
-          if (takenSoFar <= monitor.syncedRecords(life.shard, stage)) return;
+          if (!readsEachOnce || takenSoFar <= monitor.syncedRecords(life.shard, stage)) return;
           monitor.broken(1, life.shard, `acknowledged ${name} up to ${position}, which is not synced`);
         },
       };

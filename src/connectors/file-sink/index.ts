@@ -2,6 +2,7 @@ import { CsvFormat } from "../../formats/output/csv.js";
 import { NdjsonFormat, VERBATIM_LINES } from "../../formats/output/ndjson.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Sink } from "../../model/sink.js";
+import { checkedColumns } from "./columns.js";
 import { type FormatFactory, nameOf, openFileWriter } from "./file-writer.js";
 import { LineEncoder } from "./line-encoder.js";
 
@@ -34,7 +35,7 @@ export function fileSink<T>(path: string, options: FileSinkOptions = {}): Sink<T
       throw misuse('`columns` is for CSV; add `format: "csv"`, or pick fields with `map`');
     return sinkOf(path, format, () => new NdjsonFormat());
   }
-  const columns = options.columns === undefined ? undefined : checkedColumns(options.columns);
+  const columns = options.columns === undefined ? undefined : checkedColumns("file sink", options.columns);
   // The first row then decides the header, so every row has to be spelt in one place.
   if (columns === undefined) return { ...sinkOf(path, format, (stored) => new CsvFormat(stored)), encoder: undefined };
   return sinkOf(path, format, (stored) => {
@@ -61,15 +62,6 @@ function sinkOf<T>(path: string, format: string, makeFormat: FormatFactory<T>): 
     open: (context) => openFileWriter(path, makeFormat, context),
     encoder: () => new LineEncoder(nameOf(path), makeFormat(undefined)),
   };
-}
-
-function checkedColumns(columns: readonly string[]): readonly string[] {
-  if (!Array.isArray(columns) || columns.length === 0 || columns.some((name) => typeof name !== "string")) {
-    throw misuse("`columns` must be a list of one or more names");
-  }
-  const repeated = columns.find((name, index) => columns.indexOf(name) !== index);
-  if (repeated !== undefined) throw misuse(`\`columns\` names "${repeated}" twice`);
-  return [...columns];
 }
 
 function misuse(problem: string): MillraceError {

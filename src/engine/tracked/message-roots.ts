@@ -23,9 +23,11 @@ export class MessageRoots implements RootReader {
   /** By partition. */
   readonly #replays = new Map<string, Sending>();
   #heard: Verdicts[] = [];
-  #givenUp: [messages: Messages, index: number][] = [];
+  readonly #givenUp: [messages: Messages, index: number][] = [];
   /** The last batch polled, while the cap has not let all of it go. Nothing else is polled meanwhile. */
   #unsent: { readonly messages: Messages; from: number } | undefined;
+  /** No more are replayed at once, so that turns stay as bounded as the source's own batches keep them. */
+  #largestBatch = 1;
   #readersNames: readonly string[] | undefined;
   #names: readonly string[] = [];
   #alarm: { readonly time: number; readonly cancel: () => void } | undefined;
@@ -106,15 +108,23 @@ export class MessageRoots implements RootReader {
   }
 
   #takeReplays(partition: string): TrackedBatch | undefined {
-    const pending = this.#pending;
-    for (const [messages, index] of this.#givenUp) this.#replay(messages, index, pending.begin(messages, index));
-    this.#givenUp = [];
-    for (let next = pending.takeReplay(); next; next = pending.takeReplay()) {
-      this.#replay(next.batch, next.index, next.tree);
-    }
+    if (this.#replays.size === 0) this.#beginReplays();
     const sending = this.#replays.get(partition);
     this.#replays.delete(partition);
+    // The engine may have done with their partitions for this slice.
+    if (this.#replays.size > 0) this.#root.host.wake();
     return sending?.toBatch(this.#root.anchoring, () => ({ file: `a replay of ${partition}`, line: 0, text: "" }));
+  }
+
+  #beginReplays(): void {
+    const pending = this.#pending;
+    const letters = this.#givenUp.splice(0, this.#largestBatch);
+    for (const [messages, index] of letters) this.#replay(messages, index, pending.begin(messages, index));
+    for (let count = letters.length; count < this.#largestBatch; count++) {
+      const next = pending.takeReplay();
+      if (!next) return;
+      this.#replay(next.batch, next.index, next.tree);
+    }
   }
 
   #replay(messages: Messages, index: number, tree: number): void {
@@ -135,6 +145,7 @@ export class MessageRoots implements RootReader {
     const { messages, from } = this.#unsent;
     if (messages.place.partition !== partition) return "empty";
     const { batch, count } = messages;
+    this.#largestBatch = Math.max(this.#largestBatch, count);
     const end = Math.min(count, from + room);
     const sending = new Sending();
     for (let index = from; index < end; index++) sending.add(messages, index, this.#pending.begin(messages, index));

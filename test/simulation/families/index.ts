@@ -1,6 +1,7 @@
 import type { Family } from "../pipeline-kind.js";
 import { CALLS } from "./calls.js";
 import { CORE } from "./core.js";
+import { GUARANTEES } from "./guarantees.js";
 import { JOINS } from "./joins.js";
 import { MOVES } from "./moves.js";
 import { SOURCES } from "./sources.js";
@@ -13,6 +14,7 @@ export const FAMILIES = {
   calls: CALLS,
   sources: SOURCES,
   moves: MOVES,
+  guarantees: GUARANTEES,
 } satisfies Record<string, Family>;
 
 export type FamilyName = keyof typeof FAMILIES;
