@@ -3,6 +3,8 @@ export { type FileSinkOptions, fileSink } from "./connectors/file-sink/index.js"
 export { type FileSourceOptions, fileSource } from "./connectors/file-source/index.js";
 export { type GrpcSinkOptions, grpcSink } from "./connectors/grpc-sink/index.js";
 export { type GrpcSourceOptions, grpcSource } from "./connectors/grpc-source/index.js";
+export { type HttpSourceOptions, httpSource } from "./connectors/http/source.js";
+export { type IterableSourceOptions, iterableSource } from "./connectors/iterable/index.js";
 export type { StoredBatchId } from "./connectors/kit/sink-destination.js";
 export {
   type BatchCall,
@@ -11,6 +13,9 @@ export {
   type TransactionalSinkOptions,
   transactionalSink,
 } from "./connectors/kit/sink-transactional.js";
+export { customSource } from "./connectors/kit/source.js";
+export type { MessageSourceOptions } from "./connectors/kit/source-options.js";
+export type { Message, SourceChunk, SourceConnection, SourceConnector } from "./connectors/kit/source-types.js";
 export { type LogSinkOptions, logSink } from "./connectors/log/sink.js";
 export { type LogSourceOptions, logSource } from "./connectors/log/source.js";
 export type { LogStreamOptions } from "./connectors/log/source-options.js";
@@ -21,6 +26,8 @@ export {
   type ServeOptions,
   serve,
 } from "./connectors/remote/index.js";
+export type { MessageCodec } from "./formats/message-codec.js";
+export { type ProtobufOptions, protobuf } from "./formats/protobuf/index.js";
 export type { Combiner } from "./model/combiner.js";
 export type { Computation, Context, DeadLetter } from "./model/computation.js";
 export { Decimal, type Numeric } from "./model/decimal.js";

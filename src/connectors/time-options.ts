@@ -8,7 +8,6 @@ import { MillraceError } from "../model/errors.js";
 import type { Settings } from "../model/settings.js";
 import type { SourceTiming } from "../model/source.js";
 import { timeZone } from "../model/time-zone.js";
-import { misuse } from "./option-names.js";
 
 interface TimeOptions {
   readonly time?: TimeOf<never> | undefined;
@@ -27,16 +26,16 @@ export interface TimePlan {
 
 /** Checks the options about time, which all sources share. `defaults.maxDelay` applies only to event time. */
 export function planTime(
-  owner: string,
   options: TimeOptions,
   defaults: { readonly eventTime: boolean; readonly maxDelay: Duration | undefined },
 ): TimePlan {
   const { time, timeFormat: format, idle } = options;
   const { eventTime } = defaults;
   if (time !== undefined && typeof time !== "function" && (typeof time !== "string" || time === "")) {
-    throw misuse(owner, "--time (time) needs a field's name");
+    throw new MillraceError("FIX_USAGE", "--time (time) needs a field's name");
   }
-  if (time === undefined && format !== undefined) throw misuse(owner, "--time-format (timeFormat) needs --time (time)");
+  if (time === undefined && format !== undefined)
+    throw new MillraceError("FIX_USAGE", "--time-format (timeFormat) needs --time (time)");
   const maxDelay = options.maxDelay ?? (eventTime ? defaults.maxDelay : undefined);
   const zone = timeZone(options.inputZone ?? "UTC", "--input-zone (inputZone)");
   return {

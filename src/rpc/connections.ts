@@ -5,7 +5,8 @@ import { parseAddress } from "./address.js";
 import type { Method } from "./method.js";
 import type { Security } from "./security.js";
 import { readTlsFiles } from "./tls-files.js";
-import { bearer, TOKEN_HEADER } from "./token.js";
+import { TOKEN_HEADER } from "./token.js";
+import { bearer } from "./token-check.js";
 
 /** A peer is pinged this often, and given up when it has not answered for twice as long. */
 export const KEEPALIVE_MS = 3000;

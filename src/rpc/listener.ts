@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import { type AddressInfo, createServer, type Socket } from "node:net";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { addressText, isLoopback, parseAddress } from "./address.js";
 import type { Security } from "./security.js";
@@ -20,11 +20,12 @@ export interface Listener {
 }
 
 /** Opens a TCP port, provided that it is on loopback, or its callers must prove who they are. */
-export async function openListener(
-  listen: string,
-  security: Security,
-  accept: (socket: Socket) => void,
-): Promise<Listener> {
+export function openListener(listen: string, security: Security, accept: (socket: Socket) => void): Promise<Listener> {
+  return listenWith(createServer({ noDelay: true }, accept), listen, security);
+}
+
+/** Like `openListener`, for a server of any protocol. */
+export async function listenWith(server: Server, listen: string, security: Security): Promise<Listener> {
   const { host, port } = parseAddress(listen);
   const explain = (error: NodeJS.ErrnoException): never => {
     const reason = REASONS[error.code ?? ""] ?? messageOf(error);
@@ -35,10 +36,9 @@ export async function openListener(
   if (!mayListenOn(ip, security)) throw unprotected(listen);
 
   const sockets = new Set<Socket>();
-  const server = createServer({ noDelay: true }, (socket) => {
+  server.prependListener("connection", (socket) => {
     sockets.add(socket);
     socket.once("close", () => sockets.delete(socket));
-    accept(socket);
   });
   await once(server.listen(port, ip), "listening").catch(explain);
   // A connection that could not be accepted, for want of file descriptors say, is its caller's to try again.

@@ -1,3 +1,5 @@
+import type { Source } from "../model/source.js";
+
 /**
  * How calls are protected. A job's processes use the same settings to serve and to call each other. To listen on
  * anything but loopback takes a `token`, mutual TLS, or `insecure`.
@@ -19,4 +21,9 @@ export interface Security {
   };
   /** Lets anyone who can reach the address call it. */
   readonly insecure?: boolean;
+}
+
+/** A source with a port of its own, which is protected as the job's are. */
+export interface ListeningSource<T> extends Source<T> {
+  securedBy(security: Security): Source<T>;
 }

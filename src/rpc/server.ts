@@ -1,12 +1,11 @@
 import type { Http2Server } from "node:http2";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
-import { MillraceError } from "../model/errors.js";
 import { KEEPALIVE_MS, keepaliveOptions } from "./connections.js";
 import { openListener } from "./listener.js";
 import { MAX_MESSAGE_BYTES, type RpcService } from "./method.js";
 import type { Security } from "./security.js";
 import { HEALTH_SERVICE, standardServices } from "./standard-services.js";
-import { readTlsFiles } from "./tls-files.js";
+import { readServerTls } from "./tls-files.js";
 import { requireToken } from "./token.js";
 
 /** HTTP/2 renews a window when half of it is used, so this is twice a channel's credit. */
@@ -54,8 +53,7 @@ export async function startServer({ listen, security = {}, services }: ServerPla
 
 function serverCredentials({ tls }: Security): ServerCredentials {
   if (tls === undefined) return ServerCredentials.createInsecure();
-  const { own, ca } = readTlsFiles(tls);
-  if (own === undefined) throw new MillraceError("FIX_USAGE", "to listen with TLS, give --tls-cert and --tls-key");
+  const { own, ca } = readServerTls(tls);
   return ServerCredentials.createSsl(ca ?? null, [{ cert_chain: own.cert, private_key: own.key }], ca !== undefined);
 }
 

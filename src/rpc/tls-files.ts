@@ -20,6 +20,12 @@ export function readTlsFiles({ cert, key, ca }: NonNullable<Security["tls"]>): T
   };
 }
 
+export function readServerTls(tls: NonNullable<Security["tls"]>): TlsFiles & { readonly own: object } {
+  const { own, ca } = readTlsFiles(tls);
+  if (own === undefined) throw mistake("to listen with TLS, give --tls-cert and --tls-key");
+  return { own, ca };
+}
+
 function readPair(certPath: string, keyPath: string): TlsFiles["own"] {
   const cert = readPem(certPath, "--tls-cert", "a certificate", certificateIn);
   const key = readPem(keyPath, "--tls-key", "a private key with no passphrase", createPrivateKey);

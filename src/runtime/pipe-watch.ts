@@ -11,7 +11,7 @@ export class PipeWatch {
 
   constructor(topology: Topology) {
     const stages = topology.stages.map((stage) =>
-      stage.kind === "source" && stage.source.settings.connector === undefined
+      stage.kind === "source" && [undefined, "iterable"].includes(stage.source.settings.connector)
         ? { ...stage, source: this.#watched(stage.source) }
         : stage,
     );
@@ -29,7 +29,9 @@ export class PipeWatch {
   #watched(source: Source<unknown>): Source<unknown> {
     const open: Source<unknown>["open"] = async (context) => {
       const reader = await source.open(context);
-      this.#unchecked = [...new Set([...this.#unchecked, ...reader.partitions()])];
+      const names = reader.partitions();
+      if (source.settings.connector === undefined) this.#unchecked = [...new Set([...this.#unchecked, ...names])];
+      else if (source.readsOnce && names.length > 0) this.#pipe ??= "an iterable with no `position`";
       return reader;
     };
     return new Proxy(source, { get: (_, field) => (field === "open" ? open : Reflect.get(source, field)) });

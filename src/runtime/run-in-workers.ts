@@ -48,6 +48,7 @@ export function runInWorkers(undertaking: Undertaking, workforce: Workforce, opt
       return {
         ...{ isolate, jobId, share, cacheBytes, peers },
         folder: folder.path,
+        security: options.security ?? {},
         graph: describeGraph(topology, layout),
         clients: isFront ? clients : undefined,
         ignoresDoorbell: !isFront,

@@ -47,7 +47,7 @@ export async function runNode(
       return rollCall;
     };
     const opening = ShardHost.open({
-      ...{ topology, isolate, control, cacheBytes, screen, warn },
+      ...{ topology, isolate, control, cacheBytes, security, screen, warn },
       jobId: folder.manifest.jobId,
       folder: folder.path,
       share: firstShare(folder.manifest),

@@ -21,6 +21,7 @@ export async function runTopology(topology: Topology, options: RunOptions): Prom
       folder: folder.path,
       share: firstShare(folder.manifest),
       cacheBytes,
+      security: options.security ?? {},
       serving: clients && { clients },
       // A first run that fails before it commits anything leaves no settings for the corrected run to clash with.
       beforeFirstCommit: () => folder.begin(),

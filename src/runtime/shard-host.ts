@@ -10,6 +10,7 @@ import type { Network } from "../engine/network.js";
 import type { ShardPlan } from "../engine/shard.js";
 import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
+import type { Security } from "../rpc/security.js";
 import type { ServedJob } from "../rpc/served-job.js";
 import type { ShardControl } from "../rpc/shards/control.js";
 import { generationOf } from "../state/restoration.js";
@@ -21,6 +22,7 @@ import { HostedStores } from "./hosted-stores.js";
 import type { JobServer, Serving } from "./job-server.js";
 import type { Share } from "./moves/crew.js";
 import { PipeWatch } from "./pipe-watch.js";
+import { secured } from "./secured.js";
 import { ShardGroup } from "./shard-group.js";
 import { systemClock } from "./system-clock.js";
 import { layoutUnder } from "./undertaking.js";
@@ -35,6 +37,8 @@ export interface HostPlan {
   readonly share: Share;
   readonly control: ShardControl;
   readonly cacheBytes?: number;
+  /** What the job's clients must show. */
+  readonly security: Security;
   /** Without it, gRPC is loaded only when a command rings at the state folder. */
   readonly serving?: Serving;
   /** Set when another process on the same state folder answers there. */
@@ -63,7 +67,7 @@ export class ShardHost {
 
   private constructor(plan: HostPlan) {
     this.#plan = plan;
-    this.#watch = new PipeWatch(plan.topology);
+    this.#watch = new PipeWatch(secured(plan.topology, plan.security));
     this.#stores = new HostedStores(plan.folder);
     this.#layout = layoutUnder(plan, plan.share.sharding);
   }

@@ -8,7 +8,7 @@ import { layoutUnder } from "./undertaking.js";
 
 /** What a supervisor tells one worker to host. */
 export interface Assignment
-  extends Pick<HostPlan, "isolate" | "jobId" | "folder" | "share" | "cacheBytes" | "ignoresDoorbell"> {
+  extends Pick<HostPlan, "isolate" | "jobId" | "folder" | "share" | "cacheBytes" | "security" | "ignoresDoorbell"> {
   /** The job as the supervisor built it. */
   readonly graph: string;
   readonly peers: Endpoint & { readonly takesCalls: boolean };

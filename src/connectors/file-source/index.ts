@@ -7,6 +7,7 @@ import { MillraceError } from "../../model/errors.js";
 import type { Settings } from "../../model/settings.js";
 import type { Source } from "../../model/source.js";
 import { schemaCheck } from "../schema-check.js";
+import { fieldSettings } from "../time-options.js";
 import { FileReader } from "./file-reader.js";
 import { isPipe } from "./is-pipe.js";
 import { checkOptions, type FileSourceOptions } from "./options.js";
@@ -40,13 +41,7 @@ export function fieldSource(
 ): Source<FieldRow> {
   const { time } = options;
   if (typeof time === "function") throw new MillraceError("FIX_USAGE", "--time needs a field's name");
-  if (decimalMark !== undefined && decimalMark !== "." && decimalMark !== ",") {
-    throw new MillraceError("FIX_USAGE", `--decimal-mark: "${decimalMark}" is neither "." nor ","`);
-  }
-  const settings = {
-    fields: fields.map(({ path, as }) => `${path} as ${as}`).join(", "),
-    ...(decimalMark && { "decimal mark": decimalMark }),
-  };
+  const settings = fieldSettings(fields, decimalMark);
   return source(paths, { ...options, time }, fieldProjection(fields, time, decimalMark), settings);
 }
 

@@ -1,13 +1,12 @@
 import { INPUT_FORMATS, type InputFormat } from "../../formats/input/layout.js";
 import type { TimeOf } from "../../formats/input/object-projection.js";
-import { timeFormat } from "../../formats/input/time/time-format.js";
 import type { TimeStyle } from "../../formats/input/time/time-reader.js";
-import { type Duration, durationMs } from "../../model/duration.js";
+import type { Duration } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Schema } from "../../model/schema.js";
 import type { Settings } from "../../model/settings.js";
 import type { SourceTiming } from "../../model/source.js";
-import { timeZone } from "../../model/time-zone.js";
+import { planTime } from "../time-options.js";
 
 /**
  * How `fileSource` reads its files.
@@ -60,40 +59,29 @@ const OPTION_NAMES = "time schema timeFormat inputZone format records maxDelay m
 
 export function checkOptions<T>(paths: string | readonly string[], options: FileSourceOptions<T>): CheckedOptions {
   const list = typeof paths === "string" ? [paths] : paths;
-  const { time, records, format, follow, keepOpen, idle } = options;
+  const { time, records, format, follow, keepOpen } = options;
   const isName = (name: unknown): boolean => typeof name === "string" && name !== "";
   const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
 
   demand(Array.isArray(list) && list.length > 0 && list.every(isName), "name at least one input file, folder or glob");
   demand(!unknown, `fileSource has no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
   demand(!(follow && keepOpen), "--follow (follow) and --keep-open (keepOpen) cannot be used together");
-  demand(time === undefined || typeof time === "function" || isName(time), "--time (time) needs a field's name");
   demand(
     !format || INPUT_FORMATS.includes(format),
     `--format (format): "${format}" is not one of ${INPUT_FORMATS.join(", ")}`,
   );
   demand(records === undefined || isName(records), "--records (records) needs the path of an array");
   demand(!records || !format || format === "json", `--records (records) is for the json format, not ${format}`);
-  demand(time !== undefined || options.timeFormat === undefined, "--time-format (timeFormat) needs --time (time)");
 
   const mode = follow ? "follow" : keepOpen ? "keep-open" : "finite";
-  const maxDelay = options.maxDelay ?? (mode === "finite" ? undefined : "5s");
-  const zone = timeZone(options.inputZone ?? "UTC", "--input-zone (inputZone)");
+  const maxDelay = mode === "finite" ? undefined : "5s";
+  const { timing, style, settings } = planTime(options, { eventTime: time !== undefined, maxDelay });
   return {
     paths: [...list],
     mode,
-    timing: {
-      eventTime: time !== undefined,
-      maxDelayMs: maxDelay === undefined ? undefined : durationMs(maxDelay, "--max-delay (maxDelay)"),
-      maxAheadMs: durationMs(options.maxAhead ?? "1d", "--max-ahead (maxAhead)"),
-      idleMs: idle === undefined ? undefined : durationMs(idle, "--idle (idle)"),
-    },
-    time: { format: options.timeFormat === undefined ? undefined : timeFormat(String(options.timeFormat)), zone },
-    settings: {
-      ...(time !== undefined && { time: typeof time === "string" ? time : "a function", "input zone": zone.name }),
-      ...(options.timeFormat !== undefined && { "time format": options.timeFormat }),
-      ...(records !== undefined && { records }),
-    },
+    timing,
+    time: style,
+    settings: { ...settings, ...(records !== undefined && { records }) },
   };
 }
 

@@ -17,11 +17,7 @@ export function grpcSource<T = Record<string, unknown>>(options: GrpcSourceOptio
   const checked = checkOptions(options);
   let reader: IngestReader<T> | undefined;
   const source: IngestSource<T> = {
-    settings: checked.settings,
-    finite: false,
-    pushed: true,
-    // The sender is told of a time that is too far ahead. A second check could disagree if the clock steps back.
-    timing: { ...checked.timing, maxAheadMs: Number.POSITIVE_INFINITY },
+    ...checked.traits,
     intake: () => (reader?.closed ? undefined : reader),
     async open(context): Promise<SourceReader<T>> {
       // One reader takes every request, so that one place sees every id.
@@ -37,7 +33,8 @@ export function grpcSource<T = Record<string, unknown>>(options: GrpcSourceOptio
   return source;
 }
 
-function bystander(): SourceReader<never> {
+/** The reader of every shard but the first. */
+export function bystander(): SourceReader<never> {
   const none: readonly string[] = [];
   return { partitions: () => none, sole: false, live: true, poll: () => "empty", close: async () => {} };
 }

@@ -22,6 +22,7 @@ interface Pending {
 interface Admitted {
   readonly records: Records;
   readonly ids: readonly string[];
+  readonly key: IngestRequest["key"];
   /** How many of its first records the producer's sequence had already. */
   readonly repeated: number;
   readonly position: SequencePosition;
@@ -65,7 +66,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   submit(request: IngestRequest): Promise<IngestAnswer> {
     if (this.closed) throw stopped();
     if (this.#unansweredBytes >= 2 * QUEUE_BYTES) throw new Refusal("UNAVAILABLE", "the job is behind; send again");
-    const { producer: name, ids, watermarkMs, sizeBytes } = request;
+    const { producer: name, ids, key, watermarkMs, sizeBytes } = request;
     const known = this.#partitions.get(name);
     const partition = known ?? this.#newPartition(name);
     const records = readRecords(request, this.#options, this.#prepare, Date.now());
@@ -79,7 +80,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     return new Promise((resolve, reject) => {
       const { position } = partition.producer;
       const pending = { sizeBytes, resolve, reject };
-      partition.queue.push({ records, ids, repeated, position, watermarkMs, pending });
+      partition.queue.push({ records, ids, key, repeated, position, watermarkMs, pending });
       this.#unanswered.add(pending);
       this.#unansweredBytes += sizeBytes + REQUEST_OVERHEAD_BYTES;
       this.#wake();
@@ -99,8 +100,9 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   poll(name: string): SourceBatch<T> | SourceStatus {
     const admitted = this.#partitions.get(name)!.queue.shift();
     if (!admitted) return "empty";
-    const { records, ids, repeated, position, pending } = admitted;
-    const fresh = this.#ids.addAll(ids, repeated, Date.now());
+    const { records, ids, key, repeated, position, pending } = admitted;
+    const use = key && this.#useOf(key);
+    const fresh = use && use !== "first" ? [] : this.#ids.addAll(ids, repeated, Date.now());
     const pick = <Item>(all: Item[]): Item[] => (fresh.length === all.length ? all : fresh.map((index) => all[index]!));
     const answer = answerOf(name, fresh.length, ids.length - fresh.length, position);
     return {
@@ -111,8 +113,8 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
       sizeBytes: pending.sizeBytes,
       position,
       // Duplicates wait too: their originals may be in the commit that is in flight.
-      committed: () => this.#answer(pending, answer),
-      locate: (index) => blame(pending, name, fresh[index]!),
+      committed: () => this.#answer(pending, use === "other content" ? reused() : answer),
+      locate: (index) => blame(pending, this.#options.owner, name, fresh[index]!),
     };
   }
 
@@ -138,10 +140,20 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     return { producer: new Producer(name), queue: [] };
   }
 
-  #answer(pending: Pending, answer: IngestAnswer): void {
+  /** A key is stored as two ids, which come and go together: its name, and its name with its content. */
+  #useOf({ name, digest }: NonNullable<IngestRequest["key"]>): "first" | "repeat" | "other content" {
+    const [bare, withContent] = [`\n${name}`, `${digest}\n${name}`];
+    const nowMs = Date.now();
+    if (this.#ids.has(bare, nowMs)) return this.#ids.has(withContent, nowMs) ? "repeat" : "other content";
+    this.#ids.addAll([bare, withContent], 0, nowMs);
+    return "first";
+  }
+
+  #answer(pending: Pending, answer: IngestAnswer | Refusal): void {
     this.#unanswered.delete(pending);
     this.#unansweredBytes -= pending.sizeBytes + REQUEST_OVERHEAD_BYTES;
-    pending.resolve(answer);
+    if (answer instanceof Refusal) pending.reject(answer);
+    else pending.resolve(answer);
     if (this.#unansweredBytes < QUEUE_BYTES) this.#makeRoom();
   }
 
@@ -158,10 +170,14 @@ function answerOf(producer: string, accepted: number, duplicates: number, { next
  * The engine rejects no admitted record, so it asks where one stands only when a handler has thrown on it. The
  * refusal is final, or the sender's retries would stop the job again each time it restarts.
  */
-function blame(pending: Pending, producer: string, index: number): Omit<BadRecord, "reason"> {
-  const problem = "the pipeline threw on it and has stopped; grpcSource's `schema` refuses such records in time";
+function blame(pending: Pending, owner: string, producer: string, index: number): Omit<BadRecord, "reason"> {
+  const problem = `the pipeline threw on it and has stopped; ${owner}'s \`schema\` refuses such records in time`;
   pending.reject(new Refusal("FAILED_PRECONDITION", problem, index));
   return { file: producer === "" ? "a request" : `a request of ${quoted(producer)}`, line: index + 1, text: "" };
+}
+
+function reused(): Refusal {
+  return new Refusal("FAILED_PRECONDITION", "this Idempotency-Key has been used for another body; give each its own");
 }
 
 function stopped(): Refusal {

@@ -1,14 +1,12 @@
 import type { Check, TimeOf } from "../../formats/input/object-projection.js";
-import { timeFormat } from "../../formats/input/time/time-format.js";
 import type { TimeStyle } from "../../formats/input/time/time-reader.js";
 import { type Duration, durationMs } from "../../model/duration.js";
-import { MillraceError } from "../../model/errors.js";
 import type { Schema } from "../../model/schema.js";
-import type { Settings } from "../../model/settings.js";
-import type { SourceTiming } from "../../model/source.js";
-import { timeZone } from "../../model/time-zone.js";
+import type { Source, SourceTiming } from "../../model/source.js";
 import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
+import { checkOptionNames, misuse } from "../option-names.js";
 import { schemaCheck } from "../schema-check.js";
+import { planTime } from "../time-options.js";
 
 /**
  * How `grpcSource` takes its records. With neither `time` nor `timestamps`, they are stamped as they arrive.
@@ -47,60 +45,69 @@ export interface GrpcSourceOptions<T = unknown> {
 }
 
 export interface CheckedOptions<T> extends Pick<GrpcSourceOptions<T>, "time" | "producers"> {
+  /** Names the source in messages. */
+  readonly owner: "grpcSource" | "httpSource";
   readonly check: Check<T> | undefined;
   readonly timing: SourceTiming;
   readonly timeStyle: TimeStyle;
   readonly idHorizonMs: number;
   readonly idFilterBytes: number;
-  readonly settings: Settings;
+  readonly traits: Omit<Source<T>, "open">;
 }
 
 const EVENT_TIME_OPTIONS = ["maxDelay", "watermarks", "maxAhead", "idle"] as const;
-const OPTION_NAMES: readonly string[] = [
-  ..."time timeFormat inputZone timestamps producers idHorizon idFilterBytes schema".split(" "),
-  ...EVENT_TIME_OPTIONS,
-];
+const OPTION_NAMES = "time timeFormat inputZone producers idHorizon idFilterBytes schema maxDelay maxAhead idle";
 
 export function checkOptions<T>(options: GrpcSourceOptions<T>): CheckedOptions<T> {
-  const { time, producers, idle, idFilterBytes = 64 << 20 } = options;
+  checkOptionNames("grpcSource", options, OPTION_NAMES.split(" "), ["timestamps", "watermarks"]);
+  return checkIngestOptions("grpcSource", options);
+}
+
+/** Checks the values of the options. Their names are each source's own to check. */
+export function checkIngestOptions<T>(
+  owner: CheckedOptions<T>["owner"],
+  options: GrpcSourceOptions<T>,
+): CheckedOptions<T> {
+  const { time, producers, idFilterBytes = 64 << 20 } = options;
+  const isGrpc = owner === "grpcSource";
   const eventTime = time !== undefined || options.timestamps === true;
-  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
   const needsTime = EVENT_TIME_OPTIONS.find((name) => options[name] !== undefined && options[name] !== false);
 
-  if (unknown) throw misuse(`there is no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
-  if (time !== undefined && typeof time !== "function" && !isName(time)) throw misuse("`time` needs a field's name");
   if (time === undefined && (options.timeFormat ?? options.inputZone) !== undefined) {
-    throw misuse("`timeFormat` and `inputZone` need `time`");
+    throw misuse(owner, "`timeFormat` and `inputZone` need `time`");
   }
-  if (needsTime && !eventTime)
-    throw misuse(`\`${needsTime}\` is about event time, so it needs \`time\` or \`timestamps\``);
+  if (needsTime && !eventTime) {
+    throw misuse(
+      owner,
+      `\`${needsTime}\` is about event time, so it needs \`time\`${isGrpc ? " or `timestamps`" : ""}`,
+    );
+  }
   if (producers !== undefined && !isProducerList(producers)) {
-    throw misuse(`\`producers\` must be a list of 1 to ${MAX_PRODUCERS} different names`);
+    throw misuse(owner, `\`producers\` must be a list of 1 to ${MAX_PRODUCERS} different names`);
   }
-  if (!(idFilterBytes >= 0)) throw misuse(`\`idFilterBytes\` must be a number of bytes, not ${idFilterBytes}`);
+  if (!(idFilterBytes >= 0)) throw misuse(owner, `\`idFilterBytes\` must be a number of bytes, not ${idFilterBytes}`);
   const idHorizonMs = durationMs(options.idHorizon ?? "7d", "idHorizon");
-  if (idHorizonMs < 1000) throw misuse("`idHorizon` must be at least 1s, and longer than any sender goes on retrying");
+  if (idHorizonMs < 1000) {
+    throw misuse(owner, "`idHorizon` must be at least 1s, and longer than any sender goes on retrying");
+  }
 
-  const maxDelay = options.maxDelay ?? (eventTime && !options.watermarks ? "5s" : undefined);
-  const zone = timeZone(options.inputZone ?? "UTC", "inputZone");
+  const maxDelay = options.watermarks ? undefined : "5s";
+  const { timing, style, settings } = planTime(options, { eventTime, maxDelay });
   return {
-    time,
-    check: schemaCheck(options.schema, "gRPC source"),
+    ...{ owner, time, timing, idHorizonMs, idFilterBytes },
+    check: schemaCheck(options.schema, owner),
     producers: producers && [...producers],
-    idHorizonMs,
-    idFilterBytes,
-    timing: {
-      eventTime,
-      maxDelayMs: maxDelay === undefined ? undefined : durationMs(maxDelay, "maxDelay"),
-      maxAheadMs: durationMs(options.maxAhead ?? "1d", "maxAhead"),
-      idleMs: idle === undefined ? undefined : durationMs(idle, "idle"),
-    },
-    timeStyle: { format: options.timeFormat === undefined ? undefined : timeFormat(String(options.timeFormat)), zone },
-    settings: {
-      connector: "grpc",
-      ...(eventTime && { time: typeof time === "function" ? "a function" : (time ?? "sent with each record") }),
-      ...(time !== undefined && { "input zone": zone.name }),
-      ...(options.timeFormat !== undefined && { "time format": options.timeFormat }),
+    timeStyle: style,
+    traits: {
+      settings: {
+        connector: isGrpc ? "grpc" : "http",
+        ...(eventTime && { time: "sent with each record" }),
+        ...settings,
+      },
+      finite: false,
+      pushed: true,
+      // The sender is told of a time that is too far ahead. A second check could disagree if the clock steps back.
+      timing: { ...timing, maxAheadMs: Number.POSITIVE_INFINITY },
     },
   };
 }
@@ -112,8 +119,4 @@ function isName(name: unknown): boolean {
 function isProducerList(names: readonly string[]): boolean {
   const fits = Array.isArray(names) && names.length > 0 && names.length <= MAX_PRODUCERS;
   return fits && names.every(isName) && new Set(names).size === names.length;
-}
-
-function misuse(problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `gRPC source: ${problem}`);
 }

@@ -46,7 +46,8 @@ export function readRecords<T>(
       if (sentMs !== undefined && !timestamps) throw new Fault(`it has a timestamp, but ${NO_EVENT_TIME}`);
       if (sentMs === undefined && timestamps && time === undefined) throw new Fault("it has no timestamp");
       const value = (sentMs === undefined ? reader : untimedReader).json(json);
-      if (conventions.doubts.length > 0) throw new Fault("its date reads two ways; give grpcSource a `timeFormat`");
+      if (conventions.doubts.length > 0)
+        throw new Fault(`its date reads two ways; give ${options.owner} a \`timeFormat\``);
       timestamps?.push(checkedTime(sentMs ?? reader.timestamp, "time", latestMs));
       values.push(prepared(value, timestamps?.[index], prepare));
     }

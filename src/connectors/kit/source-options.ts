@@ -102,7 +102,7 @@ export function planMessages<T, M extends Message>(
   if (finite && keepOpen) throw misuse(owner, "`finite` and `keepOpen` cannot be used together");
 
   const clock = time !== undefined ? "value" : timestamps ? "message" : "wall";
-  const times = planTime(owner, options, { eventTime: clock !== "wall", maxDelay: finite ? undefined : "5s" });
+  const times = planTime(options, { eventTime: clock !== "wall", maxDelay: finite ? undefined : "5s" });
   const only = (options as FieldOptions)[FIELDS];
   const projection = only
     ? (fieldProjection(only.fields, time as string | undefined, only.decimalMark) as Projection<T>)

@@ -1,6 +1,6 @@
-import { MillraceError } from "../../model/errors.js";
 import { parseAddress } from "../../rpc/address.js";
 import type { Security } from "../../rpc/security.js";
+import { misuse } from "../option-names.js";
 
 /** HOST:PORT, or for a server that may come back elsewhere, a function that is asked before each attempt. */
 export type LogServerAddress = string | (() => string | Promise<string>);
@@ -12,10 +12,6 @@ export interface LogPlace {
   readonly security: Security | undefined;
 }
 
-export function misuse(owner: string, problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `${owner}: ${problem}`);
-}
-
 export function checkedPlace(owner: string, place: LogPlace): LogPlace {
   if (typeof place.log !== "string" || place.log === "") {
     throw misuse(owner, `name the server and then the log, as in ${owner}("127.0.0.1:7500", "clicks")`);
@@ -23,14 +19,4 @@ export function checkedPlace(owner: string, place: LogPlace): LogPlace {
   if (typeof place.address !== "function") parseAddress(place.address);
   return place;
 }
-
-/** `flags` are the options that are true or false. */
-export function checkOptionNames(owner: string, options: object, others: string[], flags: string[]): void {
-  const names = [...others, ...flags];
-  for (const [name, value] of Object.entries(options)) {
-    if (!names.includes(name)) throw misuse(owner, `there is no option "${name}"; the options are ${names.join(", ")}`);
-    if (flags.includes(name) && value !== undefined && typeof value !== "boolean") {
-      throw misuse(owner, `\`${name}\` must be true or false`);
-    }
-  }
-}
+export { checkOptionNames, misuse } from "../option-names.js";

@@ -1,6 +1,7 @@
 import type { Sink, SinkWriter } from "../../model/sink.js";
 import type { Security } from "../../rpc/security.js";
-import { checkedPlace, checkOptionNames, type LogServerAddress, misuse } from "./place.js";
+import { checkOptionNames, misuse } from "../option-names.js";
+import { checkedPlace, type LogServerAddress } from "./place.js";
 import { RecordEncoder } from "./record-encoder.js";
 
 /**

@@ -13,6 +13,8 @@ export interface IngestRequest {
   readonly jsons: readonly string[];
   readonly timestamps: readonly (number | undefined)[];
   readonly sizeBytes: number;
+  /** In place of ids: the request counts once as a whole. The digest of its content tells a retry from a mistake. */
+  readonly key?: { readonly name: string; readonly digest: string } | undefined;
 }
 
 export interface IngestAnswer {
@@ -36,7 +38,7 @@ export class Refusal extends Error {
   }
 }
 
-/** The running end of a `grpcSource`. */
+/** The running end of a `grpcSource` or an `httpSource`. */
 export interface Intake {
   /**
    * Queues a request behind those submitted before, or throws a `Refusal` and keeps nothing of it. The answer comes

@@ -74,6 +74,14 @@ export class IdSet {
     return fresh;
   }
 
+  has(id: string, nowMs: number): boolean {
+    this.#expire(nowMs - this.#options.horizonMs);
+    const [digests, seen] = [new Int32Array(WORDS), new Uint8Array(1)];
+    digestInto(digests, 0, id, this.#head.key);
+    for (const generation of this.#generations.toReversed()) generation.markSeen(digests, seen);
+    return seen[0] !== 0;
+  }
+
   #add(digests: Int32Array, seen: Uint8Array, nowMs: number): void {
     invariant(seen.length <= this.#shape.tableIds, "a batch of ids fits in a table");
     this.#expire(nowMs - this.#options.horizonMs);
