@@ -96,7 +96,6 @@ export class S3Store implements ObjectStore {
   #retry<R>(code: "FIX_INPUT" | "FIX_OUTPUT", attempt: () => Promise<R>): Promise<R> {
     const deadlineMs = performance.now() + this.#patienceMs;
     return this.#outages.outlast(async () => {
-      this.#closing.signal.throwIfAborted();
       try {
         return await attempt();
       } catch (error) {

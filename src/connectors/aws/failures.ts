@@ -32,6 +32,9 @@ const ADVICE: readonly (readonly [pattern: RegExp, advice: string])[] = [
   [/^(NoSuchBucket|ResourceNotFound|PermanentRedirect)/, "check the name and the region"],
 ];
 
+/** A failure that will pass. Like any error but a `MillraceError`, it makes a source or sink try again. */
+export class Outage extends Error {}
+
 export function statusOf(error: unknown): number | undefined {
   return (error as AwsError).$metadata?.httpStatusCode;
 }
@@ -59,13 +62,13 @@ function describeFailure(error: unknown, { credentials }: AwsConnection): string
 }
 
 /**
- * A `MillraceError` if trying again cannot help, and otherwise a plain error, which `retry` takes for an outage.
+ * A `MillraceError` if trying again cannot help, and otherwise an `Outage`.
  * The cause is not attached, since it holds the signed request.
  */
 export function awsError(code: ErrorCode, what: string, error: unknown, connection: AwsConnection): Error {
-  if (MillraceError.is(error)) return error;
+  if (MillraceError.is(error) || error instanceof Outage) return error;
   const reason = describeFailure(error, connection).replace(/\.$/, "");
-  if (mayPass(error)) return new Error(reason);
+  if (mayPass(error)) return new Outage(reason);
   const advice = ADVICE.find(([pattern]) => pattern.test(reason))?.[1];
   return new MillraceError(code, `${what}: ${reason}${advice ? `; ${advice}` : ""}`);
 }

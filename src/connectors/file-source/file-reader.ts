@@ -9,6 +9,7 @@ import { DescriptorBudget } from "./input-file.js";
 import { type Listing, listFiles, stablePath } from "./list-files.js";
 import type { CheckedOptions } from "./options.js";
 import type { FilePosition, Partition } from "./partition.js";
+import { recordsOf } from "./records.js";
 import { Deal } from "./share.js";
 import { PrefetchBudget } from "./stream-feed.js";
 import { survey } from "./survey.js";
@@ -211,21 +212,8 @@ export class FileReader<T> implements SourceReader<T> {
   }
 
   private batchOf(decoded: Decoded<T>, partition: Partition<T>): SourceBatch<T> {
-    const { slice } = decoded;
-    const { decoder } = this.surroundings;
     const deal = this.deal.name;
     const position: FilePosition = { marks: partition.marks, finite: partition.finite, ...(deal && { deal }) };
-    return {
-      values: slice.values,
-      ...(this.options.timing.eventTime && { timestamps: slice.timestamps }),
-      rejects: slice.rejects,
-      sizeBytes: decoded.consumedBytes,
-      position,
-      locate(index) {
-        const { start, end, line } = slice.placeOf(index);
-        return { file: slice.file, line, text: slice.textOf(start, end) };
-      },
-      ...(decoder.leavesFieldsOut && { whole: (index: number) => decoder.whole(decoded, index) }),
-    };
+    return Object.assign(recordsOf(decoded, this.surroundings.decoder, this.options.timing.eventTime), { position });
   }
 }

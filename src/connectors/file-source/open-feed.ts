@@ -21,7 +21,7 @@ export function openFeed(handle: FileHandle, options: FeedOptions): Feed {
   const { file } = handle;
   if (file.pipe) return new StreamFeed(pipeText(file), options.prefetch);
   const start = handle.read(0, 2);
-  if (!start || !(isGzip(start) || utf16Of(start))) return new PlainFeed(handle);
+  if (!start || isPlain(start)) return new PlainFeed(handle);
   return new StreamFeed(fileText(handle, options), options.prefetch);
 }
 
@@ -70,7 +70,8 @@ function fileText(handle: FileHandle, { prefetch, growing }: FeedOptions): TextS
   return { shown: handle.file.shown, waiting: "loading", chunks, storedBytes: () => offset, close };
 }
 
-async function* asUtf8(stored: AsyncIterator<Buffer>, chunkBytes: number, shown: string): Chunks {
+/** Unpacks gzip, and recodes UTF-16. */
+export async function* asUtf8(stored: AsyncIterator<Buffer>, chunkBytes: number, shown: string): Chunks {
   const outer = await withStart(stored);
   const compressed = isGzip(outer.start);
   const { start, all } = compressed ? await withStart(gunzip(outer.all, chunkBytes, shown)) : outer;
@@ -109,6 +110,11 @@ async function withStart(chunks: AsyncIterator<Buffer>): Promise<{ start: Buffer
     yield* { [Symbol.asyncIterator]: () => chunks };
   }
   return { start, all: all() };
+}
+
+/** Whether input that starts so is its own text, and can be read from any offset. */
+export function isPlain(start: Buffer): boolean {
+  return !isGzip(start) && !utf16Of(start);
 }
 
 function isGzip(start: Buffer): boolean {

@@ -1,6 +1,7 @@
 import type { S3 } from "@aws-sdk/client-s3";
 import { type AwsConnection, clientConfig, SOCKET_LIMITS } from "../aws/connection.js";
-import { awsError, nameOf, statusOf } from "../aws/failures.js";
+import { nameOf, Outage, statusOf } from "../aws/failures.js";
+import { Requests, type Send } from "../aws/requests.js";
 import { loadPeer } from "../kit/peer.js";
 import { s3Url } from "./location.js";
 
@@ -35,16 +36,13 @@ export interface PutOptions {
   readonly contentType?: string;
 }
 
-type Send = { readonly abortSignal: AbortSignal };
-
 const [PRECONDITION_FAILED, NOT_FOUND] = [412, 404];
 
 /** The requests that Millrace makes of S3. Each is one attempt, which fails as `awsError` says. */
 export class Bucket {
   readonly name: string;
   readonly #client: S3;
-  readonly #connection: AwsConnection;
-  readonly #requests = new Set<AbortController>();
+  readonly #requests: Requests;
 
   static async open(name: string, connection: AwsConnection): Promise<Bucket> {
     const sdk = await loadPeer("@aws-sdk/client-s3", "S3", () => import("@aws-sdk/client-s3"));
@@ -64,7 +62,7 @@ export class Bucket {
   private constructor(name: string, client: S3, connection: AwsConnection) {
     this.name = name;
     this.#client = client;
-    this.#connection = connection;
+    this.#requests = new Requests(connection);
   }
 
   url(key: string): string {
@@ -113,7 +111,7 @@ export class Bucket {
       const reply = await this.#client.getObject(range, send).catch(unless(NOT_FOUND, PRECONDITION_FAILED));
       const bytes = reply && bufferOf(await reply.Body!.transformToByteArray());
       if (!bytes || bytes.length === end - start) return bytes;
-      throw new Error(`the server gave ${bytes.length} bytes of a range of ${end - start}`);
+      throw new Outage(`the server gave ${bytes.length} bytes of a range of ${end - start}`);
     });
   }
 
@@ -166,7 +164,7 @@ export class Bucket {
 
   /** Breaks off the requests that are under way. */
   close(): void {
-    for (const request of this.#requests) request.abort();
+    this.#requests.close();
     this.#client.destroy();
   }
 
@@ -174,17 +172,9 @@ export class Bucket {
     return { Bucket: this.name, Key };
   }
 
-  async #request<R>(verb: string, key: string, make: (send: Send) => Promise<R>): Promise<R> {
-    const request = new AbortController();
-    this.#requests.add(request);
-    try {
-      return await make({ abortSignal: request.signal });
-    } catch (error) {
-      const code = verb === "read" || verb === "list" ? "FIX_INPUT" : "FIX_OUTPUT";
-      throw awsError(code, `cannot ${verb} ${this.url(key)}`, error, this.#connection);
-    } finally {
-      this.#requests.delete(request);
-    }
+  #request<R>(verb: "list" | "read" | "write" | "delete", key: string, make: (send: Send) => Promise<R>): Promise<R> {
+    const code = verb === "read" || verb === "list" ? "FIX_INPUT" : "FIX_OUTPUT";
+    return this.#requests.make(code, `cannot ${verb} ${this.url(key)}`, make);
   }
 }
 

@@ -1,0 +1,92 @@
+import { type Duration, durationMs } from "../../model/duration.js";
+import type { KeyedSource, Source } from "../../model/source.js";
+import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
+import { plannedSource } from "../kit/source.js";
+import { type MessageSourceOptions, planMessages } from "../kit/source-options.js";
+import type { Message, SourceConnector } from "../kit/source-types.js";
+import { misuse } from "../option-names.js";
+import type { ShardPosition } from "./shard-position.js";
+import { checkStreamName, shortName, streamLabel } from "./stream-name.js";
+
+/**
+ * One record, as a `format` function sees it. Those that the Kinesis Producer Library has packed share a sequence number.
+ *
+ * @example
+ * kinesisSource("clicks", { format: (bytes, { sequenceNumber }) => ({ sequenceNumber, text: bytes.toString() }) })
+ */
+export interface KinesisMessage extends Message {
+  readonly value: Uint8Array;
+  /** The partition key. */
+  readonly key: string;
+  readonly shard: string;
+  readonly sequenceNumber: string;
+}
+
+/**
+ * How `kinesisSource` reads. Without `time`, a record's event time is when it arrived in the stream.
+ *
+ * @example
+ * kinesisSource<Click>("clicks", { time: "ts", maxDelay: "30s", idle: "1m", start: "latest" })
+ */
+export interface KinesisSourceOptions<T = unknown>
+  extends Omit<MessageSourceOptions<T, KinesisMessage>, "tombstones">,
+    AwsConnection {
+  /** Where a new job begins, by time of arrival. By default `"earliest"`. */
+  readonly start?: "earliest" | "latest" | Date | undefined;
+  /** How often a shard that has been read to its end is asked for more. By default 1s, and at least 200ms. */
+  readonly pollEvery?: Duration | undefined;
+  /** What to do if retention has passed the job: stop with an error (the default), or warn and go on. */
+  readonly trimmed?: "fail" | "skip" | undefined;
+}
+
+const OWNER = "kinesisSource";
+/** Shards are listed whenever one has ended, so this only keeps the stream's retention known. */
+const LIST_EVERY_MS = 60_000;
+
+/**
+ * Reads a Kinesis data stream, named by its name or ARN, each record exactly once. Each shard is a partition, and is
+ * begun once the shards that it was split or merged from have been read to their ends.
+ *
+ * @example
+ * app.read("clicks", kinesisSource<Click>("clicks", { region: "eu-west-1", time: "ts", idle: "1m" }));
+ */
+export function kinesisSource<T = Record<string, unknown>>(
+  stream: string,
+  options: KinesisSourceOptions<T> & { readonly keyed: true },
+): KeyedSource<T>;
+export function kinesisSource<T = Record<string, unknown>>(
+  stream: string,
+  options?: KinesisSourceOptions<T>,
+): Source<T>;
+export function kinesisSource<T>(stream: string, options: KinesisSourceOptions<T> = {}): Source<T> {
+  checkStreamName(OWNER, stream);
+  const plan = planMessages(OWNER, options, { timestamps: true }, [
+    "start",
+    "pollEvery",
+    "trimmed",
+    ...CONNECTION_OPTIONS,
+  ]);
+  const [connection, { start = "earliest", pollEvery = "1s", trimmed = "fail" }] = splitConnection(options);
+  const pollEveryMs = durationMs(pollEvery, `${OWNER}: pollEvery`);
+  // An iterator lasts for five minutes.
+  if (pollEveryMs < 200 || pollEveryMs > 240_000) throw misuse(OWNER, "`pollEvery` must be from 200ms to 4m");
+  if (start instanceof Date ? !(start.getTime() <= Date.now()) : start !== "earliest" && start !== "latest") {
+    throw misuse(OWNER, '`start` must be "earliest", "latest" or a Date in the past');
+  }
+  if (trimmed !== "fail" && trimmed !== "skip") throw misuse(OWNER, '`trimmed` must be "fail" or "skip"');
+  const reading = {
+    stream,
+    connection,
+    start: start instanceof Date ? start.getTime() : start,
+    pollEveryMs,
+    skipsTrimmed: trimmed === "skip",
+  };
+  const connector: SourceConnector<ShardPosition, KinesisMessage> = {
+    name: streamLabel(stream),
+    settings: { connector: "kinesis", stream: shortName(stream) },
+    timestamps: true,
+    listEveryMs: LIST_EVERY_MS,
+    connect: async (context) => (await import("./stream-reader.js")).StreamReader.open(reading, context),
+  };
+  return plannedSource(connector, plan);
+}
