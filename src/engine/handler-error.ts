@@ -20,10 +20,14 @@ export function handlerError(where: string, key: string, input: string, cause: u
   return new MillraceError("FIX_HANDLER", `${where} failed on ${subject}: ${messageOf(cause)}`, { cause });
 }
 
+export function isPromise(result: unknown): result is PromiseLike<unknown> {
+  return typeof (result as PromiseLike<unknown> | null | undefined)?.then === "function";
+}
+
 /** Nothing could commit what an asynchronous function does later. */
 export function refusePromise(result: unknown): void {
-  if (typeof (result as PromiseLike<unknown> | null | undefined)?.then !== "function") return;
+  if (!isPromise(result)) return;
   // The run stops with the error below; a rejection would only end the process before that is told.
-  (result as PromiseLike<unknown>).then(undefined, () => {});
+  result.then(undefined, () => {});
   throw new TypeError("it returned a promise, but handlers are synchronous; asynchronous calls belong in mapAsync");
 }

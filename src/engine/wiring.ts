@@ -1,4 +1,5 @@
 import { asyncCallOf } from "../model/async-call.js";
+import { boltOf } from "../model/bolt.js";
 import { serviceOf } from "../model/remote.js";
 import {
   type AnyComputation,
@@ -11,6 +12,7 @@ import {
 import type { Progress } from "../watermark/progress.js";
 import { AsyncStage } from "./async-stage.js";
 import { Backlog } from "./backlog.js";
+import { BoltStage } from "./bolts/bolt-stage.js";
 import { BroadcastHop, untilEnded } from "./broadcast-input.js";
 import type { BundleTarget } from "./bundle.js";
 import { CallingStage } from "./calling-stage.js";
@@ -87,7 +89,7 @@ export class Wiring {
     let stage: RunningStage;
     if (plan.kind === "source") stage = new SourceStage(this.#host, plan, this.#graph.needsOrigins(plan));
     else if (plan.kind === "sink") stage = new SinkStage(this.#host, plan, this.#pipeline);
-    else stage = startComputation(this.#host, plan);
+    else stage = startComputation(this.#host, plan, this.#layout);
     this.stages.push(stage);
     this.#running.set(plan, stage);
     this.outletsOf.set(stage, new Set(stage instanceof SinkStage ? [stage] : []));
@@ -232,7 +234,9 @@ export class Wiring {
   }
 }
 
-function startComputation(host: Host, plan: ComputationPlan): ComputationStage {
+function startComputation(host: Host, plan: ComputationPlan, layout: Layout): ComputationStage {
+  const bolt = boltOf(plan.computation);
+  if (bolt) return new BoltStage(host, plan, bolt, layout);
   const call = asyncCallOf(plan.computation);
   if (call) return new AsyncStage(host, plan, call);
   const service = serviceOf(plan.computation);

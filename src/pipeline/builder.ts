@@ -8,7 +8,7 @@ import type { NodeOptions, SourceStream } from "./stream.js";
 
 /** Collects a pipeline's stages. It does no I/O: its product is a plain `Topology`. */
 export class PipelineBuilder {
-  private readonly stages = new StageList();
+  protected readonly stages = new StageList();
 
   constructor(readonly name: string) {
     checkName(name, "the pipeline");

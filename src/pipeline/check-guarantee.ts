@@ -1,5 +1,6 @@
 import { Graph } from "../engine/graph.js";
 import { asyncCallOf } from "../model/async-call.js";
+import { boltOf } from "../model/bolt.js";
 import { MillraceError } from "../model/errors.js";
 import { serviceOf } from "../model/remote.js";
 import type { ComputationStage, Stage, Topology } from "../model/topology.js";
@@ -8,6 +9,11 @@ const WAY_OUT = 'Use "exactly-once", or "at-most-once" if records may be lost';
 
 /** At-least-once mends a loss by reading the source again. Throws for a stage whose output that would not bring back. */
 export function checkGuarantee(topology: Topology): void {
+  const bolt = topology.stages.find((stage) => stage.kind === "computation" && boltOf(stage.computation));
+  if (bolt && topology.guarantee === "exactly-once") {
+    const objection = `what a bolt does cannot be undone. Use "at-least-once", or write it as a pipeline's computation`;
+    throw new MillraceError("FIX_USAGE", `"${bolt.name}" cannot run exactly-once: ${objection}`);
+  }
   if (topology.guarantee !== "at-least-once") return;
   const graph = new Graph(topology);
   for (const stage of topology.stages) {

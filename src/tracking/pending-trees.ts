@@ -1,7 +1,7 @@
 import { invariant } from "../model/errors.js";
+import type { ReplayPolicy } from "../model/guarantee.js";
 import { Heap } from "../timers/heap.js";
 import { PendingCap } from "./pending-cap.js";
-import { backoffMs, type ReplayPolicy } from "./replay-policy.js";
 import { BLOCK_TREES, blockOf, lowestBit, MAX_ROOTS, nthBlock } from "./tree-ids.js";
 import type { Verdicts } from "./update.js";
 
@@ -192,4 +192,10 @@ export class PendingTrees<Batch> {
     this.#runs.delete(run.block);
     if (run === this.#latest) this.#latest = undefined;
   }
+}
+
+/** Between half and all of the doubled delay, so that what failed together does not come back together. */
+function backoffMs(policy: ReplayPolicy, tries: number, random: number): number {
+  const fullMs = Math.min(policy.maxRetryDelayMs, policy.retryDelayMs * 2 ** Math.min(tries - 1, 52));
+  return Math.ceil((fullMs * (1 + random)) / 2);
 }
