@@ -55,7 +55,8 @@ const RESERVED_PROPERTIES = new Set([
 export function checkedCluster(owner: string, brokers: string | readonly string[], access: KafkaAccess): Cluster {
   const { tls = false, sasl, properties: own = {} } = access;
   for (const [name, value] of Object.entries(own)) {
-    if (RESERVED_PROPERTIES.has(name)) throw misuse(owner, `the property "${name}" is set by Millrace; leave it out`);
+    if (RESERVED_PROPERTIES.has(name.replace(/^topic\./, "")))
+      throw misuse(owner, `the property "${name}" is set by Millrace; leave it out`);
     if (!["string", "number", "boolean"].includes(typeof value)) {
       throw misuse(owner, `the property "${name}" must be a string, a number or a boolean`);
     }
