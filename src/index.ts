@@ -26,6 +26,7 @@ export {
   type ServeOptions,
   serve,
 } from "./connectors/remote/index.js";
+export { type WebhookSinkOptions, webhookSink } from "./connectors/webhook/index.js";
 export type { MessageCodec } from "./formats/message-codec.js";
 export { type ProtobufOptions, protobuf } from "./formats/protobuf/index.js";
 export type { Combiner } from "./model/combiner.js";
