@@ -10,7 +10,7 @@ const TIDY_DELAY_MS = 200;
 
 export interface LoopEvents {
   warn(message: string): void;
-  /** The loop has nothing left to do for now: see `settled`. */
+  /** The loop has nothing left to do for now: see `settled` and `idle`. */
   onSettled(): void;
 }
 
@@ -36,6 +36,8 @@ export class CommitLoop {
   readonly shard: Shard;
   /** Everything taken is committed, and everything committed is acknowledged. */
   settled = false;
+  /** The same, but that trees may be pending, which only another shard or the clock can change. */
+  idle = false;
   follower: Follower | undefined;
   hasEnded = false;
   readonly #store: Store;
@@ -68,7 +70,7 @@ export class CommitLoop {
   }
 
   wake(): void {
-    this.settled = false;
+    this.settled = this.idle = false;
     this.#woken = true;
     this.#resume?.();
   }
@@ -151,8 +153,9 @@ export class CommitLoop {
       const cancel = Number.isFinite(delayMs) && this.#clock.after(Math.min(delayMs, 1000), () => this.wake());
       await new Promise<void>((resolve) => {
         this.#resume = resolve;
-        this.settled = this.#mayCommit && shard.drained && delayMs > 0;
-        if (this.settled) this.#events.onSettled();
+        this.idle = this.#mayCommit && shard.drained && delayMs > 0;
+        this.settled = this.idle && !shard.awaitsTrees;
+        if (this.idle) this.#events.onSettled();
       });
       if (cancel) cancel();
     }

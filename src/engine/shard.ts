@@ -121,7 +121,9 @@ export class Shard {
     for (const source of this.#sources) source.storeDone();
     for (const backlog of this.#wiring.backlogs) this.#takeFrom(backlog);
     for (const inlet of this.#wiring.inlets) if (!inlet.backlog?.hasWaiting) this.#takeFrom(inlet);
-    if (!this.sourcesPaused && this.#sources.length > 0) {
+    if (this.sourcesPaused) {
+      for (const source of this.#sources) if (!this.#isBlocked(source)) source.windDown();
+    } else if (this.#sources.length > 0) {
       for (const source of this.#sources)
         if (!budget.exhausted && !this.#isBlocked(source)) source.work(this.#pacer.slowestFor(source));
       this.#sources.push(this.#sources.shift()!);
@@ -157,10 +159,14 @@ export class Shard {
     return (
       !this.#pacer.awaitsPeer &&
       this.#outboxes.every((outbox) => outbox.drained) &&
-      this.#sources.every((source) => source.drained) &&
       this.#calling.every((stage) => stage.drained) &&
       this.#wiring.inlets.every(({ receiver }) => !receiver.hasWaiting)
     );
+  }
+
+  /** Some record may still have to be replayed. */
+  get awaitsTrees(): boolean {
+    return this.#sources.some((source) => !source.drained);
   }
 
   get sourcesExhausted(): boolean {

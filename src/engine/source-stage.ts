@@ -130,13 +130,13 @@ export class SourceStage {
     const ends = this.#plan.source.finite || !!this.#plan.source.mayEnd;
     this.#refreshPartitions();
     const unread = new Set(this.#current.filter(({ status }) => status !== "ended"));
+    // Only a partition that is polled now may pass for idle. The others may have had records since.
+    for (const partition of unread) partition.status = "active";
     let ended = this.#current.length - unread.size;
     while (unread.size > 0 && !budget.exhausted) {
       const partition = this.#nextToRead(unread);
       if (this.mustWaitFor(slowestElsewhere, partition.watermark)) {
         this.#heldAt = partition.watermark;
-        // They are not being polled, so none of them may pass for idle.
-        for (const held of unread) held.status = "active";
         break;
       }
       const polled = reader.poll(partition.name);
@@ -144,11 +144,8 @@ export class SourceStage {
         this.#take(partition, polled);
         continue;
       }
-      if (polled === "loading") {
-        // Reading the others meanwhile would only pile up state that waits for this one.
-        partition.status = "active";
-        break;
-      }
+      // Reading the others meanwhile would only pile up state that waits for this one.
+      if (polled === "loading") break;
       unread.delete(partition);
       if (polled === "ended") ended++;
       if (polled === "ended" && ends) partition.status = "ended";
@@ -159,6 +156,17 @@ export class SourceStage {
     this.#watermark.review(this.#current, !ends || !complete, budget.now);
     if (reader.partitions() !== this.#names) this.#host.wake();
     this.onProgress();
+  }
+
+  /** In place of `work` while the job is about to stop: what has been read must still get through. */
+  windDown(): void {
+    for (const partition of this.#current) {
+      while (!this.#host.budget.exhausted) {
+        const batch = this.#tracked?.pollKept?.(partition.name);
+        if (!batch) break;
+        this.#take(partition, batch);
+      }
+    }
   }
 
   /** Under at-least-once, a position is stored only when every tree before it is done. */
@@ -205,8 +213,10 @@ export class SourceStage {
     const { budget } = this.#host;
     const records = batch.values.length + (batch.rejects?.length ?? 0);
     this.#host.sampler?.noteRead(this.name, partition.slot, records);
-    this.#watermark.focus(partition, this.#current, budget.now);
-    this.#emitter.emit(partition, batch, budget.now);
+    if (!batch.isQuiet) {
+      this.#watermark.focus(partition, this.#current, budget.now);
+      this.#emitter.emit(partition, batch, budget.now);
+    }
     if (!this.#tracked) this.#storePosition(partition, batch);
     this.#received += records;
     this.batchesTaken++;

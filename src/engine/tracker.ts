@@ -67,6 +67,8 @@ export interface DoneBatch extends Pick<SourceBatch<unknown>, "position" | "comm
 /** A reader that gives its records again until their trees are done, and does not end before. */
 export interface TrackedReader extends SourceReader<unknown> {
   poll(partition: string): TrackedBatch | SourceStatus;
+  /** Like `poll`, but gives only what it has read from the source already. */
+  pollKept?(partition: string): TrackedBatch | undefined;
   readonly drained: boolean;
   takeDone(): readonly DoneBatch[];
 }

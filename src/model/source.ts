@@ -115,6 +115,8 @@ export interface SourceBatch<T> {
   readonly rejects?: readonly BadRecord[];
   /** A watermark that the partition itself declares. It takes effect after these records. */
   readonly watermark?: number;
+  /** Only the position moves, so a partition that is empty or idle stays so. */
+  readonly isQuiet?: boolean;
   /** Roughly how much input this was, so that turns can be bounded in bytes. */
   readonly sizeBytes: number;
   /** Where to resume after this batch: any value that state can hold. It is committed with the batch's effects. */

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/engine/host.js";
 import { GUARANTEE_BUGS } from "./planted-bugs.js";
 import { simulate } from "./simulate.js";
 
@@ -25,6 +26,18 @@ test.each([
     await new Promise(setImmediate);
   }
   expect(seedsThatPay).toBeGreaterThan(1);
+});
+
+test("while a shard stands still, a batch is replayed at ever longer intervals", async () => {
+  const replayedAt = [];
+  const print = (line) =>
+    line.includes("are read again") && replayedAt.push(Math.round(Number.parseFloat(line) / 1000));
+  const meddle = (world, cluster) => world.at(30, () => cluster.machine("second.0").life.freeze(240_000));
+  const weather = { latencyMs: 1, dropChance: 0, duplicateChance: 0, replyDropChance: 0 };
+  const layout = { shards: 1, placement: "isolated", limits: DEFAULT_LIMITS, weather };
+  const fixed = { ...layout, pipeline: "at least once, by batch", faults: ["clock jump"], stormMs: 60 };
+  expect((await simulate(0, { family, fixed, meddle, print })).failure).toBeUndefined();
+  expect(replayedAt).toEqual([60, 120, 240]);
 });
 
 test.each([

@@ -83,6 +83,12 @@ export class MessageRoots implements RootReader {
     return polled === "ended" && !this.drained ? "empty" : polled;
   }
 
+  pollKept(partition: string): TrackedBatch | undefined {
+    const polled = this.#takeReplays(partition) ?? (this.#unsent && this.#takeNew(partition));
+    this.#setAlarm();
+    return typeof polled === "object" ? polled : undefined;
+  }
+
   takeDone(): readonly DoneBatch[] {
     this.#pending.advance(this.#root.host.budget.now, this.#heard);
     this.#heard = [];
