@@ -87,7 +87,12 @@ export class TestCluster {
       this.#hasNews = false;
       const settled = new Promise<boolean>((resolve) => {
         this.#onCrash = (): void => resolve(false);
-        group.watch(() => group.status().every((shard) => shard.settled) && resolve(true));
+        const isIdle = (): boolean => group.status().every(({ name }) => group.loopOf(name).idle);
+        group.watch(() => {
+          if (group.status().every((shard) => shard.settled)) resolve(true);
+          // Verdicts travel in microtasks, so trees that are still pending after those wait for the clock.
+          else if (isIdle()) setImmediate(() => isIdle() && resolve(true));
+        });
       });
       this.#running ??= group.run();
       group.wake();

@@ -108,9 +108,11 @@ export async function testJob(app: Pipeline, options: TestJobOptions = {}): Prom
     async finish(): Promise<JobReport> {
       for (const source of sources) source.ended = true;
       let status = await cluster.settle();
-      // Only a source that is not scripted, such as a file, can still be loading.
+      // A source that is not scripted, such as a file, can still be loading.
       while (!status.every((shard) => shard.sourcesExhausted)) {
         await new Promise((resolve) => setImmediate(resolve));
+        // A message that is pending ends only by its timeouts and retries.
+        if (status.some((shard) => !shard.settled)) clock.advance(1000);
         status = await cluster.settle();
       }
       await cluster.crash();

@@ -4,3 +4,10 @@ export { inputs } from "./grouping.js";
 export type { BoltOptions, SpoutOptions, TopologyOptions } from "./options.js";
 export type { Spout, SpoutTask } from "./spout.js";
 export type { BoltStream, Grouping, SpoutStream, Subscription, TupleStream } from "./streams.js";
+export { type TransactionalBatchesOptions, transactionalBatches } from "./transactional-batches.js";
+export {
+  type StateEntry,
+  type StateStore,
+  type TransactionalState,
+  transactionalState,
+} from "./transactional-state.js";

@@ -1,15 +1,17 @@
 import type { Guarantee, ReplayPolicy } from "../../src/model/guarantee.js";
+import type { Sink } from "../../src/model/sink.js";
 import type { KeyedStream, Stream } from "../../src/pipeline/index.js";
 import type { Pipeline } from "../../src/runtime/app.js";
 import type { DueRecord } from "../model/batch-model.js";
 import type { Event, Workload, WorkloadShape } from "../model/workload.js";
 import type { Random } from "./random.js";
+import type { World } from "./world.js";
 
 export type Row = Record<string, unknown>;
 
 /** Streams to write, each to a sink of its own, and what the sinks must then hold. */
 export interface Job {
-  readonly outputs: Record<string, Stream<unknown>>;
+  readonly outputs: Record<string, { write(name: string, sink: Sink<unknown>): unknown }>;
   /** Where the input alone does not decide the answer, `written` says which of the right ones was chosen. */
   expected(written: Record<string, Row[]>): Record<string, readonly unknown[]>;
 }
@@ -30,7 +32,9 @@ export interface PipelineKind {
   readonly replay?: ReplayPolicy | undefined;
   /** By default the workload is read as one source. */
   read?(app: Pipeline, workload: Workload, random: Random): Reading;
-  build(events: KeyedStream<Event>, records: DueRecord[], random: Random): Job;
+  build?(events: KeyedStream<Event>, records: DueRecord[], random: Random): Job;
+  /** In place of `read` and `build`, for a topology. */
+  assemble?(workload: Workload, world: World): [Pipeline, Job];
 }
 
 /** Kinds of pipeline, by their names. A seed draws one kind from one family. */

@@ -54,12 +54,11 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   world.count(`pipeline: ${scenario.pipeline}`);
 
   const kind = FAMILIES[family][scenario.pipeline]!;
-  const app = pipeline("simulated", { guarantee: kind.guarantee });
-  const job = buildJob(app, kind, scenario.workload, random);
+  const [app, job] = kind.assemble?.(scenario.workload, world) ?? buildJob(kind, scenario.workload, random);
   for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
   const topology = app.topology();
   const stages = topology.stages.map(
-    (stage): Stage => (stage.kind === "source" ? { ...stage, replay: kind.replay } : stage),
+    (stage): Stage => (stage.kind === "source" ? { replay: kind.replay, ...stage } : stage),
   );
   const cluster = new Cluster(world, scenario, { ...topology, stages }, checksInvariants);
 
@@ -74,29 +73,32 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   } catch (error) {
     world.fail("job", `an event threw ${(error as Error).stack}`);
   }
-  checkAnswer(world, cluster, job, scenario.faults.length + moves > 0 || kind.replay !== undefined);
+  const mayReplay = topology.guarantee === "at-least-once" && stages.some((stage) => "replay" in stage && stage.replay);
+  checkAnswer(world, cluster, job, scenario.faults.length + moves > 0 || mayReplay);
   if (checksInvariants) checkRemains(world, cluster);
   return { failure: world.failure, counts: world.counts };
 }
 
-function buildJob(app: Pipeline, kind: PipelineKind, workload: Workload, random: Random): Job {
+function buildJob(kind: PipelineKind, workload: Workload, random: Random): [Pipeline, Job] {
+  const app = pipeline("simulated", { guarantee: kind.guarantee });
   const reading: Reading = kind.read?.(app, workload, random) ?? {
     events: app.read(SOURCE, sourceOf({ stage: SOURCE, workload, idleMs: kind.idleMs })),
     records: inDueOrder(workload),
   };
-  const job = kind.build(
+  const job = kind.build!(
     reading.events.keyBy((event) => event.key),
     reading.records,
     random,
   );
   const aside = Object.entries(reading.aside ?? {});
-  return {
+  const whole: Job = {
     outputs: { ...job.outputs, ...Object.fromEntries(aside.map(([name, [stream]]) => [name, stream])) },
     expected: (written) => ({
       ...job.expected(written),
       ...Object.fromEntries(aside.map(([name, [, rows]]) => [name, rows])),
     }),
   };
+  return [app, whole];
 }
 
 function sinkName(output: string): string {

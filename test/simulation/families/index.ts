@@ -5,6 +5,7 @@ import { GUARANTEES } from "./guarantees.js";
 import { JOINS } from "./joins.js";
 import { MOVES } from "./moves.js";
 import { SOURCES } from "./sources.js";
+import { TOPOLOGIES } from "./topologies.js";
 import { WINDOWS } from "./windows.js";
 
 export const FAMILIES = {
@@ -15,6 +16,7 @@ export const FAMILIES = {
   sources: SOURCES,
   moves: MOVES,
   guarantees: GUARANTEES,
+  topologies: TOPOLOGIES,
 } satisfies Record<string, Family>;
 
 export type FamilyName = keyof typeof FAMILIES;
