@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 
 /** Kept between runs. Not in the checkout, since a server that drops root must be able to read it. */
-const INSTALLS = join(tmpdir(), `millrace-test-servers-${process.getuid?.() ?? 0}`);
+export const INSTALLS = join(tmpdir(), `millrace-test-servers-${process.getuid?.() ?? 0}`);
 const STALE_LOCK_MS = 300_000;
 
 export interface Program {
@@ -52,7 +52,7 @@ function run(command: string, ...args: string[]): void {
 }
 
 /** Test files run side by side, and neither package manager can run twice at once. */
-async function alone<T>(work: () => T): Promise<T> {
+export async function alone<T>(work: () => T): Promise<T> {
   const lock = join(INSTALLS, "lock");
   mkdirSync(INSTALLS, { recursive: true, mode: 0o755 });
   for (;;) {
