@@ -128,7 +128,7 @@ export class Reception {
 /** The standard has the key in quotes, and most senders do not. */
 function keyOf({ headersDistinct }: IncomingMessage): string | undefined {
   const values = headersDistinct["idempotency-key"];
-  const key = values?.[0]!.replace(/^"(.*)"$/, "$1");
+  const key = values?.[0]?.replace(/^"(.*)"$/, "$1");
   if (key === undefined || (values!.length === 1 && key !== "" && key.length <= MAX_NAME_LENGTH)) return key;
   throw new HttpRefusal(400, `give one Idempotency-Key, of 1 to ${MAX_NAME_LENGTH} characters`);
 }

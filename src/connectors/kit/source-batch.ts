@@ -14,7 +14,7 @@ import type { MessagePlan } from "./source-options.js";
 import type { Message, SourceChunk } from "./source-types.js";
 
 /** A batch but for its place in the partition. */
-export type Records<T> = Omit<SourceBatch<T>, "position" | "committed" | "watermark">;
+export type Records<T> = Omit<SourceBatch<T>, "position" | "committed" | "watermark" | "isQuiet">;
 
 /** What reading a partition's next record needs to know of those before, so that no result depends on the chunks. */
 export interface Memory {

@@ -60,7 +60,7 @@ export class ConnectorPartition<T> {
     const records = own ?? new ChunkRecords(chunk, sizeBytes, this.#plan, this.label, this.place, watcher);
     const memory = records instanceof ChunkRecords ? records.memory : this.place;
     this.place = { ...memory, position, watermark: this.#watermarkAfter(records), closed: false };
-    return Object.assign(records, { position: this.place });
+    return Object.assign(records, { position: this.place, isQuiet: fetched.records === 0 && chunk.caughtUp });
   }
 
   /** The batch that stores that the partition has ended for good. */

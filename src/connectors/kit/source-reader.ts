@@ -13,6 +13,8 @@ import type { SourceConnector } from "./source-types.js";
 
 /** A refusal within this time comes before anything is stored. After it the job starts, and waits where it can be seen. */
 const OPENING_MS = 3000;
+/** How long a job that has finished waits to hear whether there is new input. */
+const RERUN_MS = 30_000;
 /** For a connector that does not heed its signal. */
 const CLOSING_MS = 2000;
 /** Holds the watermark until the real partitions are known. No connector can list this name. */
@@ -55,7 +57,9 @@ export class ConnectorReader<T> implements SourceReader<T> {
   async open(): Promise<this> {
     const opening = this.#connect().catch((error) => this.#fail(error));
     this.#running = opening.then(() => this.#keepListing()).catch((error) => this.#fail(error));
-    await (this.#context.finished ? opening : settledWithin(opening, OPENING_MS));
+    const isRerun = this.#context.finished && this.#plan.mode !== "follow";
+    const hasOpened = await settlesWithin(opening, isRerun ? RERUN_MS : OPENING_MS);
+    if (isRerun && !hasOpened) this.#context.warn(`cannot tell whether ${this.#connector.name} has new input`);
     if (!this.#failure) return this;
     await this.close();
     throw this.#failure.error;
@@ -63,7 +67,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
 
   partitions(): readonly string[] {
     if (this.#failure) throw this.#failure.error;
-    if (!this.#supply) return UNLISTED;
+    if (!this.#supply) return this.#context.finished ? this.#family.names : UNLISTED;
     if (this.#hasClosedOne) this.#family.advance(this.#supply);
     this.#hasClosedOne = false;
     return this.#family.names;
@@ -83,7 +87,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
     this.#listSoon.abort();
     const prefetches = [...this.#family.members.values()].flatMap(({ prefetch }) => prefetch ?? []);
     for (const prefetch of prefetches) prefetch.resume();
-    await settledWithin(Promise.all([this.#running, ...prefetches.map(({ done }) => done)]), CLOSING_MS);
+    await settlesWithin(Promise.all([this.#running, ...prefetches.map(({ done }) => done)]), CLOSING_MS);
     await this.#disconnect();
   }
 
@@ -143,7 +147,9 @@ export class ConnectorReader<T> implements SourceReader<T> {
     this.#family.admit(listing);
     if (finished) {
       for (const { name, label, place } of this.#family.members.values()) {
-        if (await outages.outlast(() => connection.hasMore?.(name, place.position))) throw tooLate(label);
+        // One that was never closed has appeared since.
+        const hasMore = await outages.outlast(() => connection.hasMore?.(name, place.position) ?? !place.closed);
+        if (hasMore) throw tooLate(label);
       }
       return;
     }
@@ -196,9 +202,10 @@ export class ConnectorReader<T> implements SourceReader<T> {
   }
 }
 
-async function settledWithin(work: Promise<unknown>, limitMs: number): Promise<void> {
+function settlesWithin(work: Promise<unknown>, limitMs: number): Promise<boolean> {
   const waiting = new AbortController();
-  await Promise.race([work, sleep(limitMs, undefined, { signal: waiting.signal })]).finally(() => waiting.abort());
+  const limit = sleep(limitMs, false, { signal: waiting.signal });
+  return Promise.race([work.then(() => true), limit]).finally(() => waiting.abort());
 }
 
 function tooLate(partition: string): MillraceError {

@@ -34,7 +34,11 @@ export function perType(make: (type: Type, converterOf: (type: Type) => Convert)
     const made = new Map<Type, Convert>();
     const converterOf = (type: Type): Convert => {
       let convert: Convert | undefined;
-      if (!made.has(type)) made.set(type, (value) => (convert ??= make(type, converterOf))(value));
+      const lazily: Convert = (value) => {
+        convert ??= make(type, converterOf);
+        return convert(value);
+      };
+      if (!made.has(type)) made.set(type, lazily);
       return made.get(type)!;
     };
     return converterOf(outermost);
