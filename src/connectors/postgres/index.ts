@@ -1,0 +1,2 @@
+export type { PostgresSinkOptions } from "./options.js";
+export { postgresSink } from "./sink.js";
