@@ -21,7 +21,12 @@ Examples:
 
   Live latency over the last five minutes, every minute:
     millrace aggregate app.ndjson --follow --time ts \\
-      --window 5m --slide 1m --quantile ms:0.99 --late late.ndjson`;
+      --window 5m --slide 1m --quantile ms:0.99 --late late.ndjson
+
+  From Kafka to PostgreSQL, with the password in PGPASSWORD:
+    millrace aggregate kafka://broker:9092/usage --follow --time ts \\
+      --key customer --window 1h --sum amount --state state \\
+      --out 'postgres://app@db/billing?table=hours'`;
 
 export function addAggregateCommand(program: Command): void {
   const command = program
@@ -29,7 +34,10 @@ export function addAggregateCommand(program: Command): void {
     .summary("count and total the records of files, by key and time window")
     .description("Count and total the records of files, by key and time window, exactly once.")
     .usage("<file...> [options]")
-    .argument("<file...>", "NDJSON, JSON, CSV or access logs, plain or gzipped; a folder, a glob, or - for stdin");
+    .argument(
+      "<file...>",
+      "NDJSON, JSON, CSV or access logs, plain or gzipped; a folder, a glob, - for stdin, or a kafka://, kinesis:// or s3:// URL",
+    );
   for (const addFlags of [addGrouping, addAggregates, addInput, addDisorder, addOutput, addJobFlags]) addFlags(command);
   addSecurityFlags(command).addHelpText("after", HELP).action(aggregate);
 }
@@ -96,7 +104,12 @@ function addDisorder(command: Command): void {
 function addOutput(command: Command): void {
   command
     .optionsGroup("Output:")
-    .addOption(flag("--out <file>", "results as JSON lines, or as CSV for *.csv (default: stdout)"))
+    .addOption(
+      flag(
+        "--out <file>",
+        "results as JSON lines, as CSV for *.csv, or to a postgres://, kafka:// or s3:// URL (default: stdout)",
+      ),
+    )
     .addOption(flag("--early <duration>", "also print an open window this long after it changes, by the wall clock"))
     .addOption(
       flag("--panes <mode>", "a window's lines hold all its records (default), or only new ones").choices([

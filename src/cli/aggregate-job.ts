@@ -2,11 +2,11 @@ import type { FieldSourceOptions } from "../connectors/file-source/index.js";
 import { durationMs } from "../model/duration.js";
 import { timeZone } from "../model/time-zone.js";
 import type { TriggerOptions } from "../operators/windows/trigger.js";
+import { checkPath, systemOf } from "./aggregate-urls.js";
 import { usageError } from "./exit.js";
 
-/** The names of the pipeline's stages. They are part of what a state folder stores. */
+/** The names of the pipeline's stages after its sources. They are part of what a state folder stores. */
 export const STAGES = {
-  input: "input",
   dedup: "dedup",
   aggregate: "aggregate",
   out: "out",
@@ -52,6 +52,7 @@ export interface AggregateJob {
   readonly out: string;
   readonly late?: string;
   readonly rejects?: string;
+  readonly keepsState: boolean;
 }
 
 type FlagName = keyof AggregateFlags;
@@ -69,14 +70,18 @@ const NEEDS: readonly (readonly [FlagName, readonly FlagName[], purpose: string]
   ["panes", ["early", "allowedLateness"], "or each window has only one line"],
   ["idHorizon", ["id"], "to name the field that holds the id"],
   ["keepOpen", ["state"], "to keep the open windows for the next run"],
-  ...(["window", "session", "timeZone", "timeFormat", "inputZone", "maxDelay", "maxAhead"] as const).map(
-    (name) => [name, ["time"], "to name the field that holds each record's time"] as const,
-  ),
 ];
+
+const NEED_TIME_FIELD = ["timeFormat", "inputZone"] as const;
+/** These can go by a message's own timestamp too. */
+const NEED_TIME = ["window", "session", "timeZone", "maxDelay", "maxAhead"] as const;
 
 /** Checks the flags against each other, and touches no file. */
 export function describeAggregate(paths: readonly string[], flags: AggregateFlags): AggregateJob {
-  checkCombination(flags);
+  for (const path of paths) checkPath(path, "an input", ["kafka", "kinesis", "s3"]);
+  checkPath(flags.out ?? "-", "--out", ["postgres", "kafka", "s3"]);
+  for (const name of ["late", "rejects", "state"] as const) checkPath(flags[name] ?? "-", spell(name), []);
+  checkCombination(flags, hasOwnTimes(paths));
   // Checked here, or as the default of --input-zone it would be refused under that flag's name.
   if (flags.timeZone !== undefined) timeZone(flags.timeZone, "--time-zone");
   const { time, timeFormat, format, records, decimalMark, follow, keepOpen, late, rejects } = flags;
@@ -99,10 +104,26 @@ export function describeAggregate(paths: readonly string[], flags: AggregateFlag
     out: flags.out ?? "-",
     late,
     rejects,
+    keepsState: flags.state !== undefined,
   };
 }
 
-function checkCombination(flags: AggregateFlags): void {
+/** The fields that a result may have, in order. */
+export function resultColumns({ keys, window, columns, allowedLatenessMs, earlyMs, panes }: AggregateJob): string[] {
+  const names = [...(keys.length > 0 ? ["key"] : []), ...(window ? ["start", "end"] : [])];
+  names.push(...columns.map((column) => column.name));
+  if (earlyMs !== undefined || panes !== undefined) names.push("timing");
+  const revises = (allowedLatenessMs > 0 || earlyMs !== undefined) && panes !== "discarding";
+  if (window && revises) names.push("revision", ...("gapMs" in window ? ["retract"] : []));
+  return names;
+}
+
+/** Whether every input's records have a time without `--time`. */
+export function hasOwnTimes(paths: readonly string[]): boolean {
+  return paths.every((path) => ["kafka", "kinesis"].includes(systemOf(path)));
+}
+
+function checkCombination(flags: AggregateFlags, ownTimes: boolean): void {
   const given = (name: FlagName): boolean => flags[name] !== undefined;
   for (const [one, other, advice] of EXCLUSIVE) {
     if (given(one) && given(other)) throw usageError(`${spell(one)} cannot be used with ${spell(other)}: ${advice}`);
@@ -112,6 +133,8 @@ function checkCombination(flags: AggregateFlags): void {
       throw usageError(`${spell(name)} needs ${needed.map(spell).join(" or ")}, ${purpose}`);
     }
   }
+  const untimed = given("time") ? undefined : [...(ownTimes ? [] : NEED_TIME), ...NEED_TIME_FIELD].find(given);
+  if (untimed) throw usageError(`${spell(untimed)} needs --time, to name the field that holds each record's time`);
 }
 
 function spell(name: FlagName): string {

@@ -1,36 +1,54 @@
 import { fileSink, lineSink } from "../connectors/file-sink/index.js";
-import { type FieldRow, fieldSource } from "../connectors/file-source/index.js";
+import type { FieldRow } from "../connectors/file-source/index.js";
+import type { DeadLetter } from "../model/computation.js";
 import { invariant } from "../model/errors.js";
-import type { Sink } from "../model/sink.js";
 import type { Aggregate } from "../operators/aggregates/aggregate.js";
 import { count, distinct, exactSum, max, mean, min, quantile, session } from "../operators/index.js";
 import { parseWindow } from "../operators/parse-window.js";
 import type { Stream } from "../pipeline/index.js";
 import { pipeline } from "../runtime/app.js";
+import { type Connectors, FILES, loadConnectors } from "./aggregate-connectors.js";
 import { type AggregateJob, type Column, STAGES } from "./aggregate-job.js";
+import { inputGroups, systemOf } from "./aggregate-urls.js";
 import { rowKey } from "./row-key.js";
 import { RowLayout } from "./row-layout.js";
 import type { Runnable } from "./run-job.js";
 
+export async function loadAggregatePipeline(job: AggregateJob): Promise<Runnable> {
+  return aggregatePipeline(job, await loadConnectors(job));
+}
+
 /** `millrace aggregate` as an ordinary pipeline: read, dedup, window, aggregate, write. It does no I/O. */
-export function aggregatePipeline(job: AggregateJob): Runnable {
+export function aggregatePipeline(job: AggregateJob, connectors: Connectors = { file: FILES }): Runnable {
   const layout = new RowLayout();
   const key = rowKey(job.keys.map((field) => layout.text(field)));
   const idOf = job.id && layout.text(job.id.field, { required: true });
   const aggregates = Object.fromEntries(job.columns.map((column) => [column.name, aggregateFor(column, layout)]));
 
   const app = pipeline("aggregate");
-  const input = app.read(STAGES.input, fieldSource(job.paths, layout.fields, job.input));
+  const inputs = inputGroups(job.paths).map(({ stage, system, paths }) =>
+    app.read(stage, connectors[system]!.source!(paths, layout.fields, job.input)),
+  );
+  const input = together<FieldRow>(inputs);
   let rows: Stream<FieldRow> = key ? input.keyBy(key.of) : input;
   if (job.id && idOf) {
     rows = rows.dedup(STAGES.dedup, idOf, { horizon: job.id.horizonMs, settings: { id: job.id.field } });
   }
   const { results, late } = summarise(rows, aggregates, job);
 
-  (key ? results.map(key.show) : results).write(STAGES.out, resultSink(job));
+  const output = connectors[systemOf(job.out)]!;
+  const written = (key ? results.map(key.show) : results).write(STAGES.out, output.sink!(job));
   if (job.late !== undefined) late.map((row) => recordText(row, layout)).write(STAGES.late, lineSink(job.late));
-  if (job.rejects !== undefined) input.rejects.write(STAGES.rejects, fileSink(job.rejects, { format: "ndjson" }));
+  if (job.rejects !== undefined) {
+    const rejects: Stream<unknown>[] = inputs.map((source) => source.rejects);
+    if (output.refuses) rejects.push(written.deadLetters.map((letter) => refusedResult(letter, job.out)));
+    together(rejects).write(STAGES.rejects, fileSink(job.rejects, { format: "ndjson" }));
+  }
   return app;
+}
+
+function together<T>([first, ...others]: readonly Stream<T>[]): Stream<T> {
+  return others.length === 0 ? first! : first!.union(...others);
 }
 
 function aggregateFor(column: Column, layout: RowLayout): Aggregate<FieldRow, unknown> {
@@ -74,14 +92,9 @@ function summarise(
   return { results, late: results.late };
 }
 
-function resultSink({ out, keys, window, columns, allowedLatenessMs, earlyMs, panes }: AggregateJob): Sink<unknown> {
-  if (!/\.csv$/i.test(out)) return fileSink(out);
-  const header = [...(keys.length > 0 ? ["key"] : []), ...(window ? ["start", "end"] : [])];
-  header.push(...columns.map((column) => column.name));
-  if (earlyMs !== undefined || panes !== undefined) header.push("timing");
-  const revises = (allowedLatenessMs > 0 || earlyMs !== undefined) && panes !== "discarding";
-  if (window && revises) header.push("revision", ...("gapMs" in window ? ["retract"] : []));
-  return fileSink(out, { columns: header });
+/** A result that the destination refuses, in the form of a bad record. */
+function refusedResult({ value, error }: DeadLetter<unknown>, out: string): object {
+  return { file: out, line: null, reason: error, text: JSON.stringify(value) };
 }
 
 /** The source adds this cell only to a record that is behind, which every late record is. */

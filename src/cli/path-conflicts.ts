@@ -2,6 +2,7 @@ import { type BigIntStats, fstatSync, readlinkSync, realpathSync, statSync } fro
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { listFiles } from "../connectors/file-source/list-files.js";
 import { MANIFEST_FILE } from "../runtime/folder-layout.js";
+import { systemOf } from "./aggregate-urls.js";
 import { usageError } from "./exit.js";
 
 /** Where a path leads, whether or not anything is there yet. */
@@ -28,6 +29,10 @@ export async function refusePathConflicts(
   const written: (Place & { readonly flag: string; readonly shown: string })[] = [];
   for (const [flag, path] of Object.entries(outputs)) {
     if (path === undefined || (path !== "-" && statOf(path)?.isCharacterDevice())) continue;
+    if (systemOf(path) !== "file") {
+      await refuseLoop(inputs, flag, path);
+      continue;
+    }
     const place = placeOf(path, 1);
     const other = written.find(({ id }) => id === place.id);
     if (other) {
@@ -42,7 +47,7 @@ export async function refusePathConflicts(
     written.push({ ...place, flag, shown });
   }
 
-  for (const input of inputs) {
+  for (const input of inputs.filter((path) => systemOf(path) === "file")) {
     const reads = await readerOf(input);
     const output = written.find(reads);
     if (output) {
@@ -54,6 +59,31 @@ export async function refusePathConflicts(
       throw usageError(`${problem}; keep the state elsewhere, or name the input more narrowly`);
     }
   }
+}
+
+async function refuseLoop(inputs: readonly string[], flag: string, url: string): Promise<void> {
+  for (const input of inputs.filter((path) => systemOf(path) === systemOf(url))) {
+    if (systemOf(url) === "kafka" ? sharesTopic(input, url) : await readsObjectsOf(input, url)) {
+      throw usageError(`${flag} ${url} would also be read as input, from ${input}; write it elsewhere`);
+    }
+  }
+}
+
+async function readsObjectsOf(input: string, folder: string): Promise<boolean> {
+  const [{ select }, { folderPrefix, parseS3Url }] = await Promise.all([
+    import("../connectors/s3/selection.js"),
+    import("../connectors/s3/location.js"),
+  ]);
+  const [selection, { bucket, key }] = [select(input), parseS3Url(folder)];
+  return selection.bucket === bucket && selection.has(`${folderPrefix(key)}part-1.ndjson`);
+}
+
+function sharesTopic(input: string, output: string): boolean {
+  const topicsOf = (url: string): string[] => {
+    const [brokers = "", topics = ""] = url.slice("kafka://".length).split(/[/?]/);
+    return brokers.split(",").flatMap((broker) => topics.split(",").map((topic) => `${broker}/${topic}`));
+  };
+  return topicsOf(input).some((topic) => topicsOf(output).includes(topic));
 }
 
 /** Tells whether an input path means a place now, or will once a file is there. */

@@ -1,6 +1,7 @@
 import { DEAD_LETTERS_OUTPUT, MAIN_OUTPUT, REJECTS_OUTPUT } from "../model/topology.js";
 import type { JobReport, StageReport } from "../runtime/report.js";
 import { type AggregateJob, STAGES } from "./aggregate-job.js";
+import { inputGroups } from "./aggregate-urls.js";
 
 const OUTPUT_WORDS: ReadonlyMap<string, string> = new Map([
   [REJECTS_OUTPUT, "rejected"],
@@ -19,8 +20,10 @@ export function counted(count: number, noun?: string): string {
 export function summariseAggregate({ stages }: JobReport, job: AggregateJob): string[] {
   const received = (stage: string): number => stages[stage]?.received ?? 0;
   const produced = (stage: string, output: string): number => stages[stage]?.produced[output] ?? 0;
-  const read = received(STAGES.input);
-  const rejected = produced(STAGES.input, REJECTS_OUTPUT);
+  const inputs = inputGroups(job.paths).map(({ stage }) => stage);
+  const read = inputs.reduce((total, stage) => total + received(stage), 0);
+  const rejected = inputs.reduce((total, stage) => total + produced(stage, REJECTS_OUTPUT), 0);
+  const refused = produced(STAGES.out, DEAD_LETTERS_OUTPUT);
   const duplicate = produced(STAGES.dedup, "duplicates");
   const late = produced(STAGES.aggregate, "late");
   // Records that are committed, but wait for the watermark before it is decided what they are.
@@ -31,8 +34,9 @@ export function summariseAggregate({ stages }: JobReport, job: AggregateJob): st
 
   const lines = [
     `${counted(read, "record")}: ${fates.join(", ")}`,
-    `${counted(received(STAGES.out), "result")}${job.out === "-" ? "" : ` in ${job.out}`}`,
+    `${counted(received(STAGES.out) - refused, "result")}${job.out === "-" ? "" : ` in ${job.out}`}`,
   ];
+  if (refused > 0) lines.push(`${counted(refused, "result")} refused there, and kept in ${job.rejects}`);
   if (late > 0 && job.late === undefined) {
     lines.push("Late records are in no result: --late FILE keeps them, and a longer --max-delay waits for them.");
   }

@@ -8,7 +8,7 @@ import type { PipelineRecipe, WorkerJob } from "./workers.js";
 
 async function build(recipe: PipelineRecipe): Promise<Runnable> {
   if ("file" in recipe) return (await import("./load-pipeline.js")).loadPipeline(recipe.file);
-  return (await import("./aggregate-pipeline.js")).aggregatePipeline(recipe.aggregate);
+  return (await import("./aggregate-pipeline.js")).loadAggregatePipeline(recipe.aggregate);
 }
 
 async function load(job: unknown): Promise<OpenShards> {
