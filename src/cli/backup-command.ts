@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { clusterFlag, jobFlag } from "./cluster-flags.js";
 import { usageError } from "./exit.js";
 import { repeatedFlag } from "./flags.js";
 import { addJobAddressFlags, type JobAddressFlags, securityFrom } from "./job-address.js";
@@ -14,6 +15,8 @@ Examples:
 
 interface BackupFlags extends Omit<JobAddressFlags, "state"> {
   readonly state?: readonly string[];
+  readonly cluster?: string;
+  readonly job?: string;
 }
 
 export function addBackupCommand(program: Command): void {
@@ -23,18 +26,28 @@ export function addBackupCommand(program: Command): void {
     .description("Write one consistent cut of every shard of a job to a file.")
     .argument("<file>", 'where to write it: a path, an s3:// URL, or "-" for stdout');
   const state = repeatedFlag("--state <dir>", "its state folder; for stopped nodes, once for each");
-  addJobAddressFlags(command, state).addHelpText("after", HELP).action(backup);
+  addJobAddressFlags(command, state)
+    .optionsGroup("Finding the job:")
+    .addOption(clusterFlag("its cluster's database").conflicts(["state", "address"]))
+    .addOption(jobFlag())
+    .addHelpText("after", HELP)
+    .action(backup);
 }
 
-async function backup(path: string, { state, ...flags }: BackupFlags): Promise<void> {
-  if (!state && !flags.address) throw usageError("say which job, with --state DIR or --address HOST:PORT");
+async function backup(path: string, { state, cluster, job, ...flags }: BackupFlags): Promise<void> {
+  if (!state && !flags.address && !cluster) {
+    throw usageError("say which job, with --state DIR or --address HOST:PORT, or with --cluster URL");
+  }
   const [{ saveBackup }, { describeBackup }] = await Promise.all([
     import("./backup-file.js"),
     import("./backup-summary.js"),
   ]);
-  const bytes = state
-    ? (await import("../runtime/backup-source.js")).backupOfFolders(state)
-    : (await import("../rpc/backup/client.js")).fetchBackup(flags.address!, securityFrom(flags));
-  const contents = await saveBackup(path, bytes);
-  process.stderr.write(`Wrote ${describeBackup(contents)} to ${path === "-" ? "stdout" : path}.\n`);
+  const save = async (bytes: AsyncIterable<Uint8Array>): Promise<void> => {
+    const contents = await saveBackup(path, bytes);
+    process.stderr.write(`Wrote ${describeBackup(contents)} to ${path === "-" ? "stdout" : path}.\n`);
+  };
+  if (state) return save((await import("../runtime/backup-source.js")).backupOfFolders(state));
+  if (!cluster) return save((await import("../rpc/backup/client.js")).fetchBackup(flags.address!, securityFrom(flags)));
+  const { Cluster } = await import("../runtime/cluster/administer.js");
+  await Cluster.use(cluster, async (opened) => save(await opened.backup(job)));
 }

@@ -23,6 +23,18 @@ export function clusterFlag(description: string): Option {
   return new Option("--cluster <url>", `${description}; the password comes from PGPASSWORD`);
 }
 
+export function jobFlag(description = "the pipeline's name, if the database has several jobs"): Option {
+  return new Option("--job <name>", description);
+}
+
+export function snapshotsFlag(): Option {
+  const description = "keep a new job's snapshots at this s3:// URL, and not in the database";
+  return new Option("--snapshots <url>", description).argParser((url) => {
+    if (url.startsWith("s3://")) return url;
+    throw new InvalidArgumentError("It must be like s3://bucket/folder, which every host can reach.");
+  });
+}
+
 export function addClusterFlags(command: Command): Command {
   return command
     .optionsGroup("Several hosts:")
@@ -31,12 +43,12 @@ export function addClusterFlags(command: Command): Command {
     .option("--worker-name <name>", "what this worker is shown as (default: its address)")
     .option("--lease <duration>", "how long a silent worker keeps its shards (default: 10s)", lease)
     .option("--standby", "keep a second copy of each shard up to date, for a quick failover")
-    .option("--snapshots <url>", "keep a new job's snapshots at this s3:// URL, and not in the database")
+    .addOption(snapshotsFlag())
     .option("--snapshot-every <MiB>", "the least log between two snapshots of a shard (default: 64)", mebibytes);
 }
 
 /** Undefined without `--cluster`. */
-export function clusterOptionsOf(flags: ClusterFlags): ClusterOptions | undefined {
+export function clusterOptionsOf(flags: ClusterFlags): Omit<ClusterOptions, "patienceMs"> | undefined {
   const { cluster: url, advertise, workerName, lease, standby, snapshots, snapshotEvery } = flags;
   if (url === undefined) {
     const others = { advertise, "worker-name": workerName, lease, standby, snapshots, "snapshot-every": snapshotEvery };

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { addAggregateCommand } from "./aggregate-command.js";
 import { addBackupCommand } from "./backup-command.js";
+import { addClusterCommand } from "./cluster-command.js";
 import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
 import { addGetCommand } from "./get-command.js";
 import { addInspectCommand } from "./inspect-command.js";
@@ -36,6 +37,7 @@ const COMMANDS = [
   addInspectCommand,
   addBackupCommand,
   addRestoreCommand,
+  addClusterCommand,
   addLogCommand,
 ];
 

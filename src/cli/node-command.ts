@@ -53,6 +53,6 @@ async function node(path: string, flags: NodeFlags): Promise<void> {
       `--name: ${flags.config} has no node "${flags.name}"; it has ${[...config.nodes.keys()].join(", ")}`,
     );
   }
-  if (flags.check) return printCheck(flags.state, { topology, isolate: config.isolate, node: flags.name });
+  if (flags.check) return printCheck(flags, { topology, isolate: config.isolate, node: flags.name });
   await runJob((options) => runNode(topology, config, flags.name, options), flags, presentationOf(topology));
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { clusterFlag, snapshotsFlag } from "./cluster-flags.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
 
@@ -15,6 +16,8 @@ Examples:
 interface RestoreFlags {
   readonly state?: string;
   readonly node?: string;
+  readonly cluster?: string;
+  readonly snapshots?: string;
   readonly rewindOutputs?: boolean;
   readonly newOutputs?: boolean;
   readonly check?: boolean;
@@ -28,29 +31,42 @@ export function addRestoreCommand(program: Command): void {
     .argument("<file>", 'the backup: a path, an s3:// URL, or "-" for stdin')
     .addOption(flag("--state <dir>", "the folder to make; it must be new or empty"))
     .addOption(flag("--node <name>", "which node's folder, for nodes that are started by hand"))
+    .addOption(clusterFlag("make the job in this cluster's database instead").conflicts(["state", "node"]))
+    .addOption(snapshotsFlag().conflicts("state"))
     .option("--rewind-outputs", "let the job cut its output files back to the backup")
     .addOption(new Option("--new-outputs", "the output files are lost: go on in new ones").conflicts("rewindOutputs"))
     .addOption(
-      new Option("--check", "only verify the backup").conflicts(["state", "node", "rewindOutputs", "newOutputs"]),
+      new Option("--check", "only verify the backup").conflicts([
+        "state",
+        "node",
+        "cluster",
+        "rewindOutputs",
+        "newOutputs",
+      ]),
     )
     .addHelpText("after", HELP)
     .action(restore);
 }
 
-async function restore(path: string, { state, node, ...flags }: RestoreFlags): Promise<void> {
-  if (state === undefined && !flags.check)
-    throw usageError("say where to, with --state DIR; or only --check the backup");
+async function restore(path: string, { state, node, cluster, ...flags }: RestoreFlags): Promise<void> {
+  if (state === undefined && cluster === undefined && !flags.check)
+    throw usageError("say where to, with --state DIR or --cluster URL; or only --check the backup");
   const [{ backupName, readBackupFile }, { describeBackup, notesOnRestore }, { openBackup, verifyBackup }] =
     await Promise.all([import("./backup-file.js"), import("./backup-summary.js"), import("../backup/read-backup.js")]);
-  if (state === undefined) {
+  if (flags.check) {
     const contents = await verifyBackup(backupName(path), readBackupFile(path));
     process.stderr.write(`Verified ${describeBackup(contents)}.\n`);
     return;
   }
-  const { restoreFolder } = await import("../runtime/restore.js");
   const outputs = flags.rewindOutputs ? "rewind" : flags.newOutputs ? "new" : "keep";
   const backup = await openBackup(backupName(path), readBackupFile(path));
-  const folder = await restoreFolder(backup, { state, node, outputs });
-  const lines = [`Restored ${describeBackup(backup)} to ${state}.`, ...notesOnRestore(folder, backup.takenMs, outputs)];
+  const folder =
+    state === undefined
+      ? await (await import("../runtime/cluster/administer.js")).Cluster.use(cluster!, (opened) =>
+          opened.restore(backup, outputs, flags.snapshots),
+        )
+      : await (await import("../runtime/restore.js")).restoreFolder(backup, { state, node, outputs });
+  const place = state ?? "the cluster";
+  const lines = [`Restored ${describeBackup(backup)} to ${place}.`, ...notesOnRestore(folder, backup.takenMs, outputs)];
   process.stderr.write(`${lines.join("\n")}\n`);
 }

@@ -54,5 +54,5 @@ async function check(path: string, flags: JobFlags): Promise<void> {
   const { loadPipeline } = await import("./load-pipeline.js");
   const { underGuarantee } = await import("./under-guarantee.js");
   const topology = underGuarantee(await loadPipeline(path), flags.guarantee).topology();
-  await printCheck(flags.state, { topology, ...spreadOf(flags) });
+  await printCheck(flags, { topology, ...spreadOf(flags) });
 }

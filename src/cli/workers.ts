@@ -33,10 +33,12 @@ export type InWorkers = (app: Runnable) => Runner | undefined;
 /** Starts the workers that the flags ask for, so that they load while this process builds the pipeline. */
 export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Promise<InWorkers> {
   const spread = spreadOf(flags);
+  const { hangTimeout: hangMs = DEFAULT_HANG_MS, autoscaleAfter: patienceMs = DEFAULT_PATIENCE_MS } = flags;
   const cluster = clusterOptionsOf(flags);
   if (cluster) {
     const { runInCluster } = await import("../runtime/cluster/run-in-cluster.js");
-    return (app) => (options) => runInCluster({ topology: app.topology(), ...spread }, cluster, options);
+    return (app) => (options) =>
+      runInCluster({ topology: app.topology(), ...spread }, { ...cluster, patienceMs }, options);
   }
   const isAskedFor = flags.workers !== undefined || flags.isolate || flags.autoscale || hasSplitNode(flags.state);
   const early = isAskedFor ? await launcherFor(recipe, flags) : undefined;
@@ -48,7 +50,6 @@ export async function startWorkers(recipe: PipelineRecipe, flags: JobFlags): Pro
         early ?? launcherFor(recipe, flags),
         import("../runtime/run-in-workers.js"),
       ]);
-      const { hangTimeout: hangMs = DEFAULT_HANG_MS, autoscaleAfter: patienceMs = DEFAULT_PATIENCE_MS } = flags;
       return runInWorkers({ topology, ...spread }, { launcher, hangMs, patienceMs }, options);
     };
   };

@@ -6,3 +6,6 @@ export const HEARTBEAT_MS = 200;
 
 /** Any sooner, and one long garbage collection would pass for a hang, or for being behind. */
 export const SHORTEST_WAIT_MS = 1000;
+
+/** How many times autoscaling looks at a shard before it takes it to be behind. */
+export const LOOKS = 5;

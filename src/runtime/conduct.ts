@@ -3,7 +3,8 @@ import type { Topology } from "../model/topology.js";
 import { buildReport, endStatus } from "./build-report.js";
 import { postAddress } from "./listening.js";
 import type { Crew } from "./moves/crew.js";
-import { Resharder } from "./moves/resharder.js";
+import { folderMover } from "./moves/folder-mover.js";
+import { type Mover, Resharder } from "./moves/resharder.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import { openStateFolder, type StateFolder } from "./state-folder.js";
@@ -33,7 +34,7 @@ export async function conduct(
   const { onWarning = printWarning } = options;
   const folder = await prepareFolder(undertaking, { ...options, onWarning });
   if (!folder) return buildReport(topology, [], "stopped");
-  const resharder = new Resharder(folder, bounds, onWarning);
+  const resharder = new Resharder(bounds, onWarning);
   let deployment: Deployment | undefined;
   try {
     await postAddress(options.state, undefined); // A killed run leaves its own behind.
@@ -45,7 +46,7 @@ export async function conduct(
       await postAddress(options.state, address);
       options.onListening?.(address);
     }
-    return await runToEnd(topology, deployment, resharder, options);
+    return await runToEnd(topology, { shards, mover: folderMover(folder, deployment.crew) }, resharder, options);
   } finally {
     try {
       await resharder.close();
@@ -79,12 +80,12 @@ async function prepareFolder(undertaking: Undertaking, options: RunOptions): Pro
 
 async function runToEnd(
   topology: Topology,
-  { shards, crew }: Deployment,
+  { shards, mover }: { readonly shards: Shards; readonly mover: Mover },
   resharder: Resharder,
   { signal, onProgress }: RunOptions,
 ): Promise<JobReport> {
   const running = Promise.race([shards.run(), resharder.failed]);
-  resharder.open(crew);
+  resharder.open(mover);
   let drainTimeout: NodeJS.Timeout | undefined;
   let drain = (): void => {};
   const drainTimedOut = new Promise<undefined>((resolve) => {

@@ -1,10 +1,13 @@
 import { randomBytes } from "node:crypto";
+import type { ShardLoad } from "../cluster/autoscale/load.js";
+import { LOOKS } from "../cluster/limits.js";
 import { place } from "../cluster/placement.js";
 import { Supervisor } from "../cluster/supervisor.js";
 import type { Launcher } from "../cluster/worker-process.js";
 import { conduct, type Deployment, printWarning } from "./conduct.js";
 import { describeGraph } from "./describe-graph.js";
 import { ANY_LOOPBACK_PORT, clientEndpoint, servedStages } from "./listening.js";
+import type { Manifest } from "./manifest.js";
 import type { Resharder } from "./moves/resharder.js";
 import { WorkerCrew } from "./moves/worker-crew.js";
 import type { JobReport } from "./report.js";
@@ -12,9 +15,6 @@ import type { RunOptions } from "./run-options.js";
 import type { StateFolder } from "./state-folder.js";
 import { layoutUnder, type Undertaking } from "./undertaking.js";
 import type { Assignment } from "./worker-shards.js";
-
-/** How many times autoscaling looks at a shard before it takes it to be behind. */
-const LOOKS = 5;
 
 export interface Workforce {
   /** Its program builds the same topology, and hosts shards with `workerShards`. */
@@ -66,7 +66,9 @@ export function runInWorkers(undertaking: Undertaking, workforce: Workforce, opt
       const address = (await supervisor.host()).find(({ addresses }) => addresses.clients)?.addresses.clients;
       // From now on it is this very port, whichever process holds it.
       clients &&= { ...clients, listen: address! };
-      const scaling = { intervalMs, folder, supervisor, resharder, warn };
+      const loads = (): ShardLoad[] =>
+        supervisor.workers.flatMap(({ state, address }) => (address === undefined ? [] : (state?.loads ?? [])));
+      const scaling = { intervalMs, resharder, loads, warn, manifest: (): Manifest => folder.manifest };
       if (bounds)
         (await import("./moves/autoscaler.js")).autoscale({ ...scaling, settings: { ...bounds, patienceMs } });
       return { shards: supervisor, address, crew, close: () => supervisor.close() };

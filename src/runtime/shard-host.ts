@@ -25,6 +25,7 @@ import { PipeWatch } from "./pipe-watch.js";
 import { secured } from "./secured.js";
 import { ShardGroup } from "./shard-group.js";
 import { systemClock } from "./system-clock.js";
+import { trackerFor } from "./tracker-for.js";
 import { layoutUnder } from "./undertaking.js";
 
 export interface HostPlan {
@@ -127,9 +128,7 @@ export class ShardHost {
     const [opened, loaded] = await Promise.allSettled([this.#openStores(), plan.serving && import("./job-server.js")]);
     if (opened.status === "rejected") throw opened.reason;
     if (loaded.status === "rejected") throw loaded.reason;
-    if (plan.topology.guarantee === "at-least-once") {
-      this.#Tracker = (await import("../engine/tracked/xor-tracker.js")).XorTracker;
-    }
+    this.#Tracker = await trackerFor(plan.topology);
 
     if (plan.serving) this.#server = new loaded.value!.JobServer(plan.serving, this.#isLocal);
     const network = this.#server?.network ?? new LocalNetwork();

@@ -52,6 +52,6 @@ export interface CommitLog {
 export interface Blobs {
   put(name: string, bytes: Uint8Array): Promise<void>;
   get(name: string): Promise<Uint8Array | undefined>;
-  /** Deletes those whose names start with `prefix` and sort before `below`, by their bytes. */
-  remove(prefix: string, below?: string): Promise<void>;
+  /** Deletes a shard's snapshots, or only those whose names sort before `below`. */
+  remove(shard: string, below?: string): Promise<void>;
 }

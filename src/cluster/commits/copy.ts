@@ -69,13 +69,14 @@ export class Copy {
         if (snapshot.name === vanished?.name) throw damagedSnapshot(this.shard, snapshot.name, "a part is missing");
         if (!(await this.#rebuild(original, snapshot))) vanished = snapshot;
       } else if (own < last) {
-        await this.#replay(entries.slice(0, sequence - own));
+        await this.replay(entries.slice(0, sequence - own));
       }
       if (this.position.sequence >= Math.min(last, sequence)) return true;
     }
   }
 
-  async #replay(entries: readonly Uint8Array[]): Promise<void> {
+  /** Applies the log's next entries, and returns what they changed. */
+  async replay(entries: readonly Uint8Array[]): Promise<RowChange[]> {
     let { position } = this;
     const damage = (finding: string): MillraceError =>
       lostCommits(`commit ${position.sequence + 1} of shard ${this.shard} ${finding}`);
@@ -87,6 +88,7 @@ export class Copy {
       return decoded;
     });
     await this.apply(changes, position);
+    return changes;
   }
 
   async #rebuild(shelf: SnapshotShelf, snapshot: StoredSnapshot): Promise<boolean> {

@@ -64,7 +64,14 @@ export class LoggedStore implements SnapshotStore {
   }
 
   snapshot(): Snapshot {
-    return snapshotOf(this.#copy);
+    const snapshot = this.#copy.store.snapshot();
+    return {
+      get: (key) => snapshot.get(key),
+      close: () => snapshot.close(),
+      async *pages(): AsyncGenerator<readonly Row[]> {
+        for await (const rows of snapshot.pages()) yield rows.filter(({ key }) => isShardsOwn(key));
+      },
+    };
   }
 
   /** Leaves the copy open. It waits for a snapshot that is under way, unless `persist` has been aborted. */
@@ -93,20 +100,8 @@ export class LoggedStore implements SnapshotStore {
     const snapshot = await writeSnapshot(this.#logging, this.#lease, position, rows.pages()).finally(rows.close);
     if (!(await persist(() => log.adopt(this.#lease, snapshot, previous?.position.sequence ?? 0)))) return;
     this.#copy.snapshot = snapshot;
-    if (previous) await persist(() => blobs.remove(`${shard}/`, `${shard}/${previous.name}`));
+    if (previous) await persist(() => blobs.remove(shard, previous.name));
   }
-}
-
-/** The shard's rows as the copy has them now, without the copy's own. */
-export function snapshotOf({ store }: Copy): Snapshot {
-  const snapshot = store.snapshot();
-  return {
-    get: (key) => snapshot.get(key),
-    close: () => snapshot.close(),
-    async *pages(): AsyncGenerator<readonly Row[]> {
-      for await (const rows of snapshot.pages()) yield rows.filter(({ key }) => isShardsOwn(key));
-    },
-  };
 }
 
 function isShardsOwn(key: Uint8Array): boolean {

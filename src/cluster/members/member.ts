@@ -148,6 +148,8 @@ export class Member<Definition> {
   get #isSettled(): boolean {
     const { view } = this;
     if (!view || this.#isAway || view.job.isPaused) return true;
+    // A move ends with several steps in a row, during which its keys wait.
+    if (view.shards.some(({ isDraft, hasHandover }) => isDraft || hasHandover)) return false;
     return !!liveWorker(view, view.job.leader) && view.shards.every(({ wanted, owner }) => !wanted || wanted === owner);
   }
 

@@ -1,3 +1,4 @@
+import type { ShardLoad } from "../autoscale/load.js";
 import type { Lease } from "../commits/commit-log.js";
 
 /** A job, as the database has it. */
@@ -36,6 +37,8 @@ export interface CopyReport {
   readonly isWarm: boolean;
   /** The shard's status, if this worker runs it, and it had nothing more to do at `sequence`. */
   readonly resting?: unknown;
+  /** What it has lately spent its time on, if the job autoscales. */
+  readonly load?: ShardLoad | undefined;
 }
 
 export interface WorkerEntry extends Heartbeat {
@@ -59,6 +62,12 @@ export interface ShardEntry extends Wish {
   readonly node: string;
   /** The only host that it can run on, if it reads or writes that host's files. */
   readonly pinnedTo: string | undefined;
+  /** It is being filled, by a move or an upgrade, and may be followed but not run. */
+  readonly isDraft: boolean;
+  /** The worker that is filling it, or has halted it to hand it to its children. That lasts as its lease does. */
+  readonly heldBy: string | undefined;
+  /** It has yet to adopt the last move. */
+  readonly hasHandover: boolean;
   /** It holds the shard for as long as its own lease lasts. */
   readonly owner: string | undefined;
   readonly epoch: number;
@@ -103,6 +112,11 @@ export interface Registry<Definition = unknown> {
 export function canRun(worker: WorkerEntry, shard: ShardEntry, job: JobEntry): boolean {
   const isWilling = worker.isLive && !worker.isLeaving && !worker.isDrained;
   return isWilling && worker.code === job.code && (shard.pinnedTo ?? worker.host) === worker.host;
+}
+
+/** Whether the job is paused, or this shard is not to run for now. */
+export function isHalted(shard: ShardEntry, view: View): boolean {
+  return view.job.isPaused || shard.isDraft || !!liveWorker(view, shard.heldBy);
 }
 
 export function liveWorker({ workers }: View, id: string | undefined): WorkerEntry | undefined {

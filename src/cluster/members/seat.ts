@@ -4,7 +4,16 @@ import type { Blobs, CommitLog, Lease } from "../commits/commit-log.js";
 import { Copy, type Disk, LostCommits, type Original } from "../commits/copy.js";
 import { LeaseLost, LoggedStore } from "../commits/logged-store.js";
 import { persistUntil } from "../outage.js";
-import { type CopyReport, canRun, liveWorker, type Registry, type ShardEntry, type View } from "./registry.js";
+import {
+  type CopyReport,
+  canRun,
+  isHalted,
+  type JobEntry,
+  liveWorker,
+  type Registry,
+  type ShardEntry,
+  type View,
+} from "./registry.js";
 import type { Tenancy, Tenant } from "./tenant.js";
 
 /** What a worker's seats share. */
@@ -20,6 +29,12 @@ export interface Premises<Definition> {
   /** Something has changed that other workers are waiting to hear. */
   hurry(): void;
   warn(message: string): void;
+}
+
+interface Tenure<Definition> {
+  readonly lease: Lease;
+  readonly entry: ShardEntry;
+  readonly job: JobEntry<Definition>;
 }
 
 type Duty = "own" | "follow" | "none";
@@ -50,7 +65,7 @@ export class Seat<Definition> {
 
   get report(): CopyReport {
     const sequence = this.#copy?.position.sequence ?? this.#sequence;
-    return { sequence, isWarm: this.#isWarm, resting: this.#tenancy?.resting() };
+    return { sequence, isWarm: this.#isWarm, resting: this.#tenancy?.resting(), load: this.#tenancy?.load?.() };
   }
 
   /** Resolves when it has no duty left, and its copy is closed. Undefined if that is so already. */
@@ -77,7 +92,7 @@ export class Seat<Definition> {
     const self = view && liveWorker(view, worker);
     if (!entry || !self || self.outcome || !canRun(self, entry, view.job)) return "none";
     const isFree = entry.owner === worker || !liveWorker(view, entry.owner);
-    if (entry.wanted === worker) return isFree && !view.job.isPaused ? "own" : "follow";
+    if (entry.wanted === worker) return isFree && !isHalted(entry, view) ? "own" : "follow";
     return entry.standby === worker ? "follow" : "none";
   }
 
@@ -122,14 +137,15 @@ export class Seat<Definition> {
 
   async #own(copy: Copy, original: Original): Promise<void> {
     const { registry, worker } = this.#premises;
-    const entry = this.#entry!;
+    // The shard runs as this one view has it, so whoever sees its new epoch sees a job at least as recent.
+    const [entry, { job }] = [this.#entry!, this.#view!];
     this.isOwning = true;
     try {
       // If the reply is lost, the next view shows this worker as the owner, and it takes the shard again.
       const lease = await original.persist(() => registry.take(worker, entry));
       if (!lease) return;
       this.#lease = lease;
-      const failure = await this.#run(copy, lease, original).catch((error: unknown) => ({ error }));
+      const failure = await this.#run(copy, { lease, entry, job }, original).catch((error: unknown) => ({ error }));
       if (failure?.error instanceof LeaseLost) throw failure.error;
       // Whatever goes wrong for an owner that has been replaced is no fault of the job's.
       const wasOwner = await original.persist(() => registry.release(lease));
@@ -141,11 +157,11 @@ export class Seat<Definition> {
     }
   }
 
-  async #run(copy: Copy, lease: Lease, original: Original): Promise<undefined> {
+  async #run(copy: Copy, { lease, entry, job }: Tenure<Definition>, original: Original): Promise<undefined> {
     const { tenant, clock, snapshotEveryBytes, warn } = this.#premises;
-    if (!(await copy.catchUp(original)) || !this.#entry) throw new LeaseLost();
+    if (!(await copy.catchUp(original))) throw new LeaseLost();
+    this.#interrupt.signal.throwIfAborted();
     this.#isWarm = true;
-    const [entry, { job }] = [this.#entry, this.#view!];
     // A snapshot is not worth keeping the next owner waiting, so it ends with the tenancy.
     const tenure = new AbortController();
     const end = (): void => tenure.abort(new LeaseLost());
@@ -179,7 +195,8 @@ export class Seat<Definition> {
   #keeps(revision: number): boolean {
     const [view, entry] = [this.#view, this.#entry];
     const self = view?.workers.find(({ id }) => id === this.#premises.worker);
-    if (!view || !entry || !self || self.outcome || view.job.isPaused || view.job.revision !== revision) return false;
+    if (!view || !entry || !self || self.outcome || isHalted(entry, view) || view.job.revision !== revision)
+      return false;
     const heir = entry.wanted === self.id ? undefined : liveWorker(view, entry.wanted);
     if (heir?.copies.get(entry.id)?.isWarm && canRun(heir, entry, view.job)) return false;
     return !self.isLeaving || view.workers.some((worker) => canRun(worker, entry, view.job));

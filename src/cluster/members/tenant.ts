@@ -1,4 +1,5 @@
 import type { SnapshotStore } from "../../state/store.js";
+import type { ShardLoad } from "../autoscale/load.js";
 import type { JobEntry, ShardEntry } from "./registry.js";
 
 /** What a worker does with a shard that it owns. */
@@ -12,6 +13,7 @@ export interface Tenancy {
   readonly failure: Promise<unknown>;
   /** Its status, if its input has ended and it has nothing left to do. Any value that state can hold. */
   resting(): unknown;
+  load?(): ShardLoad | undefined;
   /** Commits what it has taken, so that the next owner need not do that again. */
   stop(): Promise<void>;
   /** Abandons whatever is still running, as in a crash. It is always called, and last. */

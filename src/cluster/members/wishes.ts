@@ -10,7 +10,8 @@ type Ranking<T> = (candidate: T) => readonly number[];
 export function planWishes(view: View): Wish[] {
   const plan = new Plan(view);
   plan.houseTheHomeless();
-  plan.evenOut();
+  // While a move is under way, its parents and children would count twice.
+  if (!view.shards.some(({ isDraft }) => isDraft)) plan.evenOut();
   return plan.withStandbys();
 }
 
@@ -34,8 +35,9 @@ class Plan {
       const home = best(this.#candidatesFor(shard), (worker) => [
         Number(worker.id === shard.owner),
         warmth(worker, shard),
+        shard.isDraft ? -this.#load(worker, ({ isDraft }) => isDraft) : 0,
         -this.#load(worker),
-        -this.#load(worker, shard.node),
+        -this.#load(worker, ofNodeOf(shard)),
       ]);
       if (home) this.#wanted.set(shard, home);
     }
@@ -54,7 +56,7 @@ class Plan {
       const move = best(moves, ({ shard, from, to }) => [
         loads.get(from)! - loads.get(to)!,
         Number(to.id === shard.owner) - Number(from.id === shard.owner),
-        this.#load(from, shard.node) - this.#load(to, shard.node),
+        this.#load(from, ofNodeOf(shard)) - this.#load(to, ofNodeOf(shard)),
         warmth(to, shard),
       ]);
       if (!move) return;
@@ -87,12 +89,16 @@ class Plan {
     return this.#candidatesFor(shard).some((other) => warmth(other, shard) > warmth(worker, shard));
   }
 
-  /** How many shards, of all nodes or of one, are wanted at a worker. */
-  #load(worker: WorkerEntry, node?: string): number {
+  /** How many shards are wanted at a worker. */
+  #load(worker: WorkerEntry, counts: (shard: ShardEntry) => boolean = () => true): number {
     let load = 0;
-    for (const [shard, wanted] of this.#wanted) if (wanted === worker && (node ?? shard.node) === shard.node) load++;
+    for (const [shard, wanted] of this.#wanted) if (wanted === worker && counts(shard)) load++;
     return load;
   }
+}
+
+function ofNodeOf({ node }: ShardEntry): (other: ShardEntry) => boolean {
+  return (other) => other.node === node;
 }
 
 /** 2 for a copy that follows the log, 1 for one that can catch up without a snapshot, and otherwise 0. */

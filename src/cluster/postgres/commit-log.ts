@@ -68,8 +68,11 @@ export function postgresBlobs({ query }: DatabasePool): Blobs {
       return row?.bytes;
     },
 
-    async remove(prefix: string, below = `${prefix}~`): Promise<void> {
-      await query("DELETE FROM millrace_cluster.blobs WHERE name >= $1 AND name < $2", [prefix, below]);
+    async remove(shard: string, below = "~"): Promise<void> {
+      await query("DELETE FROM millrace_cluster.blobs WHERE name >= $1 AND name < $2", [
+        `${shard}/`,
+        `${shard}/${below}`,
+      ]);
     },
   };
 }

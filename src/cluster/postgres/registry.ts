@@ -4,7 +4,7 @@ import type { Lease } from "../commits/commit-log.js";
 import type { Heartbeat, JobEntry, Registry, ShardEntry, View, Wish, WorkerEntry } from "../members/registry.js";
 import type { DatabasePool, Query } from "./pool.js";
 
-const isLive = (worker: string): string =>
+export const isLive = (worker: string): string =>
   `EXISTS (SELECT FROM millrace_cluster.workers WHERE id = ${worker} AND expires_at > clock_timestamp())`;
 const LEADS = "EXISTS (SELECT FROM millrace_cluster.jobs WHERE id = $1 AND leader = $2)";
 
@@ -25,8 +25,9 @@ const VIEW = `
     ) ORDER BY id)) FROM millrace_cluster.workers WHERE job = $1) AS workers,
     (SELECT json_strip_nulls(json_agg(json_build_object(
       'id', id, 'name', name, 'node', node, 'pinnedTo', pinned_to, 'wanted', wanted, 'standby', standby,
-      'owner', owner, 'epoch', epoch, 'sequence', sequence, 'trimmedTo', trimmed_to
-    ) ORDER BY name COLLATE "C")) FROM millrace_cluster.shards WHERE job = $1) AS shards
+      'owner', owner, 'epoch', epoch, 'sequence', sequence, 'trimmedTo', trimmed_to,
+      'isDraft', state = 'draft', 'heldBy', held_by, 'hasHandover', handover IS NOT NULL
+    ) ORDER BY name COLLATE "C", id)) FROM millrace_cluster.shards WHERE job = $1 AND state <> 'retired') AS shards
   FROM millrace_cluster.jobs WHERE id = $1`;
 
 const LEAD = `
@@ -45,7 +46,8 @@ const PLACE = `
 
 const TAKE = `
   UPDATE millrace_cluster.shards SET owner = $1, epoch = epoch + 1
-  WHERE id = $2 AND epoch = $3 AND wanted = $1 AND (owner = $1 OR NOT ${isLive("shards.owner")}) RETURNING epoch`;
+  WHERE id = $2 AND epoch = $3 AND wanted = $1 AND state = 'live'
+    AND (owner = $1 OR NOT ${isLive("shards.owner")}) RETURNING epoch`;
 
 // An owner that was cut off in the middle of sending a commit holds the shard's row until its session ends.
 const END_STALLED_SESSIONS = `

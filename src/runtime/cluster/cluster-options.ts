@@ -12,4 +12,6 @@ export interface ClusterOptions {
   /** An `s3://` URL, for a new job. */
   readonly snapshots?: string | undefined;
   readonly snapshotEveryBytes: number;
+  /** How long a shard must be behind for autoscaling to split it. */
+  readonly patienceMs: number;
 }

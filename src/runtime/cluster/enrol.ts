@@ -3,13 +3,23 @@ import { hostname } from "node:os";
 import type { View } from "../../cluster/members/registry.js";
 import { Outage, persistUntil } from "../../cluster/outage.js";
 import type { ClusterDatabase } from "../../cluster/postgres/database.js";
-import { createJob, findJobId, setStandbys } from "../../cluster/postgres/jobs.js";
+import { createJob, listJobs, setStandbys } from "../../cluster/postgres/jobs.js";
 import { migrate } from "../../cluster/postgres/schema.js";
+import { pin } from "../../cluster/postgres/shards.js";
 import { MillraceError } from "../../model/errors.js";
 import { systemClock } from "../system-clock.js";
 import { manifestFor, type Undertaking } from "../undertaking.js";
+import { ClusterJob } from "./cluster-job.js";
 import type { ClusterOptions } from "./cluster-options.js";
-import { codeOf, type JobDefinition, newShardsOf, pinsOf } from "./definition.js";
+import { codeOf, type JobDefinition, newShardsOf, pinnedShards } from "./definition.js";
+
+export interface Enrolment {
+  readonly job: ClusterJob;
+  /** From before the worker has joined. */
+  readonly view: View<JobDefinition>;
+  /** The worker's own. */
+  readonly code: string;
+}
 
 /** Finds the pipeline's job by its name, or makes it. It waits for a database that is away, until `signal` aborts. */
 export async function enrol(
@@ -17,22 +27,37 @@ export async function enrol(
   undertaking: Undertaking,
   { snapshots, standby }: ClusterOptions,
   { signal, warn }: { readonly signal: AbortSignal; warn(message: string): void },
-): Promise<View<JobDefinition>> {
+): Promise<Enrolment> {
   const { pool } = database;
-  const { topology, isolate } = undertaking;
+  const { topology, workers } = undertaking;
+  const { name } = topology;
   const manifest = manifestFor(undertaking, randomUUID());
-  const definition = { manifest, pins: pinsOf(topology, hostname()), snapshots };
-  const fresh = { id: manifest.jobId, name: topology.name, definition, code: codeOf(topology, isolate) };
+  const code = codeOf(manifest);
+  const shards = newShardsOf(manifest, pinnedShards(manifest, topology), hostname());
   let hasWarned = false;
 
-  const attempt = async (): Promise<View<JobDefinition>> => {
+  const attempt = async (): Promise<Enrolment> => {
     await migrate(pool);
-    await createJob(pool, { ...fresh, shards: newShardsOf(definition) });
-    const id = await findJobId(pool, topology.name);
-    const view = id === undefined ? undefined : await database.registryOf<JobDefinition>(id).view();
-    if (!view) throw new MillraceError("STOP_OTHER_RUN", `the job "${topology.name}" is being removed; try again`);
-    await setStandbys(pool, view.job.id, standby);
-    return view;
+    await createJob(pool, { id: manifest.jobId, name, definition: { manifest, snapshots }, code, shards });
+    const job = await ClusterJob.open(database, (await listJobs(pool)).get(name) ?? manifest.jobId, warn);
+    const view = await job.view();
+    const stored = view.job.definition;
+    if (view.shards.every(({ isDraft }) => isDraft)) {
+      const wayOut = 'Wait for it, or run "millrace cluster remove" and begin again';
+      throw new MillraceError(
+        "STOP_OTHER_RUN",
+        `a restore or removal of the job "${name}" has not finished. ${wayOut}`,
+      );
+    }
+    if (view.job.code === code) await pin(pool, job.id, pinnedShards(stored.manifest, topology), hostname());
+    await setStandbys(pool, job.id, standby);
+    if (snapshots !== stored.snapshots) {
+      warn(`the job keeps its snapshots in ${stored.snapshots ?? "the database"}; --snapshots applies to a new job`);
+    }
+    if (workers !== undefined && workers !== stored.manifest.workers) {
+      warn(`the job keeps its shards, since --workers applies to a new job; "millrace scale ${workers}" changes them`);
+    }
+    return { job, view, code };
   };
   const tell = (error: unknown): never => {
     if (error instanceof Outage && !hasWarned)

@@ -1,40 +1,10 @@
-import { liveWorker, type View } from "../../cluster/members/registry.js";
-import type { Layout } from "../../engine/layout.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Directory, ServedJob } from "../../rpc/served-job.js";
 import type { ShardControl } from "../../rpc/shards/control.js";
 import type { ShardGroup } from "../shard-group.js";
-import { layoutUnder, type Undertaking } from "../undertaking.js";
-import type { JobDefinition } from "./definition.js";
+import type { Undertaking } from "../undertaking.js";
 import type { ShardTenant } from "./shard-tenant.js";
-
-/** The job as a worker last saw it. */
-export class Whereabouts {
-  view: View<JobDefinition>;
-  layout: Layout;
-  readonly #undertaking: Undertaking;
-  readonly #code: string;
-
-  /** Precondition: the view's job has that code. */
-  constructor(undertaking: Undertaking, view: View<JobDefinition>) {
-    this.#undertaking = undertaking;
-    this.#code = view.job.code;
-    this.view = view;
-    this.layout = layoutUnder(undertaking, view.job.definition.manifest.sharding);
-  }
-
-  update(view: View<JobDefinition>): void {
-    const { revision, code, definition } = view.job;
-    if (revision !== this.view.job.revision && code === this.#code) {
-      this.layout = layoutUnder(this.#undertaking, definition.manifest.sharding);
-    }
-    this.view = view;
-  }
-
-  addressOf(shard: string): string | undefined {
-    return liveWorker(this.view, this.view.shards.find(({ name }) => name === shard)?.owner)?.address;
-  }
-}
+import type { Whereabouts } from "./whereabouts.js";
 
 export interface ServedClusterParts {
   readonly undertaking: Undertaking;

@@ -1,16 +1,21 @@
+import type { LoadMeter } from "../../cluster/autoscale/load-meter.js";
 import type { JobEntry, ShardEntry } from "../../cluster/members/registry.js";
 import type { Tenancy, Tenant } from "../../cluster/members/tenant.js";
 import { readHead } from "../../engine/head.js";
 import type { ShardPlan } from "../../engine/shard.js";
 import type { ShardStatus } from "../../engine/shard-status.js";
-import type { SnapshotStore } from "../../state/store.js";
+import type { SnapshotStore, Store } from "../../state/store.js";
 import { describeGraph } from "../describe-graph.js";
 import { ShardGroup } from "../shard-group.js";
 import { layoutUnder } from "../undertaking.js";
 import type { JobDefinition } from "./definition.js";
 
-export interface TenantPlan extends Pick<ShardPlan, "topology" | "limits" | "network" | "clock"> {
+export interface TenantPlan extends Pick<ShardPlan, "topology" | "limits" | "network" | "clock" | "Tracker"> {
   readonly isolate: boolean;
+  /** Takes a shard's store through the last move. */
+  adopt(shard: ShardEntry, store: Store): Promise<void>;
+  /** Only in a job that autoscales. */
+  readonly meter?: LoadMeter | undefined;
   /** Called when a shard's sources are open, and may refuse them. */
   checkSources?(): void;
   warn(message: string): void;
@@ -36,12 +41,19 @@ export class ShardTenant implements Tenant<JobDefinition> {
     return [...this.running.values()].flatMap(({ group }) => group.status());
   }
 
-  async start({ name }: ShardEntry, store: SnapshotStore, job: JobEntry<JobDefinition>): Promise<Tenancy> {
-    const { topology, limits, network, clock, checkSources, warn } = this.#plan;
+  awaitsCalls(shard: string, stage: string): boolean {
+    return !!this.running.get(shard)?.group.awaitsCalls(shard, stage);
+  }
+
+  async start(shard: ShardEntry, store: SnapshotStore, job: JobEntry<JobDefinition>): Promise<Tenancy> {
+    const { topology, limits, network, clock, Tracker, meter, checkSources, warn } = this.#plan;
+    const { name } = shard;
+    if (shard.hasHandover) await this.#plan.adopt(shard, store);
     const { jobId, sharding, begun } = job.definition.manifest;
     const layout = layoutUnder(this.#plan, sharding);
     const identity = { job: jobId, graph: describeGraph(topology, layout) };
-    const group = new ShardGroup([{ name, topology, layout, identity, limits, store, network, clock }], warn);
+    const plan = { name, topology, layout, identity, limits, store, network, clock, Tracker };
+    const group = new ShardGroup([{ ...plan, sampler: meter?.samplerFor(name) }], warn);
     const close = async (): Promise<void> => {
       this.running.delete(name);
       await group.close();
@@ -58,6 +70,7 @@ export class ShardTenant implements Tenant<JobDefinition> {
     return {
       failure: group.run(),
       resting: () => group.status().find(({ settled, sourcesExhausted }) => settled && sourcesExhausted),
+      load: () => meter?.loads(this).find((load) => load.shard === name),
       stop: () => group.halt(name),
       close,
     };

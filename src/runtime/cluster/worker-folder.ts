@@ -17,11 +17,13 @@ import { CLUTTER, MANIFEST_FILE } from "../folder-layout.js";
 //   worker.lock/   held by the running worker
 //   worker.json    the format's version, the job's id, and the folder's own
 //   copies/ID/     a store for each shard that the worker runs, follows or has run
+//   scratch/       what an upgrade or a move works on
 //   address        where the running worker listens
 
 const LOCK_FOLDER = "worker.lock";
 const LABEL_FILE = "worker.json";
 const COPIES_FOLDER = "copies";
+const SCRATCH_FOLDER = "scratch";
 const FORMAT_VERSION = 1;
 const SHARD_ID = /^[\da-f-]{36}$/;
 
@@ -35,6 +37,8 @@ export interface WorkerFolder extends Disk {
   readonly id: string;
   /** The ids of the shards that it had a copy of when it was opened. */
   readonly copies: readonly string[];
+  /** An empty folder, or none yet. */
+  readonly scratch: string;
   /** Frees the folder, and deletes it if it is temporary. Close the stores first. */
   close(): Promise<void>;
 }
@@ -57,10 +61,12 @@ export async function openWorkerFolder(
     try {
       const { disk: id } = await labelOf(path, job);
       const copies = join(path, COPIES_FOLDER);
-      await makeFolder(copies);
+      const scratch = join(path, SCRATCH_FOLDER);
+      await Promise.all([makeFolder(copies), rm(scratch, { recursive: true, force: true })]);
       return {
-        ...diskIn(copies, warn),
+        ...diskIn((shard) => join(copies, shard), warn),
         id,
+        scratch,
         copies: (await readdir(copies)).filter((name) => SHARD_ID.test(name)),
         close,
       };
@@ -73,15 +79,15 @@ export async function openWorkerFolder(
   }
 }
 
-function diskIn(folder: string, warn: (message: string) => void): Disk {
-  const discard = (shard: string): Promise<void> => rm(join(folder, shard), { recursive: true, force: true });
+export function diskIn(pathOf: (shard: string) => string, warn?: (message: string) => void): Disk {
+  const discard = (shard: string): Promise<void> => rm(pathOf(shard), { recursive: true, force: true });
   const open = async (shard: string): Promise<SnapshotStore> => {
-    const path = join(folder, shard);
+    const path = pathOf(shard);
     try {
       if (witnessedCommit(path) !== undefined) return await openLevelStore(path);
     } catch (error) {
       if (!MillraceError.is(error) || error.code !== "RESTORE_STATE") throw error;
-      warn(`${path} is damaged, and is rebuilt from the database`);
+      warn?.(`${path} is damaged, and is rebuilt from the database`);
     }
     await discard(shard);
     await createLevelStore(path);

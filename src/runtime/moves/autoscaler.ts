@@ -1,7 +1,7 @@
+import type { ShardLoad } from "../../cluster/autoscale/load.js";
 import { decide, NO_MEMORY, type Observation, type Settings } from "../../cluster/autoscale/policy.js";
-import type { Supervisor } from "../../cluster/supervisor.js";
 import { messageOf } from "../../model/errors.js";
-import type { HeldFolder } from "../state-folder.js";
+import type { Manifest } from "../manifest.js";
 import { scalableNodes } from "./plan-move.js";
 import type { Resharder } from "./resharder.js";
 
@@ -11,14 +11,17 @@ const REMIND_MS = 600_000;
 export interface Autoscaling {
   readonly settings: Settings;
   readonly intervalMs: number;
-  readonly folder: HeldFolder;
-  readonly supervisor: Supervisor;
-  readonly resharder: Resharder;
+  readonly resharder: Pick<Resharder, "isClosed" | "isMoving" | "notes" | "move">;
+  manifest(): Manifest;
+  /** Those of the shards that are up. */
+  loads(): readonly ShardLoad[];
+  /** How many shards of one node could each have a process, where that is not for the job to choose. */
+  room?(): number;
   warn(message: string): void;
 }
 
 /** Shows the policy the workers' loads, and does as it says, until the resharder closes. */
-export function autoscale({ settings, intervalMs, folder, supervisor, resharder, warn }: Autoscaling): void {
+export function autoscale({ settings, intervalMs, resharder, manifest, loads, room, warn }: Autoscaling): void {
   let memory = NO_MEMORY;
   const toldMs = new Map<string, number>();
   const tell = (message: string): void => {
@@ -34,7 +37,8 @@ export function autoscale({ settings, intervalMs, folder, supervisor, resharder,
       memory = { ...NO_MEMORY, merges: memory.merges };
       return;
     }
-    const { move, notes, memory: next } = decide(settings, memory, observe(folder, supervisor));
+    const max = Math.max(settings.min, Math.min(settings.max, room?.() ?? settings.max));
+    const { move, notes, memory: next } = decide({ ...settings, max }, memory, observe(manifest(), loads()));
     memory = next;
     resharder.notes = new Map(Array.from(notes, ([shard, note]) => [shard, `behind, and ${note}`]));
     for (const [shard, note] of notes) tell(`${shard} is behind, and ${note}`);
@@ -45,8 +49,7 @@ export function autoscale({ settings, intervalMs, folder, supervisor, resharder,
   }, intervalMs).unref();
 }
 
-function observe({ manifest }: HeldFolder, { workers }: Supervisor): Observation {
+function observe(manifest: Manifest, loads: readonly ShardLoad[]): Observation {
   const nodes = scalableNodes(manifest).map(({ name, shards }) => ({ name, shards: shards.map(({ name }) => name) }));
-  const loads = workers.flatMap(({ state, address }) => (address === undefined ? [] : (state?.loads ?? [])));
   return { nowMs: performance.now(), nodes, loads: new Map(loads.map((load) => [load.shard, load])) };
 }

@@ -1,19 +1,14 @@
 import { type MoveHost, packChanges, unpackChanges } from "../../cluster/move-host.js";
-import { nodeOfShard } from "../../engine/sharding.js";
 import { type Move, rolesIn } from "../../reshard/move.js";
 import { runMove } from "../../reshard/run-move.js";
 import type { Handovers, MoveSite, ParentShard } from "../../reshard/site.js";
 import { stateFailure } from "../../state/level/failures.js";
-import type { Manifest } from "../manifest.js";
 import type { HeldFolder } from "../state-folder.js";
-import { type Crew, shardsIn } from "./crew.js";
+import type { Crew } from "./crew.js";
 import { requireRoom } from "./disk-room.js";
 import { eraseMove, recordHandovers, recordMove } from "./move-record.js";
-
-/** Why a move was not made. The job is as it was. */
-export interface Undone {
-  readonly cause: unknown;
-}
+import { manifestAfter } from "./plan-move.js";
+import type { Undone } from "./resharder.js";
 
 /**
  * Makes a move in a state folder, or undoes it if it fails or `signal` aborts before the decision. If this throws, the
@@ -112,13 +107,4 @@ class FolderSite implements MoveSite {
   finish(move: Move): Promise<void> {
     return eraseMove(this.#folder.path, rolesIn(move).parents);
   }
-}
-
-function manifestAfter({ before, after }: Move, manifest: Manifest): Manifest {
-  const stages = manifest.stages.map((stage) => {
-    const node = nodeOfShard(before, stage.place[0]!)!.name;
-    const shards = after.nodes.find(({ name }) => name === node)!.shards.map(({ name }) => name);
-    return { ...stage, place: stage.kind === "sink" ? shards.slice(0, 1) : shards };
-  });
-  return { ...manifest, sharding: after, shards: shardsIn(after), stages };
 }

@@ -1,10 +1,11 @@
 import { MAX_WORKERS } from "../../cluster/limits.js";
-import type { NodeShards } from "../../engine/sharding.js";
+import { type NodeShards, nodeOfShard } from "../../engine/sharding.js";
 import { MillraceError } from "../../model/errors.js";
 import { type Move, planMerge, planScale, planSplit } from "../../reshard/move.js";
 import type { MoveRequest } from "../../rpc/shards/control.js";
 import type { Manifest } from "../manifest.js";
 import type { ShardBounds, Undertaking } from "../undertaking.js";
+import { shardsIn } from "./crew.js";
 
 /** The nodes that have more than sinks. A sink is written by one shard, so another would have nothing to do. */
 export function scalableNodes({ sharding, stages }: Manifest): NodeShards[] {
@@ -62,6 +63,15 @@ export function movesAtStart({ workers, bounds }: Undertaking, manifest: Manifes
   return moves;
 }
 
+export function manifestAfter({ before, after }: Move, manifest: Manifest): Manifest {
+  const stages = manifest.stages.map((stage) => {
+    const node = nodeOfShard(before, stage.place[0]!)!.name;
+    const shards = after.nodes.find(({ name }) => name === node)!.shards.map(({ name }) => name);
+    return { ...stage, place: stage.kind === "sink" ? shards.slice(0, 1) : shards };
+  });
+  return { ...manifest, sharding: after, shards: shardsIn(after), stages };
+}
+
 /** As in `"main" from 2 to 4 shards`. */
 export function describeScaling({ before, after }: Move): string {
   const changes = after.nodes.flatMap(({ name, shards: { length: now } }, index) => {
@@ -72,7 +82,7 @@ export function describeScaling({ before, after }: Move): string {
 }
 
 export function handStartedRefusal(): MillraceError {
-  const wayOut = 'To scale on one machine, use "millrace run"; across machines, give a busy stage a node of its own';
+  const wayOut = 'To scale on one machine, use "millrace run"; across machines, add --cluster';
   return refusal(`a node that is started by hand has one shard, which cannot be split or merged. ${wayOut}`);
 }
 

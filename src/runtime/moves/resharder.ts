@@ -1,27 +1,43 @@
 import { MillraceError, messageOf } from "../../model/errors.js";
+import type { Move } from "../../reshard/move.js";
 import { type MoveRequest, type ShardControl, type ShardMap, shardMap } from "../../rpc/shards/control.js";
-import type { StateFolder } from "../state-folder.js";
+import type { Manifest } from "../manifest.js";
 import type { ShardBounds } from "../undertaking.js";
-import type { Crew } from "./crew.js";
 
-/** Makes the moves of a running job, one at a time. It is in the process that holds the state folder. */
+/** Why a move was not made. The job is as it was. */
+export interface Undone {
+  readonly cause: unknown;
+}
+
+/** Where a running job's moves are made: in its state folder, or in a cluster's database. */
+export interface Mover {
+  manifest(): Manifest;
+  /** 0 unless it runs on this machine. */
+  pidOf(shard: string): number;
+  /** Throws if the job cannot move now. */
+  prepare(): Promise<void>;
+  /** Throws if there is no room for the move's children. */
+  check?(move: Move): void;
+  /** Undoes the move if it fails or `signal` aborts before the decision. If this throws, the job cannot go on. */
+  make(move: Move, signal: AbortSignal): Promise<Undone | undefined>;
+}
+
+/** Makes the moves of a running job, one at a time. */
 export class Resharder implements ShardControl {
   /** Rejects when a move has failed past the point at which it could be undone, so that the job must end. */
   readonly failed: Promise<never>;
   /** By shard, why autoscaling leaves it behind. */
   notes: ReadonlyMap<string, string> = new Map();
-  readonly #folder: StateFolder;
   readonly #bounds: ShardBounds | undefined;
   readonly #tell: (message: string) => void;
   readonly #ending = new AbortController();
   readonly #opened: Promise<void>;
-  #crew: Crew | undefined;
+  #mover: Mover | undefined;
   #current: { readonly ended: Promise<unknown>; words?: string; parents?: readonly string[] } | undefined;
   #open = (): void => {};
   #fail = (_: unknown): void => {};
 
-  constructor(folder: StateFolder, bounds: ShardBounds | undefined, tell: (message: string) => void) {
-    this.#folder = folder;
+  constructor(bounds: ShardBounds | undefined, tell: (message: string) => void) {
     this.#bounds = bounds;
     this.#tell = tell;
     this.#opened = new Promise((resolve) => {
@@ -41,9 +57,9 @@ export class Resharder implements ShardControl {
     return this.#ending.signal.aborted;
   }
 
-  /** The shards run, so moves may begin. A node that was started by hand has no crew. */
-  open(crew: Crew | undefined): void {
-    this.#crew = crew;
+  /** The shards run, so moves may begin. */
+  open(mover: Mover): void {
+    this.#mover = mover;
     this.#open();
   }
 
@@ -56,10 +72,11 @@ export class Resharder implements ShardControl {
 
   async list(): Promise<ShardMap> {
     await this.#opened;
+    const mover = this.#mover;
+    if (!mover) throw notNow("the job is stopping");
     const { parents, words } = this.#current ?? {};
-    const { sharding, shards } = this.#folder.manifest;
-    return shardMap(sharding, (shard) => ({
-      pid: this.#crew ? (this.#crew.pidOf(shard) ?? 0) : shards.includes(shard) ? process.pid : 0,
+    return shardMap(mover.manifest().sharding, (shard) => ({
+      pid: mover.pidOf(shard),
       note: parents?.includes(shard) ? `moving ${words}` : (this.notes.get(shard) ?? ""),
     }));
   }
@@ -80,21 +97,19 @@ export class Resharder implements ShardControl {
   }
 
   async #make(request: MoveRequest, reason: string | undefined): Promise<void> {
-    const [{ handStartedRefusal, planMove }, { moveInFolder }, { describeMove }, { rolesIn }] = await Promise.all([
+    const [{ planMove }, { describeMove }, { rolesIn }] = await Promise.all([
       import("./plan-move.js"),
-      import("./move-in-folder.js"),
       import("./move-record.js"),
       import("../../reshard/move.js"),
     ]);
-    const crew = this.#crew;
-    if (!crew) throw handStartedRefusal();
-    await this.#folder.begin();
-    const move = planMove(request, this.#folder.manifest, this.#bounds);
+    const mover = this.#mover!;
+    await mover.prepare();
+    const move = planMove(request, mover.manifest(), this.#bounds);
     if (!move) return;
-    crew.check(move);
+    mover.check?.(move);
     const words = describeMove(move);
     Object.assign(this.#current!, { words, parents: rolesIn(move).parents });
-    const undone = await moveInFolder(move, this.#folder, crew, this.#ending.signal).catch((error: unknown) => {
+    const undone = await mover.make(move, this.#ending.signal).catch((error: unknown) => {
       this.#fail(error);
       throw error;
     });
@@ -105,6 +120,6 @@ export class Resharder implements ShardControl {
   }
 }
 
-function notNow(message: string, cause?: unknown): MillraceError {
+export function notNow(message: string, cause?: unknown): MillraceError {
   return new MillraceError("STOP_OTHER_RUN", message, { cause });
 }

@@ -1,11 +1,14 @@
 import { count, grpcSource, pipeline } from "millrace";
+import { connect } from "millrace/client";
 import { onTestFinished } from "vitest";
 import { ClusterDatabase } from "../../../src/cluster/postgres/database.js";
-import { findJobId } from "../../../src/cluster/postgres/jobs.js";
+import { listJobs } from "../../../src/cluster/postgres/jobs.js";
 import { runInCluster } from "../../../src/runtime/cluster/run-in-cluster.js";
 import { tempFolder } from "../../support/temp-folder.js";
 
-export const LEASE_MS = 1500;
+const LEASE_MS = 1500;
+export const PATIENTLY = { timeout: 30_000 };
+const KEYS = Array.from({ length: 20 }, (_, n) => `key-${n}`);
 
 export function counters(name = "counters") {
   const app = pipeline(name);
@@ -17,7 +20,7 @@ export function counters(name = "counters") {
 }
 
 /** A worker in this process. It is drained when the test ends. */
-export async function startWorker(url, app, { shards = 4, state = tempFolder(), ...cluster } = {}) {
+export async function startWorker(url, app, { shards = 4, state = tempFolder(), bounds, ...cluster } = {}) {
   const leaving = new AbortController();
   const warnings: string[] = [];
   let onListening: (address: string) => void;
@@ -25,8 +28,8 @@ export async function startWorker(url, app, { shards = 4, state = tempFolder(), 
     onListening = resolve;
   });
   const ended = runInCluster(
-    { topology: app.topology(), isolate: false, workers: shards },
-    { url, leaseMs: LEASE_MS, standby: false, snapshotEveryBytes: 64 << 20, ...cluster },
+    { topology: app.topology(), isolate: false, workers: shards, bounds },
+    { url, leaseMs: LEASE_MS, standby: false, snapshotEveryBytes: 64 << 20, patienceMs: 5000, ...cluster },
     { state, signal: leaving.signal, onListening, onWarning: (message) => warnings.push(message) },
   );
   const leave = () => {
@@ -43,10 +46,20 @@ export async function startWorker(url, app, { shards = 4, state = tempFolder(), 
   return { address, state, warnings, ended, leave };
 }
 
+export function clientOf(address) {
+  const client = connect(address);
+  onTestFinished(() => client.close());
+  return {
+    /** One more for each key. */
+    add: () => client.send(KEYS.map((key) => ({ value: { key } }))),
+    counts: async () => new Set(await Promise.all(KEYS.map(async (key) => (await client.get(key))?.count))),
+  };
+}
+
 export async function viewOf(url, name = "counters") {
   const database = await ClusterDatabase.open(url, 10_000);
   try {
-    return await database.registryOf(await findJobId(database.pool, name)).view();
+    return await database.registryOf((await listJobs(database.pool)).get(name)).view();
   } finally {
     database.close();
   }

@@ -1,15 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { count, fileSink, fileSource, pipeline, tumbling } from "millrace";
-import { connect } from "millrace/client";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { tempFolder } from "../../support/temp-folder.js";
 import { type Postgres, startPostgres } from "../postgres/server.js";
 import { startProxy } from "../support/tcp-proxy.js";
-import { counters, loadsOf, startWorker, viewOf } from "./in-process.js";
-
-const PATIENTLY = { timeout: 30_000 };
-const KEYS = Array.from({ length: 20 }, (_, n) => `key-${n}`);
+import { clientOf, counters, loadsOf, PATIENTLY, startWorker, viewOf } from "./in-process.js";
 
 let postgres: Postgres;
 beforeAll(async () => {
@@ -20,16 +16,6 @@ afterAll(() => postgres.remove());
 async function newDatabase() {
   const name = await postgres.createDatabase();
   return { name, url: postgres.url(name), query: (sql) => postgres.query(name, sql) };
-}
-
-function clientOf(address) {
-  const client = connect(address);
-  onTestFinished(() => client.close());
-  return {
-    /** One more for each key. */
-    add: () => client.send(KEYS.map((key) => ({ value: { key } }))),
-    counts: async () => new Set(await Promise.all(KEYS.map(async (key) => (await client.get(key))?.count))),
-  };
 }
 
 test("workers share the shards as they join, and take them back as they leave", async () => {
