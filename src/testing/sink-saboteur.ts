@@ -1,4 +1,11 @@
-import { LEFT_UNWRITTEN, type SealedBatch, type Sink, type SinkBacklog, type SinkWriter } from "../model/sink.js";
+import {
+  LEFT_UNWRITTEN,
+  type SealedBatch,
+  type Sink,
+  type SinkBacklog,
+  type SinkContext,
+  type SinkWriter,
+} from "../model/sink.js";
 
 /** The awkward points in a batch's life. */
 export const CRASH_POINTS = [
@@ -15,11 +22,21 @@ export const CRASH = new Error("a planned crash");
 export class SinkSaboteur<T> {
   fault: CrashPoint | "held" | undefined;
   readonly sink: Sink<T>;
+  /** Acknowledgements that have been kept from the engine. */
+  #withheld: (() => void)[] = [];
 
   /** The sink is made anew for each run, as a new process would. */
   constructor(makeSink: () => Sink<T>) {
     const { settings, encoder, carriesTime, lingers } = makeSink();
-    const open: Sink<T>["open"] = async (context) => this.#watched(await makeSink().open(context));
+    const open: Sink<T>["open"] = async (context) => {
+      this.#withheld = [];
+      // No commit can hold a dead letter without the acknowledgements that came before it.
+      const setAside: SinkContext["setAside"] = (records, remember) => {
+        for (const acknowledge of this.#withheld.splice(0)) acknowledge();
+        return context.setAside(records, remember);
+      };
+      return this.#watched(await makeSink().open({ ...context, setAside }));
+    };
     this.sink = { settings, encoder, carriesTime, lingers, open };
   }
 
@@ -54,8 +71,11 @@ export class SinkSaboteur<T> {
         const take = (): SealedBatch | undefined => rest.shift() ?? backlog.take();
         return writer.write(batches.slice(0, 1), { take, acknowledge: crash }).then(crash);
       }
-      case "between the destination's last commit and ours":
-        return writer.write(batches, { take: backlog.take, acknowledge: () => {} }).then(crash);
+      case "between the destination's last commit and ours": {
+        const acknowledge: SinkBacklog["acknowledge"] = (written) =>
+          this.#withheld.push(() => backlog.acknowledge(written));
+        return writer.write(batches, { take: backlog.take, acknowledge }).then(crash);
+      }
       default:
         return writer.write(batches, backlog);
     }

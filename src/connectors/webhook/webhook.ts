@@ -104,7 +104,8 @@ function locationOf({ headers: { location } }: Answer, base: URL): URL | undefin
 function retryAfterMs({ headers }: Answer): number {
   const after = headers["retry-after"] ?? "";
   if (/^\d+(\.\d+)?$/.test(after)) return 1000 * Number(after);
-  return Date.parse(after) - (Date.parse(headers.date ?? "") || Date.now());
+  const serverMs = Date.parse(headers.date ?? "");
+  return Date.parse(after) - (Number.isNaN(serverMs) ? Date.now() : serverMs);
 }
 
 /** With names in lower case. No message quotes a value. */
