@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { Outages } from "../kit/source-outage.js";
-import { Bucket } from "../s3/bucket.js";
+import { S3Bucket } from "../s3/bucket.js";
 import { folderPrefix, parseS3Url } from "../s3/location.js";
 import { download, listPages, type Retry, upload } from "../s3/transfer.js";
 import type { ObjectStore, StoreOptions } from "./object-store.js";
@@ -12,7 +12,7 @@ const WRITER = ".writer";
 
 /** The objects under a prefix. */
 export class S3Store implements ObjectStore {
-  readonly #bucket: Bucket;
+  readonly #bucket: S3Bucket;
   readonly #prefix: string;
   readonly #patienceMs: number;
   readonly #closing = new AbortController();
@@ -21,10 +21,10 @@ export class S3Store implements ObjectStore {
 
   static async open(url: string, options: StoreOptions): Promise<S3Store> {
     const { bucket, key } = parseS3Url(url);
-    return new S3Store(await Bucket.open(bucket, options), folderPrefix(key), options);
+    return new S3Store(await S3Bucket.open(bucket, options), folderPrefix(key), options);
   }
 
-  private constructor(bucket: Bucket, prefix: string, { patienceMs = USUAL_PATIENCE_MS, warn }: StoreOptions) {
+  private constructor(bucket: S3Bucket, prefix: string, { patienceMs = USUAL_PATIENCE_MS, warn }: StoreOptions) {
     this.#bucket = bucket;
     this.#prefix = prefix;
     this.#patienceMs = patienceMs;

@@ -39,12 +39,12 @@ export interface PutOptions {
 const [PRECONDITION_FAILED, NOT_FOUND] = [412, 404];
 
 /** The requests that Millrace makes of S3. Each is one attempt, which fails as `awsError` says. */
-export class Bucket {
+export class S3Bucket {
   readonly name: string;
   readonly #client: S3;
   readonly #requests: Requests;
 
-  static async open(name: string, connection: AwsConnection): Promise<Bucket> {
+  static async open(name: string, connection: AwsConnection): Promise<S3Bucket> {
     const sdk = await loadPeer("@aws-sdk/client-s3", "S3", () => import("@aws-sdk/client-s3"));
     const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 } = process.env;
     const client = new sdk.S3({
@@ -56,7 +56,7 @@ export class Bucket {
       requestChecksumCalculation: "WHEN_REQUIRED",
       responseChecksumValidation: "WHEN_REQUIRED",
     });
-    return new Bucket(name, client, connection);
+    return new S3Bucket(name, client, connection);
   }
 
   private constructor(name: string, client: S3, connection: AwsConnection) {

@@ -9,7 +9,7 @@ import type { Records } from "../kit/source-batch.js";
 import { Outages } from "../kit/source-outage.js";
 import type { OwnChunk } from "../kit/source-prefetch.js";
 import type { ConnectContext, SourceConnection, SourcePartition } from "../kit/source-types.js";
-import { Bucket, type ListedObject } from "./bucket.js";
+import { type ListedObject, S3Bucket } from "./bucket.js";
 import { type ObjectMark, ObjectText, startOf } from "./object-text.js";
 import { type Selection, select } from "./selection.js";
 import { listPages, type Retry } from "./transfer.js";
@@ -30,7 +30,7 @@ export interface ReadPlan<T> {
   readonly decoder: Decoder<T>;
   readonly hasEventTime: boolean;
   /** The input is complete, so there should be some. */
-  readonly isFinite: boolean;
+  readonly isComplete: boolean;
   readonly listEveryMs: number;
   readonly ascending: boolean;
 }
@@ -54,9 +54,9 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
     state: ShardState,
     context: ConnectContext<S3Position>,
   ): Promise<ObjectReader<T>> {
-    const buckets = new Map<string, Bucket>();
+    const buckets = new Map<string, S3Bucket>();
     for (const { bucket } of plan.urls.map(select)) {
-      if (!buckets.has(bucket)) buckets.set(bucket, await Bucket.open(bucket, plan.connection));
+      if (!buckets.has(bucket)) buckets.set(bucket, await S3Bucket.open(bucket, plan.connection));
     }
     return new ObjectReader(plan, state, context, buckets);
   }
@@ -65,7 +65,7 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
     private readonly plan: ReadPlan<T>,
     private readonly state: ShardState,
     private readonly context: ConnectContext<S3Position>,
-    private readonly buckets: ReadonlyMap<string, Bucket>,
+    private readonly buckets: ReadonlyMap<string, S3Bucket>,
   ) {
     const outages = new Outages({ name: plan.urls.join(", ") }, context.signal, context.warn);
     this.#retry = (attempt) => outages.outlast(attempt);
@@ -79,7 +79,7 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
     for (const { url, bucket, prefix, has } of this.#selections) {
       let isEmpty = this.#unproven.has(url);
       for await (const { objects } of isEmpty ? listPages(this.buckets.get(bucket)!, { prefix }, once) : []) {
-        isEmpty = this.plan.isFinite && !objects.some(({ key }) => has(key));
+        isEmpty = this.plan.isComplete && !objects.some(({ key }) => has(key));
         if (!isEmpty) break;
       }
       if (isEmpty) throw new MillraceError("FIX_INPUT", `there is no object at or under ${url}`);
@@ -127,12 +127,12 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
   }
 
   /** An object that several URLs mean is read once, by the one that has begun it or else by the first. */
-  #ownerOf({ name }: Bucket, key: string): Selection | undefined {
+  #ownerOf({ name }: S3Bucket, key: string): Selection | undefined {
     const owners = this.#selections.filter((selection) => selection.bucket === name && selection.has(key));
     return owners.find(({ url }) => this.context.positions.get(url)?.unfinished?.key === key) ?? owners[0];
   }
 
-  #isNew(bucket: Bucket, { key, etag }: ListedObject): boolean {
+  #isNew(bucket: S3Bucket, { key, etag }: ListedObject): boolean {
     const url = bucket.url(key);
     const read = this.#finishing.get(url) ?? this.state.get(url);
     if (read === undefined || read === etag) return read === undefined;

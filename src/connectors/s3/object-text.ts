@@ -3,7 +3,7 @@ import type { RecordWatcher } from "../../formats/input/slice.js";
 import { nextSlice, type Reading, settleDoubts } from "../file-source/next-slice.js";
 import { asUtf8, isPlain } from "../file-source/open-feed.js";
 import { PrefetchBudget, StreamFeed } from "../file-source/stream-feed.js";
-import type { Bucket, ListedObject } from "./bucket.js";
+import type { ListedObject, S3Bucket } from "./bucket.js";
 import { download, type Retry } from "./transfer.js";
 
 const AHEAD_BYTES = 1 << 20;
@@ -25,7 +25,7 @@ export function startOf(object: ListedObject): ObjectMark {
 /** Decodes the rest of one object, as a file would be. Its download begins at once. */
 export class ObjectText<T> {
   mark: ObjectMark;
-  readonly #bucket: Bucket;
+  readonly #bucket: S3Bucket;
   readonly #decoder: Decoder<T>;
   readonly #retry: Retry;
   readonly #feed: StreamFeed;
@@ -33,7 +33,7 @@ export class ObjectText<T> {
   readonly #base: number;
   #isPlain: boolean;
 
-  constructor(bucket: Bucket, mark: ObjectMark, decoder: Decoder<T>, retry: Retry) {
+  constructor(bucket: S3Bucket, mark: ObjectMark, decoder: Decoder<T>, retry: Retry) {
     this.mark = mark;
     this.#bucket = bucket;
     this.#decoder = decoder;

@@ -4,7 +4,7 @@ import { MillraceError } from "../../model/errors.js";
 import { crc32 } from "../../state/crc32.js";
 import type { AwsConnection } from "../aws/connection.js";
 import type { Batch, Destination } from "../kit/sink-destination.js";
-import { Bucket } from "./bucket.js";
+import { S3Bucket } from "./bucket.js";
 import { listPages } from "./transfer.js";
 
 // A batch is one object, named for its id, and has the same content in every attempt:
@@ -24,16 +24,16 @@ export interface PartLayout {
 }
 
 export class PartWriter implements Destination {
-  readonly #bucket: Bucket;
+  readonly #bucket: S3Bucket;
   readonly #layout: PartLayout;
   /** Null while there is no mark. */
   #markEtag: string | null = null;
 
   static async open(bucket: string, connection: AwsConnection, layout: PartLayout): Promise<PartWriter> {
-    return new PartWriter(await Bucket.open(bucket, connection), layout);
+    return new PartWriter(await S3Bucket.open(bucket, connection), layout);
   }
 
-  private constructor(bucket: Bucket, layout: PartLayout) {
+  private constructor(bucket: S3Bucket, layout: PartLayout) {
     this.#bucket = bucket;
     this.#layout = layout;
   }

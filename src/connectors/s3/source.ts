@@ -44,23 +44,22 @@ export function s3Source<T = Record<string, unknown>>(
   const [connection, { listEvery = "5s", ascending = false, ...fileOptions }] = splitConnection(options);
   const listEveryMs = durationMs(listEvery, `${OWNER}: listEvery`);
   if (listEveryMs < 1 || listEveryMs > 86_400_000) throw misuse(OWNER, "`listEvery` must be from 1ms to 1d");
-  const isFinite = checkOptions(list, fileOptions).mode === "finite";
+  const isComplete = checkOptions(list, fileOptions).mode === "finite";
   const { format, records, follow: _, ...shared } = fileOptions;
-  const plan = planMessages<T, Message>(OWNER, { ...shared, finite: isFinite }, {});
+  const plan = planMessages<T, Message>(OWNER, { ...shared, finite: isComplete }, {});
   const decoder = new Decoder({ projection: plan.projection, time: plan.timeStyle, format, records });
   const reading = {
     urls: list,
     connection,
     decoder,
     hasEventTime: plan.timing.eventTime,
-    isFinite,
+    isComplete,
     listEveryMs,
     ascending,
   };
   return {
     settings: { connector: "s3", ...plan.settings, ...(records !== undefined && { records }) },
-    finite: isFinite,
-    mayEnd: plan.mode === "follow",
+    finite: isComplete,
     timing: plan.timing,
     readsOnce: true,
     open(context): Promise<SourceReader<T>> {

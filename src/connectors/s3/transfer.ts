@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { MillraceError } from "../../model/errors.js";
-import type { Bucket, ListedObject, ListPage, ListRequest } from "./bucket.js";
+import type { ListedObject, ListPage, ListRequest, S3Bucket } from "./bucket.js";
 
 /** Makes a request again until it succeeds, for as long as its maker sees fit. */
 export type Retry = <R>(attempt: () => Promise<R>) => Promise<R>;
@@ -10,7 +10,7 @@ const RANGE_BYTES = 4 << 20;
 const FIRST_PART_BYTES = 8 << 20;
 const PARTS_OF_A_SIZE = 1000;
 
-export async function* listPages(bucket: Bucket, request: ListRequest, retry: Retry): AsyncGenerator<ListPage> {
+export async function* listPages(bucket: S3Bucket, request: ListRequest, retry: Retry): AsyncGenerator<ListPage> {
   let next: string | undefined;
   do {
     const page = await retry(() => bucket.list(request, next));
@@ -24,7 +24,7 @@ export async function* listPages(bucket: Bucket, request: ListRequest, retry: Re
  * slow reader, and one that breaks costs only its range.
  */
 export async function* download(
-  bucket: Bucket,
+  bucket: S3Bucket,
   object: ListedObject,
   offset: number,
   retry: Retry,
@@ -47,7 +47,7 @@ export async function* download(
 
 /** The object appears whole or not at all, so not if `chunks` throws. One part is sent while the next fills. */
 export async function upload(
-  bucket: Bucket,
+  bucket: S3Bucket,
   key: string,
   chunks: AsyncIterable<Uint8Array>,
   retry: Retry,
