@@ -48,7 +48,7 @@ export function addClusterFlags(command: Command): Command {
 }
 
 /** Undefined without `--cluster`. */
-export function clusterOptionsOf(flags: ClusterFlags): Omit<ClusterOptions, "patienceMs"> | undefined {
+export function clusterOptionsOf(flags: ClusterFlags): ClusterOptions | undefined {
   const { cluster: url, advertise, workerName, lease, standby, snapshots, snapshotEvery } = flags;
   if (url === undefined) {
     const others = { advertise, "worker-name": workerName, lease, standby, snapshots, "snapshot-every": snapshotEvery };

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { addClusterFlags, jobFlag } from "./cluster-flags.js";
 import { flag, repeatedFlag } from "./flags.js";
 import { addJobAddressFlags, addSecurityFlags } from "./job-address.js";
 import { retryFlag } from "./job-client.js";
@@ -42,8 +43,9 @@ export function addLogCommand(program: Command): void {
     .addHelpText("after", HELP);
 
   const serve = subcommand(log, "serve", "serve the logs in a folder")
-    .addOption(flag("--state <dir>", "where the logs are kept").makeOptionMandatory())
+    .addOption(flag("--state <dir>", "where the logs are kept"))
     .addOption(flag("--listen <host:port>", "serve gRPC here (default: any free port on 127.0.0.1)"));
+  addClusterFlags(serve).addOption(jobFlag("what the cluster calls these logs (default: logs)"));
   addSecurityFlags(serve).action(async (flags) => (await import("./log-serve.js")).serveLogs(flags));
 
   caller(log, "create <log>", "make a log", [

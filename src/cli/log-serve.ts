@@ -1,21 +1,37 @@
+import { once } from "node:events";
+import { printWarning } from "../runtime/conduct.js";
 import { ANY_LOOPBACK_PORT } from "../runtime/listening.js";
 import { startLogServer } from "../runtime/log-server.js";
-import { letHeapGrow } from "./exit.js";
+import { type ClusterFlags, clusterOptionsOf } from "./cluster-flags.js";
+import { letHeapGrow, usageError } from "./exit.js";
 import { type SecurityFlags, securityFrom } from "./job-address.js";
 
-interface ServeFlags extends SecurityFlags {
-  readonly state: string;
+interface ServeFlags extends SecurityFlags, ClusterFlags {
+  readonly state?: string;
+  readonly job?: string;
   readonly listen?: string;
 }
 
 /** Serves until SIGINT or SIGTERM, or until a commit fails. */
 export async function serveLogs(flags: ServeFlags): Promise<void> {
-  const { state, listen = ANY_LOOPBACK_PORT } = flags;
-  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
-  const server = await startLogServer({ state, listen, security: securityFrom(flags) });
-  process.stderr.write(`Serving the logs in ${state} at ${server.address}\n`);
-  // The heap is small, and the buffers that pass through count as its growth: it would be collected every 10 MB.
-  letHeapGrow(1000);
+  const { state, job = "logs", listen = ANY_LOOPBACK_PORT } = flags;
+  const [cluster, security] = [clusterOptionsOf(flags), securityFrom(flags)];
+  const stopping = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stopping.abort());
+  const stopped = once(stopping.signal, "abort");
+  const onListening = (address: string): void => {
+    process.stderr.write(`Serving the logs in ${cluster ? "the cluster" : state} at ${address}\n`);
+    // The heap is small, and the buffers that pass through count as its growth: it would be collected every 10 MB.
+    letHeapGrow(1000);
+  };
+  if (cluster) {
+    const { serveLogsInCluster } = await import("../runtime/cluster/logs-in-cluster.js");
+    const options = { state, listen, security, onListening, signal: stopping.signal, onWarning: printWarning };
+    return serveLogsInCluster(job, cluster, options);
+  }
+  if (state === undefined) throw usageError("say where the logs are kept, with --state DIR or --cluster URL");
+  const server = await startLogServer({ state, listen, security });
+  onListening(server.address);
   try {
     await Promise.race([stopped, server.failure.then((error) => Promise.reject(error))]);
   } finally {

@@ -3,6 +3,7 @@ import { groupService } from "../rpc/log/group-service.js";
 import { logService } from "../rpc/log/service.js";
 import type { Security } from "../rpc/security.js";
 import { startServer } from "../rpc/server.js";
+import type { CompactingStore } from "../state/store.js";
 import { postAddress } from "./listening.js";
 import { openLogFolder } from "./log-folder.js";
 import { systemClock } from "./system-clock.js";
@@ -22,25 +23,39 @@ export interface LogServer {
 
 /** Serves the logs in a folder. */
 export async function startLogServer({ state, listen, security }: LogServerOptions): Promise<LogServer> {
-  /** Whatever has been opened, to be closed in reverse. */
-  const closers: (() => Promise<void>)[] = [];
+  const folder = await openLogFolder(state);
+  let server: LogServer | undefined;
   const close = async (): Promise<void> => {
-    const closeLast = closers.pop();
-    if (closeLast) await closeLast().finally(close);
+    try {
+      if (server) await postAddress(folder.path, undefined).finally(server.close);
+    } finally {
+      await folder.close();
+    }
   };
   try {
-    const folder = await openLogFolder(state);
-    closers.push(folder.close);
-    const logs = new Logs(folder.store, systemClock);
-    closers.push(() => logs.stop());
-    const services = [logService(logs), groupService(logs)];
-    const server = await startServer({ listen, security, services });
-    closers.push(server.close, () => postAddress(folder.path, undefined));
+    server = await serveStore(folder.store, { listen, security });
     await postAddress(folder.path, server.address);
     let closing: Promise<void> | undefined;
-    return { address: server.address, failure: logs.loop.failure, close: () => (closing ??= close()) };
+    return { ...server, close: () => (closing ??= close()) };
   } catch (error) {
     await close();
+    throw error;
+  }
+}
+
+/** Serves the logs in a store, which it leaves open. */
+export async function serveStore(
+  store: CompactingStore,
+  endpoint: Omit<LogServerOptions, "state">,
+): Promise<LogServer> {
+  const logs = new Logs(store, systemClock);
+  try {
+    const server = await startServer({ ...endpoint, services: [logService(logs), groupService(logs)] });
+    let closing: Promise<void> | undefined;
+    const close = (): Promise<void> => (closing ??= server.close().finally(() => logs.stop()));
+    return { address: server.address, failure: logs.loop.failure, close };
+  } catch (error) {
+    await logs.stop();
     throw error;
   }
 }

@@ -2,7 +2,7 @@ import { MillraceError } from "../../model/errors.js";
 import { decodeValue } from "../../state/codec/decoder.js";
 import { encodeValue } from "../../state/codec/encoder.js";
 import { LOG_POSITION_KEY } from "../../state/row-keys.js";
-import type { RowChange, SnapshotStore } from "../../state/store.js";
+import type { CompactingStore, RowChange, SnapshotStore } from "../../state/store.js";
 import { type CommitLog, LOG_START, type Position, type StoredSnapshot } from "./commit-log.js";
 import { decodeEntry, positionAfter } from "./entry.js";
 import { damagedSnapshot, readSnapshot, type SnapshotShelf } from "./snapshots.js";
@@ -10,10 +10,12 @@ import { damagedSnapshot, readSnapshot, type SnapshotShelf } from "./snapshots.j
 /** In place of a position, while a snapshot is being loaded. */
 const HALF_BUILT = "half built";
 
+export type CopyStore = SnapshotStore & CompactingStore;
+
 /** Where a host keeps its copies. Nothing on it is the only copy of anything. */
 export interface Disk {
   /** Gives an empty store if it has none for the shard, or a damaged one. */
-  open(shard: string): Promise<SnapshotStore>;
+  open(shard: string): Promise<CopyStore>;
   /** Precondition: it is not open. */
   discard(shard: string): Promise<void>;
 }
@@ -26,7 +28,7 @@ export interface Original extends SnapshotShelf {
 /** A shard's rows on one host, as of some position in its log. It is never ahead of the log. */
 export class Copy {
   readonly shard: string;
-  store!: SnapshotStore;
+  store!: CopyStore;
   position = LOG_START;
   /** The log's latest, when it was last read. */
   snapshot: StoredSnapshot | undefined;

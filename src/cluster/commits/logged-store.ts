@@ -1,7 +1,7 @@
 import { LOG_POSITION_KEY } from "../../state/row-keys.js";
-import type { Row, RowChange, Snapshot, SnapshotStore } from "../../state/store.js";
+import type { Row, RowChange, Snapshot } from "../../state/store.js";
 import { type Lease, LOG_START } from "./commit-log.js";
-import type { Copy, Original } from "./copy.js";
+import type { Copy, CopyStore, Original } from "./copy.js";
 import { encodeEntry, positionAfter } from "./entry.js";
 import { writeSnapshot } from "./snapshots.js";
 
@@ -19,7 +19,7 @@ export interface Logging extends Original {
  * A shard's store in a cluster. A commit goes to the log first, and counts from then on, whatever becomes of this
  * host. So an owner that has been replaced can commit nothing, and therefore send and acknowledge nothing new.
  */
-export class LoggedStore implements SnapshotStore {
+export class LoggedStore implements CopyStore {
   readonly #copy: Copy;
   readonly #lease: Lease;
   readonly #logging: Logging;
@@ -61,6 +61,10 @@ export class LoggedStore implements SnapshotStore {
 
   async rows(from: Uint8Array, to: Uint8Array): Promise<Row[]> {
     return (await this.#copy.store.rows(from, to)).filter(({ key }) => isShardsOwn(key));
+  }
+
+  compact(from: Uint8Array, to: Uint8Array): Promise<void> {
+    return this.#copy.store.compact(from, to);
   }
 
   snapshot(): Snapshot {

@@ -1,11 +1,11 @@
-import type { SnapshotStore } from "../../state/store.js";
 import type { ShardLoad } from "../autoscale/load.js";
+import type { CopyStore } from "../commits/copy.js";
 import type { JobEntry, ShardEntry } from "./registry.js";
 
 /** What a worker does with a shard that it owns. */
 export interface Tenant<Definition> {
   /** The store is up to date, and the tenancy's alone. It must not be closed. */
-  start(shard: ShardEntry, store: SnapshotStore, job: JobEntry<Definition>): Promise<Tenancy>;
+  start(shard: ShardEntry, store: CopyStore, job: JobEntry<Definition>): Promise<Tenancy>;
 }
 
 export interface Tenancy {

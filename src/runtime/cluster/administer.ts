@@ -17,7 +17,7 @@ import { readManifest } from "../manifest.js";
 import { restoreFolder } from "../restore.js";
 import { checkIn, checkOut } from "./checkout.js";
 import { ClusterJob } from "./cluster-job.js";
-import { codeOf, newShardsOf } from "./definition.js";
+import { codeOf, LOGS_CODE, newShardsOf } from "./definition.js";
 
 /** How long a command waits for one answer. */
 const PATIENCE_MS = 20_000;
@@ -69,6 +69,9 @@ export class Cluster {
   /** The bytes of a backup. The job is not held up, and no worker takes part. */
   async backup(name: string | undefined): Promise<AsyncGenerator<Uint8Array>> {
     const [job, folder] = [await this.job(name), await this.#scratchFolder()];
+    if ((await job.view()).job.code === LOGS_CODE) {
+      throw new MillraceError("FIX_USAGE", 'that job is a set of logs; copy one with "millrace log archive"');
+    }
     await checkOut(job, { ...job.stores, persist: (request) => request() }, folder);
     return backupOfFolders([folder]);
   }

@@ -12,6 +12,9 @@ export interface ClusterOptions {
   /** An `s3://` URL, for a new job. */
   readonly snapshots?: string | undefined;
   readonly snapshotEveryBytes: number;
+}
+
+export interface WorkerOptions extends ClusterOptions {
   /** How long a shard must be behind for autoscaling to split it. */
   readonly patienceMs: number;
 }

@@ -14,6 +14,9 @@ export interface JobDefinition {
   readonly generation?: string | undefined;
 }
 
+/** The `code` of a job that is a set of logs, and has no manifest. It names their stored format. */
+export const LOGS_CODE = "logs 1";
+
 /** What workers must agree on: stages, settings, versions and nodes. Handlers and the number of shards may differ. */
 export function codeOf({ pipeline, guarantee, sharding, stages }: Manifest): string {
   const described = stages.map(({ name, kind, settings, inputs, place, version, keyVersion, handlers }) => {

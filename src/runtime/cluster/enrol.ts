@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import type { View } from "../../cluster/members/registry.js";
 import { Outage, persistUntil } from "../../cluster/outage.js";
 import type { ClusterDatabase } from "../../cluster/postgres/database.js";
-import { createJob, listJobs, setStandbys } from "../../cluster/postgres/jobs.js";
+import { createJob, listJobs, type NewJob, setStandbys } from "../../cluster/postgres/jobs.js";
 import { migrate } from "../../cluster/postgres/schema.js";
 import { pin } from "../../cluster/postgres/shards.js";
 import { MillraceError } from "../../model/errors.js";
@@ -11,7 +11,7 @@ import { systemClock } from "../system-clock.js";
 import { manifestFor, type Undertaking } from "../undertaking.js";
 import { ClusterJob } from "./cluster-job.js";
 import type { ClusterOptions } from "./cluster-options.js";
-import { codeOf, type JobDefinition, newShardsOf, pinnedShards } from "./definition.js";
+import { codeOf, type JobDefinition, LOGS_CODE, newShardsOf, pinnedShards } from "./definition.js";
 
 export interface Enrolment {
   readonly job: ClusterJob;
@@ -21,44 +21,69 @@ export interface Enrolment {
   readonly code: string;
 }
 
-/** Finds the pipeline's job by its name, or makes it. It waits for a database that is away, until `signal` aborts. */
+interface Patience {
+  /** Ends the wait for a database that is away. */
+  readonly signal: AbortSignal;
+  warn(message: string): void;
+}
+
+/** Finds the pipeline's job by its name, or makes it. */
 export async function enrol(
   database: ClusterDatabase,
   undertaking: Undertaking,
-  { snapshots, standby }: ClusterOptions,
-  { signal, warn }: { readonly signal: AbortSignal; warn(message: string): void },
+  cluster: ClusterOptions,
+  patience: Patience,
 ): Promise<Enrolment> {
-  const { pool } = database;
   const { topology, workers } = undertaking;
   const { name } = topology;
   const manifest = manifestFor(undertaking, randomUUID());
   const code = codeOf(manifest);
   const shards = newShardsOf(manifest, pinnedShards(manifest, topology), hostname());
-  let hasWarned = false;
+  const fresh = { id: manifest.jobId, name, code, shards, definition: { manifest, snapshots: cluster.snapshots } };
+  const { job, view } = await findOrCreateJob(database, fresh, cluster, patience);
+  if (view.job.code === LOGS_CODE) {
+    throw new MillraceError("USE_OTHER_STATE", `the cluster's job "${name}" is a set of logs; rename the pipeline`);
+  }
+  const stored = view.job.definition.manifest;
+  if (view.job.code === code) {
+    // A restore cannot tell from a backup which stages use files.
+    const pinned = pinnedShards(stored, topology);
+    await job.original(patience.signal).persist(() => pin(job.pool, job.id, pinned, hostname()));
+  }
+  if (workers !== undefined && workers !== stored.workers) {
+    patience.warn(
+      `--workers applies to a new job, so this one keeps its shards; "millrace scale ${workers}" changes them`,
+    );
+  }
+  return { job, view, code };
+}
 
-  const attempt = async (): Promise<Enrolment> => {
+export function findOrCreateJob(
+  database: ClusterDatabase,
+  fresh: NewJob,
+  { snapshots, standby }: ClusterOptions,
+  { signal, warn }: Patience,
+): Promise<Omit<Enrolment, "code">> {
+  const { pool } = database;
+  const attempt = async (): Promise<Omit<Enrolment, "code">> => {
     await migrate(pool);
-    await createJob(pool, { id: manifest.jobId, name, definition: { manifest, snapshots }, code, shards });
-    const job = await ClusterJob.open(database, (await listJobs(pool)).get(name) ?? manifest.jobId, warn);
+    await createJob(pool, fresh);
+    const job = await ClusterJob.open(database, (await listJobs(pool)).get(fresh.name) ?? fresh.id, warn);
     const view = await job.view();
-    const stored = view.job.definition;
     if (view.shards.every(({ isDraft }) => isDraft)) {
-      const wayOut = 'Wait for it, or run "millrace cluster remove" and begin again';
+      const problem = `a restore or removal of the job "${fresh.name}" has not finished`;
       throw new MillraceError(
         "STOP_OTHER_RUN",
-        `a restore or removal of the job "${name}" has not finished. ${wayOut}`,
+        `${problem}. Wait for it, or run "millrace cluster remove" and begin again`,
       );
     }
-    if (view.job.code === code) await pin(pool, job.id, pinnedShards(stored.manifest, topology), hostname());
     await setStandbys(pool, job.id, standby);
-    if (snapshots !== stored.snapshots) {
-      warn(`the job keeps its snapshots in ${stored.snapshots ?? "the database"}; --snapshots applies to a new job`);
-    }
-    if (workers !== undefined && workers !== stored.manifest.workers) {
-      warn(`the job keeps its shards, since --workers applies to a new job; "millrace scale ${workers}" changes them`);
-    }
-    return { job, view, code };
+    const kept = view.job.definition.snapshots;
+    if (snapshots !== kept)
+      warn(`--snapshots applies to a new job, and this one keeps them in ${kept ?? "the database"}`);
+    return { job, view };
   };
+  let hasWarned = false;
   const tell = (error: unknown): never => {
     if (error instanceof Outage && !hasWarned)
       warn(`waiting for the cluster's database ${pool.url} (${error.message})`);

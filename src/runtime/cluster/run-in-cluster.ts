@@ -4,7 +4,7 @@ import { printWarning } from "../conduct.js";
 import type { JobReport } from "../report.js";
 import type { RunOptions } from "../run-options.js";
 import type { Undertaking } from "../undertaking.js";
-import type { ClusterOptions } from "./cluster-options.js";
+import type { WorkerOptions } from "./cluster-options.js";
 import { type Enrolment, enrol } from "./enrol.js";
 import { planClusterUpgrade } from "./upgrade-job.js";
 import { work } from "./work.js";
@@ -13,7 +13,7 @@ import { openWorkerFolder, type WorkerFolder } from "./worker-folder.js";
 /** Runs one worker of a cluster, until the job's input ends, or `options.signal` has it hand its shards over. */
 export async function runInCluster(
   undertaking: Undertaking,
-  cluster: ClusterOptions,
+  cluster: WorkerOptions,
   options: RunOptions,
 ): Promise<JobReport> {
   const { state, signal = new AbortController().signal, onWarning: warn = printWarning } = options;

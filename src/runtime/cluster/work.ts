@@ -14,11 +14,12 @@ import { ANY_LOOPBACK_PORT, postAddress } from "../listening.js";
 import { Resharder } from "../moves/resharder.js";
 import { PipeWatch } from "../pipe-watch.js";
 import type { RunOptions } from "../run-options.js";
+import { secured } from "../secured.js";
 import { systemClock as clock } from "../system-clock.js";
 import { trackerFor } from "../tracker-for.js";
 import type { Undertaking } from "../undertaking.js";
 import { advertisedAddress } from "./advertised-address.js";
-import type { ClusterOptions } from "./cluster-options.js";
+import type { WorkerOptions } from "./cluster-options.js";
 import type { Enrolment } from "./enrol.js";
 import { controlThroughLeader, openMoves, sweepWhenLeading } from "./leader-chores.js";
 import { patientNetwork } from "./patient-network.js";
@@ -31,7 +32,7 @@ import type { Workplace } from "./workplace.js";
 
 export interface Engagement {
   readonly undertaking: Undertaking;
-  readonly cluster: ClusterOptions;
+  readonly cluster: WorkerOptions;
   readonly enrolment: Enrolment;
   readonly folder: WorkerFolder;
 }
@@ -83,13 +84,13 @@ export async function work(engagement: Engagement, options: WorkOptions): Promis
 
 async function tenantOf(
   { undertaking, job, warn }: Workplace,
-  { leaseMs, patienceMs }: ClusterOptions,
+  { leaseMs, patienceMs }: WorkerOptions,
   network: Network,
-  { cacheBytes = DEFAULT_LIMITS.cacheBytes, signal }: WorkOptions,
+  { cacheBytes = DEFAULT_LIMITS.cacheBytes, security = {}, signal }: WorkOptions,
 ): Promise<ShardTenant> {
   const { topology, isolate, bounds } = undertaking;
   const { persist } = job.original(signal);
-  const watch = new PipeWatch(topology);
+  const watch = new PipeWatch(secured(topology, security));
   return new ShardTenant({
     ...{ isolate, clock, warn },
     topology: watch.topology,

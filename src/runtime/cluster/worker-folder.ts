@@ -3,13 +3,12 @@ import { existsSync } from "node:fs";
 import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Disk } from "../../cluster/commits/copy.js";
+import type { CopyStore, Disk } from "../../cluster/commits/copy.js";
 import { MillraceError } from "../../model/errors.js";
 import { DRAFT_SUFFIX, makeFolder, replaceFile } from "../../state/level/durable-files.js";
 import { stateFailure } from "../../state/level/failures.js";
 import { takeLock } from "../../state/level/folder-lock.js";
 import { createLevelStore, openLevelStore, witnessedCommit } from "../../state/level/level-store.js";
-import type { SnapshotStore } from "../../state/store.js";
 import { CLUTTER, MANIFEST_FILE } from "../folder-layout.js";
 
 // The state folder of a cluster's worker. All of it can be rebuilt from the database.
@@ -81,7 +80,7 @@ export async function openWorkerFolder(
 
 export function diskIn(pathOf: (shard: string) => string, warn?: (message: string) => void): Disk {
   const discard = (shard: string): Promise<void> => rm(pathOf(shard), { recursive: true, force: true });
-  const open = async (shard: string): Promise<SnapshotStore> => {
+  const open = async (shard: string): Promise<CopyStore> => {
     const path = pathOf(shard);
     try {
       if (witnessedCommit(path) !== undefined) return await openLevelStore(path);
