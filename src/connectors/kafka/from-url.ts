@@ -3,14 +3,13 @@ import type { Source } from "../../model/source.js";
 import { maskUrl } from "../kit/secrets.js";
 import type { MessageSourceOptions } from "../kit/source-options.js";
 import { misuse } from "../option-names.js";
+import { instantIn } from "../url-instant.js";
 import type { KafkaAccess } from "./cluster.js";
 import { type KafkaSinkOptions, kafkaSink } from "./sink.js";
 import { type KafkaSourceOptions, kafkaSource } from "./source.js";
 
 const FORM = /^kafka:\/\/([^/?@]+)\/([^/?]+)(?:\?(.*))?$/is;
 const ACCESS = ["tls", "ca", "cert", "key", "sasl"];
-/** With its offset, since no time is read in the machine's zone. A `+` in a query arrives as a space. */
-const INSTANT = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+ ]\d\d:\d\d))?$/;
 
 /** `kafka://BROKERS/TOPICS?from=latest&group=NAME`. The login comes from the environment. */
 export function kafkaSourceFromUrl<T>(url: string, options: MessageSourceOptions<T>): Source<T> {
@@ -90,10 +89,8 @@ class KafkaUrl {
   start(): KafkaSourceOptions["from"] {
     const from = this.text("from");
     if (from === undefined || from === "earliest" || from === "latest") return from;
-    const [, day] = INSTANT.exec(from) ?? [];
-    const time = Date.parse(from.replace(" ", "+"));
-    // `Date` would take February 30 for a day in March.
-    if (day && !Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return { time };
+    const time = instantIn(from);
+    if (time !== undefined) return { time };
     throw misuse(this.#shown, '"from" must be earliest, latest, or a time such as 2026-03-01T00:00:00Z');
   }
 }

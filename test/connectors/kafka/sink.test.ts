@@ -114,7 +114,7 @@ test("a run that was replaced while it stalled is fenced, and stops", async () =
 test("another job of the same name is refused, and the one that is running goes on", async () => {
   const [kafka, state] = [new ModelKafka(), tempFolder()];
   await writing(range(0, 10), kafka.sink(), state).done;
-  let refusal;
+  let refusal = null;
   once(kafka, "sent", async () => (refusal = await writing([99], kafka.sink()).done));
   expect(await writing(range(0, 20), kafka.sink(), state).done).toBeUndefined();
   expect(refusal.message).toContain("which this job did not write");

@@ -8,6 +8,8 @@ const PACKAGE = "@confluentinc/kafka-javascript";
 export interface NativeError {
   readonly code?: number;
   readonly message: string;
+  /** `"kafka"` or `"local"`, except when a producer cannot be made: it then holds the start of the message. */
+  readonly origin?: string;
   readonly isRetriable?: boolean;
 }
 

@@ -72,10 +72,14 @@ export class Connection<Native extends NativeClient> {
   }
 
   async open(topic: string): Promise<void> {
+    let refusal: string | undefined;
     await this.call<Metadata>((done) =>
-      this.native.connect({ topic, allTopics: false, timeout: CALL_TIMEOUT_MS }, done),
-    ).catch((failure: NativeFailure) => {
-      throw failure.code === CODES.state ? this.#misconfigured(failure) : failure;
+      this.native.connect({ topic, allTopics: false, timeout: CALL_TIMEOUT_MS }, (error, metadata) => {
+        refusal = error ? settingsFault(error) : undefined;
+        done(error, metadata);
+      }),
+    ).catch((failure: unknown) => {
+      throw refusal === undefined ? failure : this.#misconfigured(refusal);
     });
   }
 
@@ -122,4 +126,10 @@ export class Connection<Native extends NativeClient> {
   #misconfigured(cause: unknown): MillraceError {
     return this.#secrets.error("FIX_USAGE", "the Kafka client refuses its settings", cause);
   }
+}
+
+/** Some settings are checked only as the client connects. */
+function settingsFault({ code, origin = "local", message }: NativeError): string | undefined {
+  if (origin === "unknown" || code === CODES.state) return message;
+  return origin === "local" || origin === "kafka" ? undefined : `${origin}: ${message}`;
 }

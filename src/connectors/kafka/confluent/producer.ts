@@ -5,6 +5,10 @@ import { CALL_TIMEOUT_MS, CODES, type Connection, type NativeFailure } from "./c
 /** A step is given up after about as long as Kafka keeps a transaction open. */
 const MAX_RESUMES = 12;
 
+/** An empty buffer has no address, which the binding takes for null: an empty value would become a tombstone. */
+const EMPTY = Buffer.alloc(1).subarray(0, 0);
+const addressed = (bytes: Buffer | null): Buffer | null => (bytes?.length === 0 ? EMPTY : bytes);
+
 export class ConfluentProducer implements Producer {
   readonly #topic: string;
   readonly #writer: Connection<NativeProducer>;
@@ -44,7 +48,7 @@ export class ConfluentProducer implements Producer {
     await this.#writer.callAtOnce((done) => native.beginTransaction(done));
     try {
       for (const { key, value, timestamp, headers } of messages) {
-        native.produce(topic, null, value, key, timestamp, undefined, headers);
+        native.produce(topic, null, addressed(value), addressed(key), timestamp, undefined, headers);
       }
     } catch (error) {
       await this.#abort();
