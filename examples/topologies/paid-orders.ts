@@ -1,5 +1,6 @@
 // Two spouts, a filter on each, and a join: every real order with its settled payment. One that finds no partner is
-// replayed, and after its last try is written to unmatched-orders.ndjson or unmatched-payments.ndjson.
+// replayed, and after its last try is written to unmatched-orders.ndjson or unmatched-payments.ndjson. After a
+// crash, those may also have one whose result was written, if only its partner had been acknowledged.
 //
 //   millrace run examples/topologies/paid-orders.ts --state state
 import { fileSink, fileSource } from "millrace";

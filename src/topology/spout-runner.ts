@@ -15,6 +15,8 @@ export interface SpoutPlace {
   readonly index: number;
   readonly count: number;
   readonly resumeAfter: unknown;
+  /** Shared by the spout's tasks on one shard: how many there are, and how many messages they have pending. */
+  readonly team: { size: number; pendingCount: number };
 }
 
 /** One task of a user's spout: calls `next` for as much as the engine is likely to take, and makes batches of it. */
@@ -68,7 +70,8 @@ export class SpoutRunner {
 
   /** Reads ahead in proportion to what is pending, since a message that waits here may be timing out at its queue. */
   #fill(): void {
-    const wanted = Math.min(MAX_BATCH_MESSAGES, 1 + (this.#pendingCount >> 1));
+    const { size, pendingCount } = this.#place.team;
+    const wanted = Math.min(MAX_BATCH_MESSAGES, 1 + Math.floor(pendingCount / (2 * size)));
     try {
       this.#spout ??= this.#begin();
       while (this.#values.length < wanted && !this.#isWaiting && !this.#hasEnded && !this.#failure) {
@@ -136,11 +139,12 @@ export class SpoutRunner {
 
   #takeBatch(): SourceBatch<unknown> {
     const [values, ids] = [this.#values, this.#ids];
-    const { name, index: task } = this.#place;
+    const { name, index: task, team } = this.#place;
     const spout = this.#spout!;
     this.#values = [];
     this.#ids = [];
     this.#pendingCount += values.length;
+    team.pendingCount += values.length;
     let isTracked = false;
     const acked = (index: number): void => {
       isTracked = true;
@@ -165,6 +169,7 @@ export class SpoutRunner {
   }
 
   #settle(): void {
+    this.#place.team.pendingCount--;
     if (--this.#pendingCount === 0 && this.#hasEnded) this.#wake();
   }
 

@@ -20,10 +20,12 @@ function readerOf(
   { share, positions, wake }: SourceContext,
 ): SourceReader<unknown> {
   const runners = new Map<string, SpoutRunner>();
+  const team = { size: 0, pendingCount: 0 };
   for (let index = 0; index < count; index++) {
     const partition = `task ${index}`;
     if (!share.takes(partition, index)) continue;
-    const place = { name, index, count, resumeAfter: positions.get(partition) };
+    const place = { name, index, count, resumeAfter: positions.get(partition), team };
+    team.size++;
     runners.set(partition, new SpoutRunner(place, start, wake));
   }
   const partitions = [...runners.keys()];
