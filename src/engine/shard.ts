@@ -191,7 +191,10 @@ export class Shard {
     const isFirst = this.#sealed.epoch < identity.epoch;
     const hasChanged = budget.spent > 0 || cache.hasChanges || this.#hasMoved() || tracker?.hasNews;
     const mustFile = this.#isLight && this.#sealed.journal.first < this.#sealed.journal.next;
-    if (!isFirst && !hasChanged && !mustFile && !this.reader.hasAsked && !(tidy && this.untidy)) return undefined;
+    if (!isFirst && !hasChanged && !mustFile && !this.reader.hasAsked && !(tidy && this.untidy)) {
+      if (this.#expectsNothing) for (const sink of this.#sinks) sink.press();
+      return undefined;
+    }
 
     const turn: Turn = { changes: [], afterCommit: [] };
     const commit = this.#sealed.commit + 1;
@@ -269,6 +272,11 @@ export class Shard {
   /** A stage with a full backlog or outbox of its own takes no input, but is not blocked. */
   #takesInput(stage: RunningStage): boolean {
     return !this.#isBlocked(stage) && !("full" in stage && stage.full);
+  }
+
+  /** A shard that others feed cannot tell. */
+  get #expectsNothing(): boolean {
+    return this.#wiring.inlets.length === 0 && this.sourcesExhausted && this.#calling.every((stage) => stage.drained);
   }
 
   #hasMoved(): boolean {

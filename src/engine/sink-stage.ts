@@ -136,9 +136,9 @@ export class SinkStage implements BundleTarget {
     const hasBatches = this.outbox.endTurn(turn);
     if (hasBatches) turn.afterCommit.push(() => void this.flush());
     if (hasBatches || this.outbox.untidy) this.#storePositions();
-    if (writer.onCommit) {
+    if (writer.nudge) {
       const hasEnded = this.#input.watermark === ENDED;
-      turn.afterCommit.push(() => writer.onCommit!(hasEnded || this.outbox.isFull(0)));
+      turn.afterCommit.push(() => writer.nudge!(hasEnded || this.outbox.isFull(0)));
     }
     this.letters.seal(turn);
     return { ...this.#head, received: this.#received, ...this.outputs.snapshot() };
@@ -148,6 +148,11 @@ export class SinkStage implements BundleTarget {
   flush(): Promise<void> {
     if (!this.#writing && this.#hasUnwritten) this.#writing = this.#writeAll();
     return this.#writing ?? Promise.resolve();
+  }
+
+  /** Nothing more will come in this run, though the input may not have ended. */
+  press(): void {
+    this.#writer!.nudge?.(true);
   }
 
   /** From now on, a destination that is out of reach is not waited for. */

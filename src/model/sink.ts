@@ -26,7 +26,7 @@ export interface Sink<T> {
   readonly usesHost?: boolean;
   /** It can go on after committed batches were lost. Under the weaker guarantees, its batches are then not stored. */
   readonly survivesLoss?: boolean;
-  /** Its writer holds batches back to gather more, and so has to learn when the input has ended: see `onCommit`. */
+  /** Its writer holds batches back to gather more, and so has to learn when the input has ended: see `nudge`. */
   readonly lingers?: boolean;
 }
 
@@ -91,8 +91,8 @@ export interface SinkWriter<T> {
   seal(): Uint8Array | undefined;
   /** Writes committed batches, which follow those written before, and resolves once they are durable. */
   write(batches: readonly SealedBatch[], backlog: SinkBacklog): Promise<void>;
-  /** A turn has been committed. `isPressed` when no more can come until what is stored has been written. */
-  onCommit?(isPressed: boolean): void;
+  /** Called after each commit, and at rest. `isPressed` when no more can come until what is stored has been written. */
+  nudge?(isPressed: boolean): void;
   /** The shard is stopping: rather than wait for its destination, `write` is to reject with `LEFT_UNWRITTEN`. */
   hurry?(): void;
   close(): Promise<void>;

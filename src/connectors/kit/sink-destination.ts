@@ -49,7 +49,7 @@ export interface Destination<Prepared = undefined> {
 }
 
 export interface DestinationContext {
-  /** `PIPELINE/STAGE`. */
+  /** `PIPELINE/STAGE`, as it was before any rename. */
   readonly name: string;
   /** Sixteen random hex digits, the same for the life of the sink's state. With a batch id it is unique anywhere. */
   readonly writerId: string;

@@ -17,6 +17,7 @@ export interface PiecePosition {
 export const NO_PIECE: PiecePosition = { id: 0, firstId: 0, timeMs: 0, isLast: true };
 
 interface History {
+  readonly firstName: string;
   readonly writerId: string;
   /** Ids that the job has leapt over, both ends excluded: first those before its start, then those between its runs. */
   readonly leaps: readonly (readonly [from: number, to: number])[];
@@ -36,6 +37,8 @@ const NEW_OUTPUTS = "restore a backup with --new-outputs, and give the sink an e
 export class BatchIds {
   /** Random, and the same for the life of the sink's state. */
   readonly writerId: string;
+  /** The destination goes on knowing a renamed sink by this. */
+  readonly firstName: string;
   readonly #name: string;
   readonly #history: History;
   /** The destination has said that it holds everything up to here. */
@@ -51,6 +54,7 @@ export class BatchIds {
     this.#history = this.#leap(state.get(HISTORY) as History | undefined, written, restoration?.outputs === "new");
     state.set(HISTORY, this.#history);
     this.writerId = this.#history.writerId;
+    this.firstName = this.#history.firstName;
   }
 
   after(id: number): number {
@@ -90,8 +94,8 @@ export class BatchIds {
     const leaps = before?.leaps.filter(([from, to]) => from < this.#offered && (from === 0 || to > written)) ?? [];
     const to = Math.max(Date.now() * 1000 + randomInt(1000), this.#offered + 1);
     const emptyAt = mayBeEmpty ? this.#written : (before?.emptyAt ?? 0);
-    const writerId = before?.writerId ?? randomBytes(8).toString("hex");
-    return { writerId, leaps: [...leaps, [this.#offered, to]], emptyAt };
+    const { firstName = this.#name, writerId = randomBytes(8).toString("hex") } = before ?? {};
+    return { firstName, writerId, leaps: [...leaps, [this.#offered, to]], emptyAt };
   }
 
   #parse(stored: unknown): number {

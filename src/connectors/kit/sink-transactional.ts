@@ -11,7 +11,7 @@ import type { Batch, BatchLimits, DestinationContext, StoredBatchId } from "./si
  * lastBatchId: ({ name }) => redis.get(`batch:${name}`)
  */
 export interface SinkCall {
-  /** `PIPELINE/STAGE`: the name under which to store the batch id. */
+  /** `PIPELINE/STAGE`, as it was before any rename: the name under which to store the batch id. */
   readonly name: string;
   /** Aborted when the job stops and will wait no longer. */
   readonly signal: AbortSignal;

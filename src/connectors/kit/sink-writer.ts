@@ -26,7 +26,7 @@ export async function openBatchWriter<T, Prepared>(
   const { name, warn, restoration } = context;
   const ids = new BatchIds(context);
   const committed = (context.stored?.committed ?? NO_PIECE) as PiecePosition;
-  const destination = await plan.open({ name, warn, writerId: ids.writerId });
+  const destination = await plan.open({ name: ids.firstName, warn, writerId: ids.writerId });
   const writer = new BatchWriter(destination, new BatchCutter(encoder, ids, limits, committed), ids, limits, context);
   try {
     if (restoration && restoration.outputs !== "new" && !destination.lastBatchId) {
@@ -138,7 +138,7 @@ class BatchWriter<T, Prepared> implements SinkWriter<T> {
     }
   }
 
-  onCommit(isPressed: boolean): void {
+  nudge(isPressed: boolean): void {
     this.#isPressed = isPressed;
     this.#wake?.();
   }

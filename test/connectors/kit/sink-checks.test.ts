@@ -15,11 +15,12 @@ const onLedger = (makeSink) => () => {
 
 const SOUND = {
   transactionalSink: [onLedger((ledger) => ledger.sink())],
-  "transactionalSink with small batches that linger": [onLedger((ledger) => ledger.sink({ maxRecords: 4, linger: 5 }))],
-  "transactionalSink that looks within its transaction": [
+  "transactionalSink that lingers, and looks within its transaction": [
     onLedger((ledger) =>
       transactionalSink({
         commit: (id, records, batch) => batch.isCommitted(ledger.lastId) || ledger.commit(id, records, batch),
+        maxRecords: 4,
+        linger: 5,
       }),
     ),
   ],
