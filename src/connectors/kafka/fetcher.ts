@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { MillraceError } from "../../model/errors.js";
 import { type Consumed, type Consumer, type IncomingMessage, KafkaFailure, type PlaceOffset } from "./client.js";
 import { Lane, type Stretch } from "./lane.js";
 import { Watch } from "./watch.js";
@@ -62,9 +63,9 @@ export class Fetcher {
         this.#deal(consumed);
         restMs = consumed.messages.length > 0 ? 0 : Math.min(restMs + 1, LONGEST_REST_MS);
       } catch (failure) {
+        if (!(failure instanceof KafkaFailure && failure.kind === "position")) this.#failAll(failure);
         // The client does not say which partition it was.
-        const isOfPosition = failure instanceof KafkaFailure && failure.kind === "position";
-        if (!isOfPosition || !(await this.#watch.findsMissingOffset())) this.#failAll(failure);
+        else if (!(await this.#watch.findsMissingOffset())) this.#failAll(truncated(failure));
       }
       // Even with no rest, readers get their turn to ask for more.
       await (restMs > 0 ? sleep(restMs) : undefined);
@@ -102,6 +103,12 @@ export class Fetcher {
   #failAll(failure: unknown): void {
     for (const lane of this.#lanes) lane.fail(failure);
   }
+}
+
+function truncated({ message }: KafkaFailure): MillraceError {
+  const problem = `a Kafka partition no longer matches what this job has read of it (${message})`;
+  const cause = "a broker may have lost messages in an unclean leader election";
+  return new MillraceError("FIX_INPUT", `${problem}: ${cause}. Running the job again goes on from the same offsets`);
 }
 
 /** Messages come in long runs from one partition. */

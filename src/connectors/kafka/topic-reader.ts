@@ -53,7 +53,10 @@ class TopicReader implements SourceConnection<Position, IncomingMessage> {
     this.#context = context;
     this.#fetcher = new Fetcher(consumer, context.signal);
     this.#mirror = plan.group === undefined ? undefined : new Mirror(consumer);
-    for (const [name, { firstCount }] of context.positions) this.#firstCounts.set(placeOf(name).topic, firstCount);
+    for (const [name, position] of context.positions) {
+      this.#firstCounts.set(placeOf(name).topic, position.firstCount);
+      this.committed(name, position);
+    }
   }
 
   async partitions(): Promise<SourcePartition[]> {

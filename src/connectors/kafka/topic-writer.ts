@@ -3,7 +3,7 @@ import { MillraceError } from "../../model/errors.js";
 import type { SinkContext } from "../../model/sink.js";
 import type { Batch, Destination, Refusal } from "../kit/sink-destination.js";
 import type { PiecePosition } from "../kit/sink-ids.js";
-import { type KafkaClient, KafkaFailure, type Mark, type OutgoingMessage, type Producer } from "./client.js";
+import { type KafkaClient, KafkaFailure, type OutgoingMessage, type Producer } from "./client.js";
 import type { StoredMessage } from "./encode.js";
 
 const BATCH_HEADER = "millrace-batch";
@@ -113,7 +113,7 @@ export class TopicWriter implements Destination {
 
   async #transact(messages: readonly OutgoingMessage[], id: number): Promise<void> {
     if (!this.#producer) throw new KafkaFailure("passing", "the connection is closed");
-    await this.#producer.transact(messages, { offset: id, metadata: this.#run } satisfies Mark);
+    await this.#producer.transact(messages, { offset: id, metadata: this.#run });
     this.#lastId = id;
     this.#written = Math.max(this.#written, id);
     this.#markedMs = Date.now();
@@ -137,7 +137,7 @@ export class TopicWriter implements Destination {
         const error = `its message takes ${sizeBytes} bytes, and \`maxMessageBytes\` is ${maxMessageBytes}`;
         refusals.push({ index, error, value: storedValue });
       } else if (timestamp !== undefined && timestamp <= 0) {
-        refusals.push({ index, error: "Kafka takes no time before 1970 as a timestamp", value: storedValue });
+        refusals.push({ index, error: "a Kafka timestamp must be after 1970-01-01T00:00:00Z", value: storedValue });
       } else {
         const headers = own
           ? [...own.map(([name, bytes]) => ({ [name]: bufferOf(bytes) })), ...batchHeaders]

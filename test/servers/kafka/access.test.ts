@@ -67,6 +67,17 @@ describe("SASL", () => {
     await expectRoundTrip(await brokerWith(context, { account }, {}), access);
   });
 
+  test("a login that is cut short is tried again", async (context) => {
+    let cuts = 0;
+    const beforeReply = (name) => {
+      if (name === "saslAuthenticate" && cuts++ < 3) throw new Error("the broker restarts");
+    };
+    await expectRoundTrip(await brokerWith(context, { account, beforeReply }), {
+      sasl: { mechanism: "plain", ...account },
+    });
+    expect(cuts).toBeGreaterThan(3);
+  });
+
   test("a wrong password stops the job, and is not shown", async (context) => {
     const sasl = { mechanism: "plain", username: "ada", password: "hunter2-wrong" };
     await expectRefusal(await brokerWith(context, { account }), { sasl }, /Authentication fail/);

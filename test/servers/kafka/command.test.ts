@@ -67,13 +67,16 @@ describe.each(TRANSACTIONAL_BROKER)("on %s", (_, start) => {
     const command = `aggregate kafka://${address}/${input} ${FLAGS} --out kafka://${address}/${output} --keep-open`;
     let seconds = 0;
     for (const request of ["produce", "endTxn"]) {
-      await broker().send(input, recordsOf(seconds, (seconds += 100)));
+      seconds += 100;
+      await broker().send(input, recordsOf(seconds - 100, seconds));
       const { child, outcome } = startMillrace(command.replace("--keep-open", "--follow"), { cwd });
       if (server) {
         // The request has taken effect, and the job dies without its reply.
         let hasProduced = false;
-        server.beforeReply = (name) =>
-          (hasProduced ||= name === "produce") && name === request && child.kill("SIGKILL") && outcome;
+        server.beforeReply = (name) => {
+          hasProduced ||= name === "produce";
+          return hasProduced && name === request && child.kill("SIGKILL") && outcome;
+        };
       } else {
         await eventually(async () => (await broker().values(output)).length).toBeGreaterThan(seconds - 100);
         child.kill("SIGKILL");

@@ -185,10 +185,12 @@ export class ModelBroker {
     let isEmpty = true;
     const read = (topic, index, offset, maxBytes) => {
       const partition = this.model.partition(topic, index);
+      const batches = [];
       let room = maxBytes;
-      const batches = partition
-        .fetch(offset)
-        .filter(({ data }) => (room -= data?.length ?? 0) + (data?.length ?? 0) > 0);
+      for (const batch of partition.fetch(offset)) {
+        if (room > 0) batches.push(batch);
+        room -= batch.data?.length ?? 0;
+      }
       isEmpty &&= batches.length === 0;
       const aborted = partition.aborted.filter(({ last }) => last >= offset);
       const spans = array(aborted.map(({ producerId, first }) => [int64(producerId), int64(first)]));

@@ -32,7 +32,11 @@ describe.each(ANY_BROKER)("on %s", (_, start) => {
     const topic = await broker().topic();
     const values = range(0, 100).map((id) => ({ id, text: "compressible ".repeat(100) }));
     let sentBytes = 0;
-    if (proxy) proxy.filter = (chunk, from) => Boolean((sentBytes += from === "client" ? chunk.length : 0) + 1);
+    const count = (chunk, from) => {
+      if (from === "client") sentBytes += chunk.length;
+      return true;
+    };
+    if (proxy) proxy.filter = count;
     const sink = kafkaSink(address, topic, { compression, key: () => "one" });
     expect(await writing(values, sink, undefined, { step: 100 }).done).toBeUndefined();
     if (proxy) expect(sentBytes < 50_000).toBe(compression !== "none");

@@ -16,9 +16,9 @@ const KINDS: Readonly<Record<Exclude<FailureKind, "passing">, readonly number[]>
   // No automatic reset, log truncated, offset out of range.
   position: [-140, -139, 1],
 };
-/** A connection that fails is only ever reported as a time-out or a lost transport. Its cause is in the log. */
+/** A call knows only that no broker could be reached; why is in the log. "Local: " is a login that was cut short. */
 const LOGGED_DENIAL =
-  /SASL authentication error|mechanism handshake failed|certificate verify failed|alert (?:bad|unknown|certificate)/i;
+  /(SASL authentication error|mechanism handshake failed)(?!.*Local: )|certificate verify failed|alert (bad|unknown) c|alert certificate/i;
 
 /**
  * A call waits on a thread of Node's pool, which has four and also syncs the state. So that brokers that are away
