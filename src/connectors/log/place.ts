@@ -19,4 +19,3 @@ export function checkedPlace(owner: string, place: LogPlace): LogPlace {
   if (typeof place.address !== "function") parseAddress(place.address);
   return place;
 }
-export { checkOptionNames, misuse } from "../option-names.js";
