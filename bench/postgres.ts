@@ -81,6 +81,7 @@ const byCopy = bare(
 );
 
 function inMemory(rows: readonly Usage[]): Source<Usage> {
+  const partitions = ["rows"];
   let position = 0;
   const locate = (): never => {
     throw new Error("no row is bad");
@@ -90,11 +91,12 @@ function inMemory(rows: readonly Usage[]): Source<Usage> {
     finite: true,
     timing: { eventTime: false, maxDelayMs: undefined, maxAheadMs: 0, idleMs: undefined },
     open: async () => ({
-      partitions: () => ["rows"],
+      partitions: () => partitions,
       sole: true,
       live: false,
       poll() {
-        const values = rows.slice(position, (position += 2000));
+        const values = rows.slice(position, position + 2000);
+        position += values.length;
         return values.length > 0 ? { values, position, sizeBytes: 60 * values.length, locate } : "ended";
       },
       close: async () => {},

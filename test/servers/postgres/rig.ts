@@ -40,8 +40,7 @@ export function tableJob(
   { deadLetters = false } = {},
 ) {
   const source = testSource() as Source<unknown> & { append(partition: string, step: object): void; ended: boolean };
-  const add = (more: readonly unknown[]) => more.forEach((value) => source.append("0", { value, timestamp: 0 }));
-  add(values);
+  for (const value of values) source.append("0", { value, timestamp: 0 });
   source.ended = true;
   const app = pipeline("job");
   const written = app.read("in", source).write("table", postgresSink(url, options));
