@@ -56,7 +56,7 @@ describe("batches", () => {
 
   test("a batch holds what came while the one before was being committed, up to maxBytes", async () => {
     const sizes = [];
-    let release;
+    let release: () => void;
     const gate = new Promise((resolve) => (release = resolve));
     const commit = (_, records) => sizes.push(records.length) && gate;
     const trial = new SinkTrial(() => transactionalSink({ commit, maxBytes: 50_000 }), 20_000, {});
@@ -161,7 +161,7 @@ describe("failures", () => {
     const ledger = new Ledger();
     const { run, warnings } = fileJob(numbered(0, 3));
     const stopping = new AbortController();
-    let signal;
+    let signal: AbortSignal | undefined;
     const commit = (_id, _records, batch) => {
       signal = batch.signal;
       stopping.abort();
@@ -176,7 +176,7 @@ describe("failures", () => {
   test("invariant 8: while the store is down, input is read only until the outbox is full", async () => {
     const text = "x".repeat(100_000);
     let [failures, made, written] = [0, 0, 0];
-    let madeInOutage;
+    let madeInOutage = -1;
     const commit = (_, records) => {
       // The outage lasts until three attempts have seen no more input.
       failures = made === madeInOutage ? failures + 1 : 0;

@@ -150,7 +150,7 @@ test("across kill -9 and an outage, each record has one key, and is taken or a d
   // Just as a record has been taken, and just after one has been refused.
   const kills = new Set([30, 50]);
   let hasBeenDown = false;
-  let job;
+  let job: ReturnType<typeof startMillrace>;
   const { origin, requests, accepted, up, down } = await startReceiver(({ body }) => {
     const record = JSON.parse(body);
     if (kills.delete(record.n)) job.child.kill("SIGKILL");
