@@ -8,6 +8,7 @@ import type { Workload } from "./workloads.js";
 /** Each job's guarantees. The first is what the others are compared with. */
 const JOBS: readonly (readonly [name: string, file: string, guarantees: readonly Guarantee[]])[] = [
   ["pipeline", "tax", ["at-most-once", "at-least-once", "exactly-once"]],
+  ["topology", "tax-topology", ["at-most-once", "at-least-once"]],
 ];
 
 export const TAX: Workload = {

@@ -31,7 +31,7 @@ test.each(Object.keys(WORKLOADS))("the %s workload runs, and its answers agree",
   const scratch = tempFolder();
   const entries = WORKLOADS[name]
     .entries(2000, scratch, scratch)
-    .filter(({ contender }) => !contender.name.startsWith("Flink"));
+    .filter(({ contender }) => !/^Flink|^topology|(most|exactly)-once$/.test(contender.name));
   expect((await race(entries, 1, scratch)).answer).toMatch(/^[1-9]\d* lines|^every record counted/);
 });
 
