@@ -8,6 +8,13 @@ const OUTPUT_NOTES: Readonly<Record<Restoration["outputs"], string>> = {
   new: "starts in a new file, with the results that had not been written by then",
 };
 
+/** For sinks that name a connector, which can take nothing back. */
+const DESTINATION_NOTES: Readonly<Record<Restoration["outputs"], string>> = {
+  keep: "is refused if its destination has more than it had then; a sink that is at least once sends that again",
+  rewind: "cannot be cut back: it is refused if it has written since; a sink that is at least once sends that again",
+  new: "may go on in an empty destination, with the results that had not been written by then",
+};
+
 export function describeBackup({ id, takenMs, folders }: BackupContents): string {
   const count = folders.flatMap(({ shards }) => shards).length;
   const job = `${JSON.stringify(folders[0]!.manifest.pipeline)}, ${count} ${count === 1 ? "shard" : "shards"}`;
@@ -26,6 +33,7 @@ export function notesOnRestore(folder: CutFolder, takenMs: number, outputs: Rest
       return `${stage} may lack records that it acknowledged from ${since} on. Its producers must send them again.`;
     }
     if (kind !== "sink") return [];
-    return `${stage} ${isServed ? "tells a subscriber that has read past the backup where to go on" : OUTPUT_NOTES[outputs]}.`;
+    const notes = "connector" in settings ? DESTINATION_NOTES : OUTPUT_NOTES;
+    return `${stage} ${isServed ? "tells a subscriber that has read past the backup where to go on" : notes[outputs]}.`;
   });
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { notesOnRestore } from "../../../src/cli/backup-summary.js";
 import { BatchIds } from "../../../src/connectors/kit/sink-ids.js";
 import { computation, count, fileSource, pipeline, transactionalSink, tumbling } from "../../../src/index.js";
 import { testJob, testSink, testSource } from "../../../src/testing/index.js";
@@ -254,6 +255,12 @@ describe("invariant 7", () => {
         `has batch ${ledger.lastId}, which this job did not write`,
       );
     }
+  });
+
+  test("a restore does not promise to cut a store back", () => {
+    const stages = [{ name: "out", kind: "sink", settings: new Ledger().sink().settings }];
+    const notes = notesOnRestore({ manifest: { stages }, shards: [{ head: { stages } }] }, 0, "rewind");
+    expect(notes).toEqual([expect.stringContaining('The sink "out" cannot be cut back')]);
   });
 
   test("a restored job whose sink cannot ask its store is refused", async () => {
