@@ -3,12 +3,13 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { globSync } from "tinyglobby";
 import { defineConfig, type Plugin } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 import base from "./vitest.config.js";
 
 const ROOT = dirname(fileURLToPath(import.meta.url));
 const [SOURCE, BUILT] = [join(ROOT, "src", sep), join(ROOT, "build", sep)];
 
-const builtForSource: Plugin = {
+export const builtForSource: Plugin = {
   name: "built-for-source",
   enforce: "pre",
   resolveId(id, importer) {
@@ -17,6 +18,15 @@ const builtForSource: Plugin = {
     return path.startsWith(SOURCE) ? join(BUILT, relative(SOURCE, path)).replace(/\.ts$/, ".js") : undefined;
   },
 };
+
+/** Starts the long files first, so that no core idles at the end. Left to itself, Vitest goes by their size. */
+class LongFilesFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number =>
+      /^test.(faults|cluster|simulation|backup)\b/.test(relative(ROOT, moduleId)) ? 0 : 1;
+    return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
+  }
+}
 
 const { include, exclude = [] } = base.test!;
 /** Only a module that Vitest loads can have its imports replaced. */
@@ -28,6 +38,7 @@ const mocking = globSync(include!, { cwd: ROOT, ignore: exclude }).filter((file)
 export default defineConfig({
   test: {
     maxWorkers: base.test!.maxWorkers,
+    sequence: { sequencer: LongFilesFirst },
     projects: [
       { ...base, test: { ...base.test, name: "source", include: mocking } },
       {

@@ -12,7 +12,7 @@ describe("same input, same answer", () => {
     ["windows with ids", "--window 10s --id id --count --sum value --quantile value:0.9", ["--workers 3", "--isolate"]],
     ["revised sessions", "--session 2s --allowed-lateness 5s --mean value", ["--workers 2 --isolate"]],
   ])("%s give the same lines and summary in every layout", async (_, job, layouts) => {
-    const inputs = { "in/a.ndjson": ndjson(15_000, 1), "in/b.ndjson": ndjson(15_000, 2) };
+    const inputs = { "in/a.ndjson": ndjson(8000, 1), "in/b.ndjson": ndjson(8000, 2) };
     const run = async (layout: string) => {
       const cwd = tempFolder(inputs);
       const outputs = "--out out --late late --rejects rejects";

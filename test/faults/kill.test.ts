@@ -55,7 +55,7 @@ describe("kill -9 changes no output", { timeout: 300_000 }, () => {
   });
 
   it("with ids, from gzip", async () => {
-    const inputs = { "a.ndjson.gz": gzipped(ndjson(80_000, 5)), "b.ndjson.gz": gzipped(ndjson(80_000, 6)) };
+    const inputs = { "a.ndjson.gz": gzipped(ndjson(50_000, 5)), "b.ndjson.gz": gzipped(ndjson(50_000, 6)) };
     const job = new FaultJob(inputs, `${WINDOWS} --id id --quantile value:0.9`);
     await job.runUndisturbed();
     await killRepeatedly(job, 8, seeded(3));

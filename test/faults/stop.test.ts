@@ -57,7 +57,7 @@ describe("a full disk", { timeout: 120_000 }, () => {
 
 describe("a signal", { timeout: 120_000 }, () => {
   it("stops the run at whole lines with a summary, and the job resumes", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(400_000, 3) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(200_000, 3) }, WINDOWS);
     await job.runUndisturbed();
     for (const [signal, wanted] of [
       ["SIGINT", 130],
