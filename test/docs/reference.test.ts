@@ -1,12 +1,13 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { PROJECT_ROOT } from "../support/command.js";
 
 const read = (path) => readFileSync(join(PROJECT_ROOT, path), "utf8");
-const pages = ["README.md", ...readdirSync(join(PROJECT_ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith(".md"),
-);
+const pages = [
+  "README.md",
+  ...readdirSync(join(PROJECT_ROOT, "docs"), { recursive: true }).map((name) => `docs/${name}`),
+].filter((name) => name.endsWith(".md"));
 
 /** Types too, so the source is read and not imported. */
 function exportsOf(file) {
@@ -47,6 +48,9 @@ test("every link leads to a file, and to a heading in it", () => {
   expect(broken).toEqual([]);
 });
 
-test("the README lists every page", () => {
-  expect(pages.slice(1).filter((page) => !read("README.md").includes(`](${page})`))).toEqual([]);
+test("the README lists every page, or the connectors' index does", () => {
+  const isListed = (page) =>
+    read("README.md").includes(`](${page})`) ||
+    (page.startsWith("docs/connectors/") && read("docs/connectors/README.md").includes(`](${basename(page)}`));
+  expect(pages.slice(1).filter((page) => !isListed(page))).toEqual([]);
 });
