@@ -10,13 +10,17 @@ const app = topology("tax");
 app
   .spout("events", events())
   .shuffle()
-  .bolt<Half>("split", (task) => ({
-    execute(event) {
-      const { key, value } = event.value;
-      task.emit(event, { word: key, value });
-      task.emit(event, { word: `value-${value}`, value });
-    },
-  }))
+  .bolt<Half>(
+    "split",
+    (task) => ({
+      execute(event) {
+        const { key, value } = event.value;
+        task.emit(event, { word: key, value });
+        task.emit(event, { word: `value-${value}`, value });
+      },
+    }),
+    { tasks: 2 },
+  )
   .fields((half) => half.word)
   .bolt<Half>("shuffled", (task) => ({ execute: (half) => task.emit(half, half.value) }), { tasks: 2 })
   .write("results", results());

@@ -41,6 +41,11 @@ export abstract class CallingStage extends ComputationStage {
   /** The earliest that the result of a stored call is due, or infinity. It is asked for every record. */
   protected abstract get earliestCallDue(): number;
 
+  /** It is drained, but user code keeps records that it may yet act on. The clock puts an end to that. */
+  get lingers(): boolean {
+    return false;
+  }
+
   /** The job is about to stop, so a call that has not begun would only be cut short. */
   windDown(): void {}
 

@@ -164,9 +164,9 @@ export class Shard {
     );
   }
 
-  /** Some record may still have to be replayed. */
+  /** Some record may still have to be replayed, or some tuple be acknowledged. */
   get awaitsTrees(): boolean {
-    return this.#sources.some((source) => !source.drained);
+    return this.#sources.some((source) => !source.drained) || this.#calling.some((stage) => stage.lingers);
   }
 
   get sourcesExhausted(): boolean {

@@ -109,7 +109,7 @@ export async function testJob(app: Pipeline, options: TestJobOptions = {}): Prom
       for (const source of sources) source.ended = true;
       let status = await cluster.settle();
       // A source that is not scripted, such as a file, can still be loading.
-      while (!status.every((shard) => shard.sourcesExhausted)) {
+      while (!status.every((shard) => shard.sourcesExhausted && shard.settled)) {
         await new Promise((resolve) => setImmediate(resolve));
         // A message that is pending ends only by its timeouts and retries.
         if (status.some((shard) => !shard.settled)) clock.advance(1000);

@@ -7,6 +7,8 @@ import type { Spout, StartSpout } from "./spout.js";
 const MAX_BATCH_MESSAGES = 4096;
 /** The pause after a `next` that emitted nothing starts at 1 ms, and doubles up to this. */
 const LONGEST_PAUSE_MS = 64;
+/** With this many promises of `ack` and `fail` pending, `next` is not called. */
+const MAX_CALLBACKS = 4096;
 /** How long a task that is stopping waits for the promises of `ack` and `fail`. */
 const CLOSING_MS = 5000;
 
@@ -68,13 +70,17 @@ export class SpoutRunner {
     this.#stopper.abort();
   }
 
+  get #mayCallNext(): boolean {
+    return !this.#isWaiting && !this.#hasEnded && !this.#failure && this.#callbacks.size < MAX_CALLBACKS;
+  }
+
   /** Reads ahead in proportion to what is pending, since a message that waits here may be timing out at its queue. */
   #fill(): void {
     const { size, pendingCount } = this.#place.team;
     const wanted = Math.min(MAX_BATCH_MESSAGES, 1 + Math.floor(pendingCount / (2 * size)));
     try {
       this.#spout ??= this.#begin();
-      while (this.#values.length < wanted && !this.#isWaiting && !this.#hasEnded && !this.#failure) {
+      while (this.#values.length < wanted && this.#mayCallNext) {
         const before = this.#emittedCount;
         const result = this.#spout.next();
         if (isPromise(result)) this.#await(result, before);
@@ -104,6 +110,7 @@ export class SpoutRunner {
   }
 
   #emit(value: unknown, id: unknown): void {
+    if (this.#hasEnded) throw new TypeError("task.emit was called after the task had ended");
     if (id === undefined) throw new TypeError("a message needs an id: task.emit(value, id)");
     const ownId = copyValue(id);
     this.#values.push(copyValue(value));
@@ -181,7 +188,7 @@ export class SpoutRunner {
         .catch((error: unknown) => this.#stop(`failed in ${what}`, error))
         .then(() => {
           this.#callbacks.delete(pending);
-          if (this.#hasEnded) this.#wake();
+          if (this.#hasEnded || this.#callbacks.size === MAX_CALLBACKS - 1) this.#wake();
         });
       this.#callbacks.add(pending);
     } catch (error) {

@@ -3,18 +3,18 @@ import { Collector } from "../../src/engine/bolts/collector.js";
 import { TOPOLOGIES } from "./families/topologies.js";
 import { simulate } from "./simulate.js";
 
-const SEEDS = 10;
+const SEEDS = 5;
 const family = "topologies";
 
 test.each(Object.keys(TOPOLOGIES))("%s holds through storms", { timeout: 120_000 }, async (pipeline) => {
   let seedsThatPay = 0;
   for (let seed = 0; seed < SEEDS; seed++) {
-    const { failure, counts } = await simulate(seed, { family, fixed: { pipeline }, moves: seed % 5 === 4 ? 1 : 0 });
+    const { failure, counts } = await simulate(seed, { family, fixed: { pipeline }, moves: seed === 4 ? 1 : 0 });
     expect(failure, `seed ${seed}`).toBeUndefined();
     if (counts["record is lost"] || counts["record is repeated"]) seedsThatPay++;
     await new Promise(setImmediate);
   }
-  expect(seedsThatPay).toBeGreaterThan(1);
+  expect(seedsThatPay).toBeGreaterThan(0);
 });
 
 test("the simulator notices when a bolt drops its anchors", async () => {

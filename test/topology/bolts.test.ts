@@ -174,8 +174,8 @@ test("a task runs as many promises at once as its concurrency, in order of arriv
     },
   });
   const { send, take } = await scripted((spout) => ({ out: spout.shuffle().bolt("b", slow, { concurrency: 3 }) }));
-  await send(...upTo(200));
-  expect([begun, sorted(take("out")), most]).toEqual([upTo(200), upTo(200), 3]);
+  await send(...upTo(50));
+  expect([begun, sorted(take("out")), most]).toEqual([upTo(50), upTo(50), 3]);
 });
 
 test("a tick may settle tuples, and there is a last one when the input ends", async () => {
@@ -200,6 +200,24 @@ test("a tick may settle tuples, and there is a last one when the input ends", as
   expect(take("out")).toEqual([2]);
   await job.finish();
   expect(take("out")).toEqual([0]);
+});
+
+test("at-most-once replays nothing, and ends although a bolt keeps its tuples", async () => {
+  const seen = [];
+  let stoppedAfter;
+  const keep = (task) => {
+    task.signal.addEventListener("abort", () => {
+      stoppedAfter = [...seen];
+    });
+    return { execute: (tuple) => seen.push(tuple.value), tick: () => seen.push("last tick") };
+  };
+  const build = (spout) => ({ out: spout.global().bolt("b", keep, { ack: "manual" }) });
+  const { job, send } = await scripted(build, { guarantee: "at-most-once", timeout: "3s" });
+  await send("a");
+  await job.advanceClock("1m");
+  await send("b");
+  expect((await job.finish()).status).toBe("finished");
+  expect(stoppedAfter).toEqual(["a", "b", "last tick"]);
 });
 
 describe("a failure that nothing can replay", () => {

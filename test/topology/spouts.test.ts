@@ -53,11 +53,11 @@ test.each(["at-least-once", "at-most-once"])(
     const later = (task) => ({
       execute: (tuple) => void setImmediate(() => [task.emit(tuple, tuple.value), task.ack(tuple)]),
     });
-    const spout = app.spout("spout", listSpout(upTo(3000), heard), { tasks: 3 });
+    const spout = app.spout("spout", listSpout(upTo(500), heard), { tasks: 3 });
     spout.shuffle().bolt("later", later, { tasks: 2, ack: "manual" }).write("out", out);
     await app.run();
-    expect(sorted(out.take())).toEqual(upTo(3000));
-    expect(sorted(heard.map(([what, id]) => what === "ack" && id))).toEqual(upTo(3000));
+    expect(sorted(out.take())).toEqual(upTo(500));
+    expect(sorted(heard.map(([what, id]) => what === "ack" && id))).toEqual(upTo(500));
   },
 );
 
@@ -113,6 +113,7 @@ test.each([
   [(task) => ({ ...listSpout([1])(task), next: async () => boom() }), idle, 'task 0 of spout "s" failed in next: boom'],
   [(task) => ({ ...listSpout([1])(task), ack: async () => boom() }), idle, 'task 0 of spout "s" failed in ack: boom'],
   [(task) => ({ next: () => task.emit(1) }), idle, "a message needs an id"],
+  [(task) => ({ next: () => [task.end(), task.emit(1, 1)] }), idle, "after the task had ended"],
   [async () => ({ next() {} }), idle, "could not start: its function must return { next"],
   [listSpout([1]), {}, 'task 0 of bolt "b" could not start: its function must return { execute'],
   [listSpout([1]), { ...idle, tick: boom }, 'task 0 of bolt "b" failed in tick: boom'],

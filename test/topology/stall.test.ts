@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { scripted, upTo } from "./rig.js";
 
-const STEP_MS = 250;
+const STEP_MS = 500;
 /** Messages a second. */
 const RATE = 40;
 const CAPACITY = 5 * RATE;

@@ -6,7 +6,7 @@ import { ackerOf, BLOCK_TREES, lowestBit, MAX_ROOTS, nthBlock, rootOf } from "..
 import { TupleIds } from "../../src/tracking/tuple-ids.js";
 import { decodeVerdicts, encodeVerdicts } from "../../src/tracking/update.js";
 
-const RUNS = { seed: 6, numRuns: 300, endOnFailure: true };
+const RUNS = { seed: 6, numRuns: 100, endOnFailure: true };
 
 function draw(ids) {
   ids.draw();

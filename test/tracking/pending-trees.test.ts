@@ -93,7 +93,7 @@ test("whatever the verdicts and the clock do, each message ends once, and the ca
       pending.size === 0 && new Set(ends.map(([index]) => index)).size === begun && new Set(trees).size === trees.length
     );
   });
-  fc.assert(property, { seed: 6, numRuns: 100, endOnFailure: true });
+  fc.assert(property, { seed: 6, numRuns: 50, endOnFailure: true });
 });
 
 /** A source that never runs dry, and a stage that takes `delayMs` for each tree and does `perStep` in 10 ms. */

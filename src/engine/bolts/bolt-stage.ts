@@ -36,7 +36,7 @@ export class BoltStage extends CallingStage {
   /** `"ending"` is from the last tick on. */
   #phase: "new" | "running" | "ending" | "ended";
   #nextTickAt = ENDED;
-  #lastTakenAt = 0;
+  #lingersUntil = 0;
 
   constructor(host: Host, plan: ComputationPlan, bolt: BoltPlan, layout: Layout) {
     super(host, plan);
@@ -59,7 +59,7 @@ export class BoltStage extends CallingStage {
     collector.isAttended = true;
     runner.take(tuple);
     if (tuple.status !== "acked") {
-      this.#lastTakenAt = this.budget.now;
+      this.#lingersUntil = this.budget.now + this.#bolt.timeoutMs;
       tuple.claim = tracker?.claim();
       tuple.anchors = tuple.claim ? [tuple.claim] : UNANCHORED;
     }
@@ -85,7 +85,13 @@ export class BoltStage extends CallingStage {
   endTurn(): void {}
 
   get drained(): boolean {
-    return this.#isIdle && this.#lingersUntil <= this.budget.now;
+    for (const runner of this.#runners.values()) if (!runner.isIdle) return false;
+    return this.#collector.isEmpty;
+  }
+
+  /** With no tracker, no spout waits for the tuples that a bolt keeps. So the bolt does, as long as a spout would. */
+  override get lingers(): boolean {
+    return !this.#host.tracker && this.#collector.openCount > 0 && this.budget.now < this.#lingersUntil;
   }
 
   override get full(): boolean {
@@ -95,7 +101,7 @@ export class BoltStage extends CallingStage {
   }
 
   override get nextWallTime(): number {
-    let time = this.#lingersUntil > this.budget.now ? Math.min(this.#lingersUntil, this.#nextTickAt) : this.#nextTickAt;
+    let time = this.lingers ? Math.min(this.#lingersUntil, this.#nextTickAt) : this.#nextTickAt;
     for (const { deadline } of this.#runners.values()) time = Math.min(time, deadline);
     return time;
   }
@@ -116,16 +122,6 @@ export class BoltStage extends CallingStage {
 
   close(): void {
     this.#stopper.abort();
-  }
-
-  get #isIdle(): boolean {
-    for (const runner of this.#runners.values()) if (!runner.isIdle) return false;
-    return this.#collector.isEmpty;
-  }
-
-  /** With no tracker, no spout waits for the tuples that a bolt keeps. So the bolt does, as long as a spout would. */
-  get #lingersUntil(): number {
-    return this.#host.tracker || this.#collector.openCount === 0 ? -ENDED : this.#lastTakenAt + this.#bolt.timeoutMs;
   }
 
   /** Not in the constructor, so that user code runs only once the shard does. */
@@ -166,11 +162,11 @@ export class BoltStage extends CallingStage {
   }
 
   #approachEnd(): void {
-    if (this.#phase === "running" && this.#isIdle) {
+    if (this.#phase === "running" && this.drained) {
       this.#phase = "ending";
       this.#tick(ENDED);
       this.#proceed();
     }
-    if (this.#phase === "ending" && this.drained) this.#phase = "ended";
+    if (this.#phase === "ending" && this.drained && !this.lingers) this.#phase = "ended";
   }
 }
