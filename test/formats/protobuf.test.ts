@@ -97,6 +97,16 @@ test.each([
   expect(codec(type).decode(hex(bytes))).toMatchObject(value);
 });
 
+test.each([
+  'syntax = "proto2"; message A { required int32 a = 1; optional int64 b = 2 [default = 7]; }',
+  'edition = "2023"; message A { int32 a = 1 [features.field_presence = LEGACY_REQUIRED]; int64 b = 2; }',
+])("%s", (text) => {
+  const { encode, decode } = protobuf(join(tempFolder({ "a.proto": text }), "a.proto"), "A");
+  expect(decode(hex("08 00"))).toStrictEqual({ a: 0 });
+  expect(() => decode(hex("10 01"))).toThrow(/missing required 'a'/);
+  expect(() => encode({ b: 1 })).toThrow(/"a" is required/);
+});
+
 test("a mistake in the files is named", () => {
   const folder = tempFolder({
     "a.proto": 'import "b.proto"; message A { optional B b = 1; }',

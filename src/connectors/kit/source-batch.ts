@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { show } from "../../engine/handler-error.js";
 import { Conventions } from "../../formats/input/conventions.js";
 import { Fault } from "../../formats/input/fault.js";
+import { onOneLine } from "../../formats/input/json/parse-json.js";
 import { MAX_RECORD_BYTES, RECORD_TOO_LONG } from "../../formats/input/limits.js";
 import type { RecordReader } from "../../formats/input/record-reader.js";
 import type { RecordWatcher } from "../../formats/input/slice.js";
@@ -170,13 +171,13 @@ export class ChunkRecords<T> implements Records<T> {
     const at = this.#indexes[index]!;
     const decoded = messages ? this.#decode(messages[at]!) : values![at];
     const json = messages && this.#plan.format === "json" ? (decoded as string) : jsonText(decoded);
-    return this.#plan.projection.whole!(this.values[index]!, json.replace(/\s*[\r\n]\s*/g, ""));
+    return this.#plan.projection.whole!(this.values[index]!, onOneLine(json));
   }
 }
 
 /**
  * The messages as lines of one buffer, since the scanners pay for each buffer that they are pointed at. `ends` gets
- * where each ends. One that is too long is left out, and so falls to the plain path.
+ * where each ends. One that is too long or has no UTF-8 form is left out, and so falls to the plain path.
  */
 function joined(messages: readonly Message[], sizeBytes: number, ends: Int32Array): Buffer {
   const lines = Buffer.allocUnsafe(sizeBytes + messages.length);
@@ -184,7 +185,7 @@ function joined(messages: readonly Message[], sizeBytes: number, ends: Int32Arra
   for (let index = 0; index < messages.length; index++) {
     const { value } = messages[index]!;
     if (value !== null && value.length <= MAX_RECORD_BYTES) {
-      if (typeof value === "string") at += lines.write(value, at);
+      if (typeof value === "string") at += value.isWellFormed() ? lines.write(value, at) : 0;
       else {
         lines.set(value, at);
         at += value.length;

@@ -1,4 +1,4 @@
-import { quoted } from "../../formats/input/fault.js";
+import { quoted, quotedList } from "../../formats/input/fault.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Share } from "../../model/source.js";
 import { slotOf } from "../../state/slots.js";
@@ -80,11 +80,18 @@ export class Family<T> {
       const watermarks = parents.map(({ place }) => place.watermark);
       member.start(supply, watermarks.length > 0 ? Math.min(...watermarks) : member.place.watermark);
     }
-    const hasLeft = (name: string): boolean =>
-      succeeded.has(name) && !awaited.has(name) && this.members.get(name)!.place.closed;
+    if (awaited.size > 0 && started.every((name) => this.#isClosed(name))) {
+      const circle = quotedList([...awaited].filter((name) => !this.#isClosed(name)));
+      throw new MillraceError("FIX_HANDLER", `the partitions ${circle} of ${this.source} are their own ancestors`);
+    }
+    const hasLeft = (name: string): boolean => succeeded.has(name) && !awaited.has(name) && this.#isClosed(name);
     const names = started.filter((name) => !hasLeft(name));
     if (names.length !== this.names.length || names.some((name, index) => name !== this.names[index]))
       this.names = names;
     this.#awaited = awaited;
+  }
+
+  #isClosed(name: string): boolean {
+    return this.members.get(name)!.place.closed;
   }
 }

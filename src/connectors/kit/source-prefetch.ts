@@ -105,7 +105,7 @@ export class Prefetch {
     }
   }
 
-  /** False for a chunk that only says how things stand. */
+  /** True if it has records. A mere position does not show that the system has answered. */
   #add(chunk: OwnChunk): boolean {
     const supply = this.#supply;
     const { messages, values, decoded } = chunk;
@@ -119,12 +119,17 @@ export class Prefetch {
       throw new MillraceError("FIX_HANDLER", `${supply.name} gave records with no \`position\` to resume from`);
     }
     this.#position = copyValue(chunk.position);
-    const fetched = { chunk, position: this.#position, records, sizeBytes: decoded?.sizeBytes ?? sizeOf(chunk) };
+    const fetched = {
+      chunk,
+      position: this.#position,
+      records,
+      sizeBytes: decoded?.sizeBytes ?? sizeOf(chunk, supply.name),
+    };
     this.#queue.push(fetched);
     this.#queuedRecords += records;
     supply.heldBytes += memoryOf(fetched);
     supply.wake();
-    return true;
+    return records > 0;
   }
 }
 
@@ -133,11 +138,16 @@ function memoryOf({ records, sizeBytes }: Fetched): number {
 }
 
 /** Exact for messages. */
-function sizeOf({ messages, values = [] }: SourceChunk): number {
+function sizeOf({ messages, values = [] }: SourceChunk, source: string): number {
   if (!messages) return values.length * MESSAGE_OVERHEAD_BYTES;
   let sizeBytes = 0;
   for (const { value } of messages) {
-    sizeBytes += typeof value === "string" ? Buffer.byteLength(value) : value === null ? 0 : value.length;
+    if (typeof value === "string") sizeBytes += Buffer.byteLength(value);
+    else if (ArrayBuffer.isView(value)) sizeBytes += value.length;
+    else if (value !== null) {
+      const rule = "a message's `value` is text, bytes or null, and anything else belongs in `values`";
+      throw new MillraceError("FIX_HANDLER", `${source} gave a message of the wrong kind; ${rule}`);
+    }
   }
   return sizeBytes;
 }

@@ -4,6 +4,7 @@ import { RowObjects } from "./columns.js";
 import { Conventions, type Doubt } from "./conventions.js";
 import { RowSplitter } from "./csv/row-splitter.js";
 import { DOCUMENT_START, DocumentFramer, type DocumentState } from "./json/document-framer.js";
+import { onOneLine } from "./json/parse-json.js";
 import { type Beyond, detectLayout, type InputFormat, type Layout } from "./layout.js";
 import { MAX_RECORD_BYTES, RECORD_TOO_LONG } from "./limits.js";
 import { frameLines, type Skipping } from "./line-framer.js";
@@ -104,8 +105,7 @@ export class Decoder<T> {
     const { start, end } = slice.placeOf(index);
     const text = slice.textOf(start, end);
     if (format === "json" || format === "ndjson") {
-      const oneLine = text.split(/[\r\n]+/).map((line) => line.trim());
-      return this.options.projection.whole?.(value, oneLine.join("")) ?? value;
+      return this.options.projection.whole?.(value, onOneLine(text)) ?? value;
     }
     const cells = format === "log" ? logCells(text.trim()) : (new RowSplitter(delimiter!).split(text) as string[]);
     return this.options.projection.whole?.(value, JSON.stringify(new RowObjects(columns).of(cells))) ?? value;

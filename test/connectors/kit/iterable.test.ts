@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { LineSplitter } from "../../../src/connectors/iterable/line-splitter.js";
 import { iterableSource, pipeline } from "../../../src/index.js";
+import { PipeWatch } from "../../../src/runtime/pipe-watch.js";
 import { sourceChecks, testJob, testSink } from "../../../src/testing/index.js";
 import { tempFolder } from "../../support/temp-folder.js";
 import { Queue } from "./queue.js";
@@ -113,6 +114,18 @@ test("an endless iterable is taken from only as fast as the job reads", async ()
   await reader.close();
   expect(taken).toBeGreaterThan(0);
   expect(taken).toBeLessThan(40_000);
+});
+
+test("a worker that has read an iterable with no position is not to be restarted or moved", async () => {
+  for (const [position, pipe] of [
+    [undefined, "an iterable with no `position`"],
+    ["count", undefined],
+  ]) {
+    const watch = new PipeWatch(copying(iterableSource(() => [], { position })).app.topology());
+    const context = { positions: new Map(), share: { takes: () => true }, wake() {} };
+    await (await watch.topology.stages[0].source.open(context)).close();
+    expect(watch.pipe).toBe(pipe);
+  }
 });
 
 test("mistakes", async () => {

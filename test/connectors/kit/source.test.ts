@@ -186,6 +186,11 @@ test.each([false, true])("children follow their parents, from their watermark (r
   await expect.poll(read).toBe(14);
 });
 
+test("parents in a circle are an error, not an empty input", async () => {
+  const queue = new Queue({ name: "a", parents: ["b"] }, { name: "b", parents: ["a"] });
+  await expect(readerOf(customSource(queue.connector(), { finite: true }))).rejects.toThrow(/their own ancestors/);
+});
+
 test("a partition that appears later is read, and one that vanishes unread is an error", async () => {
   const queue = new Queue("a");
   const { job, until } = await windowing(queue.connector({ listEveryMs: 5 }));
@@ -273,6 +278,7 @@ test("keepOpen goes on in the next run, and a finished job refuses new input", a
 test.each([
   [() => null.length, /^cannot read it: Cannot read properties/],
   [() => Promise.reject(new MillraceError("FIX_INPUT", "it has expired")), /^it has expired$/],
+  [() => ({ messages: [{ value: {} }], position: 1 }), /belongs in `values`/],
   [() => ({ values: [1] }), /records with no `position`/],
 ])("what no retry would mend stops the job: %#", async (chunk, message) => {
   const connect = () => ({

@@ -23,6 +23,14 @@ export function parseJsonAsWritten(text: string): unknown {
   return new Rereader(text, (digits) => new JsonNumber(digits)).value(1);
 }
 
+/** Valid JSON as it was written, but for its line breaks and the blanks around them. */
+export function onOneLine(json: string): string {
+  return json
+    .split(/[\r\n]+/)
+    .map((line) => line.trim())
+    .join("");
+}
+
 export function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof JsonNumber);
 }
