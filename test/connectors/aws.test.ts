@@ -57,6 +57,7 @@ test.each([
   [{ name: "SlowDown", $metadata: { httpStatusCode: 503 } }, true],
   [{ name: "LimitExceededException", $metadata: { httpStatusCode: 400 } }, true],
   [{ name: "ConditionalRequestConflict", $metadata: { httpStatusCode: 409 } }, true],
+  [{ name: "InvalidSignatureException", $metadata: { httpStatusCode: 400, clockSkewCorrected: true } }, true],
   [{ code: "EAI_AGAIN" }, true],
   [{ name: "NotImplemented", $metadata: { httpStatusCode: 501 } }, false],
   [{ name: "InvalidObjectState", $metadata: { httpStatusCode: 403 } }, false],

@@ -4,7 +4,7 @@ import type { AwsConnection } from "./connection.js";
 
 interface AwsError extends Error {
   readonly code?: string;
-  readonly $metadata?: { readonly httpStatusCode?: number };
+  readonly $metadata?: { readonly httpStatusCode?: number; readonly clockSkewCorrected?: boolean };
 }
 
 /** Errors that pass, although their status blames the caller. */
@@ -45,7 +45,9 @@ export function nameOf(error: unknown): string {
 
 /** True for throttling, a fault of the server, or a broken connection: the same request may succeed later. */
 function mayPass(error: unknown): boolean {
-  const { name, code = "" } = error as AwsError;
+  const { name, code = "", $metadata } = error as AwsError;
+  // The signature was refused for its time, and the SDK signs the next by the service's clock.
+  if ($metadata?.clockSkewCorrected) return true;
   return PASSING_NAMES.has(name) || PASSING_STATUSES.has(statusOf(error) ?? 0) || NETWORK_CODE.test(code);
 }
 
