@@ -25,7 +25,7 @@ const CHANGES = "(customer, at, amount, region) = (excluded.customer, excluded.a
 const ON_CONFLICT = `ON CONFLICT (id) DO UPDATE SET ${CHANGES}`;
 const WORKLOADS = [
   { name: "append", count: 1_000_000, ids: 1_000_000, upserts: false },
-  { name: "upsert, each key twice", count: 300_000, ids: 150_000, upserts: true },
+  { name: "upsert, each key twice", count: 200_000, ids: 100_000, upserts: true },
 ];
 
 const server = await startPostgres({ settings: { max_wal_size: "4GB", autovacuum: "off" } });

@@ -46,6 +46,7 @@ const LOADERS: Readonly<Record<System, () => Promise<Connector>>> = {
         return kafkaSourceFromUrl<FieldRow>(url!, { ...options, finite, ...onlyFields(fields, decimalMark) });
       },
       sink: ({ out }) => kafkaSinkFromUrl(out),
+      refuses: true,
     };
   },
 };

@@ -101,7 +101,8 @@ export class SinkLetters {
 
   #unread({ key, value, error }: RefusedRecord): MillraceError {
     const record = `${key === "" ? "" : `key ${JSON.stringify(key)}, `}record ${show(value)}`;
-    const wayOut = "Let the destination take it, or read the .deadLetters that write() returns; then run the job again";
+    const wayOut =
+      "Let the destination take it, or read the .deadLetters that write() returns (aggregate has --rejects FILE); then run the job again";
     const problem = `the destination of the sink ${JSON.stringify(this.#sink)} refused ${record}: ${error}`;
     return new MillraceError("FIX_OUTPUT", `${problem}. ${wayOut}`);
   }

@@ -107,14 +107,13 @@ class PostgresDestination implements Destination {
     const { connection, mark, writer } = this.#session!;
     if (!(await this.#beginUnlessCommitted(batch))) return true;
     try {
-      await writer.write(connection, batch.content.runs);
+      await writer.write(connection, batch.content.runs, mark.commit(batch));
+      return true;
     } catch (error) {
       if (!isRefusal(error)) throw error;
       await connection.query("ROLLBACK");
       return false;
     }
-    await mark.commit(connection, batch);
-    return true;
   }
 
   async #commitSifted(batch: Batch): Promise<void> {
@@ -132,7 +131,7 @@ class PostgresDestination implements Destination {
       if (batch.refused.size === 0) await batch.refuse(refusals.splice(0));
     }
     await batch.refuse(refusals);
-    await mark.commit(connection, batch);
+    await connection.query(mark.commit(batch));
   }
 
   /** An earlier owner of the sink may have committed the batch, even since this one connected. */

@@ -1,3 +1,4 @@
+import { MillraceError } from "../../model/errors.js";
 import type { Batch, DestinationContext } from "../kit/sink-destination.js";
 import type { Connection } from "./connection.js";
 import type { Table } from "./options.js";
@@ -51,22 +52,25 @@ export class Mark {
     await connection.query(`DELETE FROM ${this.#marks} WHERE table_name = ${this.#tableName}`);
   }
 
-  /** Runs `before` and takes the lock in one round trip. Another job's batch counts only if it is in the way. */
+  /** Runs `before` and takes the lock in one round trip. Undefined when this job has written nothing. */
   async lock(connection: Connection, before = ""): Promise<LastBatch | undefined> {
     const [row] = await connection.query<{ id: string | null; fingerprint: string; own: boolean }>(`${before}
       INSERT INTO ${this.#marks} (table_name, sink) VALUES (${this.#tableName}, ${this.#sink}) ON CONFLICT DO NOTHING;
       SELECT batch_id::text AS id, fingerprint, writer = ${this.#writer} AS own FROM ${this.#marks}
       WHERE ${this.#isOwnRow} FOR UPDATE`);
     if (!row?.id) return undefined;
-    const counts = row.own || (!this.#takesOver && (await this.#hasRows(connection)));
-    return counts ? { id: row.id, fingerprint: row.fingerprint } : undefined;
+    if (row.own) return { id: row.id, fingerprint: row.fingerprint };
+    if (this.#takesOver || !(await this.#hasRows(connection))) return undefined;
+    const problem = `the table ${this.#target} has rows that this job did not write, from another of the same name`;
+    const wayOut = "Resume that job with its --state; or empty the table; or set takeOver=true to write on top of them";
+    throw new MillraceError("FIX_OUTPUT", `${problem}. ${wayOut}`);
   }
 
-  /** Precondition: the lock is held. */
-  async commit(connection: Connection, batch: Batch): Promise<void> {
-    await connection.query(`UPDATE ${this.#marks}
+  /** The statements that move the mark and commit. Precondition: the lock is held. */
+  commit(batch: Batch): string {
+    return `UPDATE ${this.#marks}
       SET writer = ${this.#writer}, batch_id = ${batch.id}, fingerprint = '${fingerprintOf(batch)}', written_at = now()
-      WHERE ${this.#isOwnRow}; COMMIT`);
+      WHERE ${this.#isOwnRow}; COMMIT`;
   }
 
   get #isOwnRow(): string {

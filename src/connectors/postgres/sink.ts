@@ -26,6 +26,7 @@ export function postgresSink<T>(url: string, options: PostgresSinkOptions<NoInfe
       columns: columns.map((column) => column.name).join(", "),
       ...(key.length > 0 && { key: key.join(", ") }),
     },
+    maxBytes: 8 << 20,
     encoder: () => new CopyText(checked.table),
     open: async (context) => (await import("./destination.js")).openDestination(checked, context),
   });

@@ -10,7 +10,8 @@ export interface RowWriter {
   readonly preamble: string;
   /** What has to run between two writes in one transaction. */
   readonly reset: string;
-  write(connection: Connection, lines: readonly Uint8Array[]): Promise<void>;
+  /** `after` is run if all are written. It saves a round trip, during which the server would stand idle. */
+  write(connection: Connection, lines: readonly Uint8Array[], after?: string): Promise<void>;
 }
 
 export interface Whereabouts {
@@ -46,7 +47,11 @@ export async function rowWriter(connection: Connection, table: Table, target: st
   const columns = await realColumns(connection, table, target);
   if (table.key.length > 0) return new Upserter(target, columns, table.key);
   const copy = `COPY ${target} (${columns.map(({ name }) => quoted(name))}) FROM STDIN`;
-  return { preamble: "", reset: "", write: async (session, lines) => void (await session.copy(copy, lines)) };
+  return {
+    preamble: "",
+    reset: "",
+    write: async (session, lines, after = "") => void (await session.copy(`${copy}; ${after}`, lines)),
+  };
 }
 
 /** Each with its collation. A domain gives way to its base, or it might refuse the empty cells of a retraction. */

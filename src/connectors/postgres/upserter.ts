@@ -43,7 +43,7 @@ export class Upserter implements RowWriter {
     this.reset = `TRUNCATE ${this.#staged};`;
   }
 
-  async write(connection: Connection, lines: readonly Uint8Array[]): Promise<void> {
+  async write(connection: Connection, lines: readonly Uint8Array[], after = ""): Promise<void> {
     const nulls = this.#key.map((column) => `${column} IS NULL`);
     const specials = await connection.copy<Special>(
       `COPY ${this.#staged} (${RETRACT}, ${this.#columns}) FROM STDIN;
@@ -54,7 +54,7 @@ export class Upserter implements RowWriter {
     // Deletes go first: a session that replaces two others may not overlap them, if the table says so.
     const deletes = specials.filter(({ retracts }) => retracts).map(({ nulls }) => this.#delete(nulls));
     const withNulls = specials.filter(({ retracts }) => !retracts).map(({ nulls }) => this.#upsertWithNulls(nulls));
-    await connection.query([...deletes, this.#upsert(), ...withNulls].join(";"));
+    await connection.query([...deletes, this.#upsert(), ...withNulls, after].join(";"));
   }
 
   #delete(nulls: readonly boolean[]): string {
