@@ -204,7 +204,7 @@ test("a tick may settle tuples, and there is a last one when the input ends", as
 
 test("at-most-once replays nothing, and ends although a bolt keeps its tuples", async () => {
   const seen = [];
-  let stoppedAfter;
+  let stoppedAfter = [];
   const keep = (task) => {
     task.signal.addEventListener("abort", () => {
       stoppedAfter = [...seen];
