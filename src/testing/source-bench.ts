@@ -4,7 +4,12 @@ import type { Duration } from "../model/duration.js";
 import type { Source } from "../model/source.js";
 import { SourceTrial } from "./source-trial.js";
 
-/** What the checks put into a system, and expect to come out. `ts` is its time, in epoch milliseconds. */
+/**
+ * What the checks put into a system, and expect to come out. `ts` is its time, in epoch milliseconds.
+ *
+ * @example
+ * const append = (records: readonly SampleRecord[]) => client.send(records.map((record) => JSON.stringify(record)));
+ */
 export interface SampleRecord {
   readonly id: number;
   readonly ts: number;

@@ -116,5 +116,6 @@ test("a mistake in the files is named", () => {
   expect(() => protobuf(path, "A")).toThrow(/a.proto imports "b.proto", which is not found/);
   expect(() => protobuf(path, "A", { include: [join(folder, "x")] })).toThrow(/cannot read .*b.proto: .*line 2/);
   expect(() => protobuf(join(folder, "none.proto"), "A")).toThrow(/cannot read .*none.proto/);
+  expect(() => codec("Order", { schemaID: 1 })).toThrow(/no option "schemaID"/);
   expect(() => codec("Invoice")).toThrow(/no message named "Invoice"; it has "shop.Numbers", "shop.Order"/);
 });

@@ -87,6 +87,12 @@ export interface SourceChunk<Position = unknown, M extends Message = Message> {
   readonly caughtUp?: boolean;
 }
 
+/**
+ * One record as a broker has it.
+ *
+ * @example
+ * const message: Message = { key: "ada", value: delivery.body, timestamp: delivery.sentAtMs };
+ */
 export interface Message {
   /** Null is a tombstone. */
   readonly value: Uint8Array | string | null;

@@ -29,8 +29,15 @@ export interface ProtobufOptions {
 export function protobuf<T = Record<string, unknown>>(
   file: string | URL,
   typeName: string,
-  { include = [], schemaId }: ProtobufOptions = {},
+  { include = [], schemaId, ...others }: ProtobufOptions = {},
 ): MessageCodec<T> {
+  const [unknown] = Object.keys(others);
+  if (unknown !== undefined) {
+    throw new MillraceError(
+      "FIX_USAGE",
+      `protobuf: there is no option "${unknown}"; the options are include, schemaId`,
+    );
+  }
   if (schemaId !== undefined && !(Number.isInteger(schemaId) && schemaId >= 0 && schemaId < 2 ** 31)) {
     throw new MillraceError("FIX_USAGE", `protobuf: \`schemaId\` must be a whole number from 0, not ${schemaId}`);
   }
