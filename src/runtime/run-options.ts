@@ -1,4 +1,5 @@
 import type { Security } from "../rpc/security.js";
+import type { JobProbe } from "../vitals/vitals.js";
 import type { JobReport } from "./report.js";
 
 /**
@@ -23,6 +24,8 @@ export interface RunOptions {
   readonly onListening?: (address: string) => void;
   /** Called a few times a second while the job runs. */
   readonly onProgress?: (report: JobReport) => void;
+  /** @internal Called once, before any source is opened, with a way to look at the job until the run ends. */
+  readonly onProbe?: (probe: JobProbe) => void;
   /** The default writes to stderr. */
   readonly onWarning?: (message: string) => void;
 }
