@@ -28,6 +28,7 @@ const WORKLOADS = [
   { name: "upsert, each key twice", count: 200_000, ids: 100_000, upserts: true },
 ];
 
+const folder = mkdtempSync(join(tmpdir(), "millrace-bench-"));
 const server = await startPostgres({ settings: { max_wal_size: "4GB", autovacuum: "off" } });
 const client = new pg.Client(server.url());
 await client.connect();
@@ -105,7 +106,7 @@ function inMemory(rows: readonly Usage[]): Source<Usage> {
 }
 
 const byMillrace: Writer = async (rows, upserts) => {
-  const state = mkdtempSync(join(tmpdir(), "millrace-bench-"));
+  const state = mkdtempSync(join(folder, "state-"));
   const app = pipeline("bench");
   const sink = postgresSink<Usage>(server.url(), {
     table: "usage",
@@ -113,7 +114,7 @@ const byMillrace: Writer = async (rows, upserts) => {
     key: upserts ? ["id"] : undefined,
   });
   app.read("rows", inMemory(rows)).write("usage", sink);
-  await app.run({ state }).finally(() => rmSync(state, { recursive: true, force: true }));
+  await app.run({ state });
 };
 
 /** Seconds. Throws unless the table then holds the last row of each id. */
@@ -155,4 +156,5 @@ try {
 } finally {
   await client.end();
   await server.remove();
+  rmSync(folder, { recursive: true, force: true });
 }
