@@ -25,7 +25,7 @@ const TOPIC = "clicks";
 const ROUNDS = 3;
 /** The mock keeps 5 MiB of each. */
 const PARTITIONS = 16;
-const MESSAGES = PARTITIONS * 60_000;
+const MESSAGES = PARTITIONS * 40_000;
 
 const mock = await spawnMock(await installKafka("O2"));
 const brokers = `127.0.0.1:${mock.port}`;

@@ -6,7 +6,7 @@ import { Watch } from "./watch.js";
 
 const MAX_MESSAGES = 2048;
 /** For the partitions whose readers are not reading. Past it, those that hold more than their share are not fetched. */
-const HELD_BYTES = 32 << 20;
+const HELD_BYTES = 64 << 20;
 /** Waiting within the client would hold one of the threads that also sync the state. */
 const LONGEST_REST_MS = 10;
 

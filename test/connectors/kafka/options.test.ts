@@ -2,7 +2,6 @@ import { inspect } from "node:util";
 import { expect, test, vi } from "vitest";
 import { kafkaSinkFromUrl, kafkaSourceFromUrl } from "../../../src/connectors/kafka/from-url.js";
 import { kafkaSink, kafkaSource } from "../../../src/connectors/kafka/index.js";
-import { reading, writing } from "./jobs.js";
 
 const AT = "127.0.0.1:9092";
 const source = (options) => () => kafkaSource(AT, "t", options);
@@ -48,10 +47,4 @@ test("only the topics are stored, and printing shows no password", () => {
   vi.unstubAllEnvs();
   expect(settings).toEqual(kafkaSource(AT, ["a", "b"]).settings);
   expect(settings.topics).toBe("a,b");
-});
-
-test("the package to install is named", async () => {
-  for (const { done } of [reading(kafkaSource(AT, "t")), writing([1], kafkaSink(AT, "t"))]) {
-    expect((await done).message).toContain('run "npm install @confluentinc/kafka-javascript"');
-  }
 });

@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { Fetcher } from "../../../src/connectors/kafka/fetcher.js";
+import { kafkaSink, kafkaSource } from "../../../src/connectors/kafka/index.js";
 import { count, pipeline, tumbling } from "../../../src/index.js";
 import { testSink } from "../../../src/testing/index.js";
 import { sourceChecks } from "../../../src/testing/source-checks.js";
 import { tempFolder } from "../../support/temp-folder.js";
-import { eventually, range, reading, start } from "./jobs.js";
+import { eventually, range, reading, start, writing } from "./jobs.js";
 import { ModelKafka } from "./model-client.js";
 
 function fixture() {
@@ -187,7 +188,7 @@ describe("a running job", () => {
 
 test("a partition that is not being read is not held whole, and loses nothing", async () => {
   const kafka = new ModelKafka({ events: 2 });
-  const large = { value: Buffer.alloc(20_000), key: null, timestamp: 0 };
+  const large = { value: Buffer.alloc(40_000), key: null, timestamp: 0 };
   for (let added = 0; added < 8000; added++) {
     kafka.append("events", 0, { count: 1, data: large });
     kafka.append("events", 1, { count: 1, data: large });
@@ -204,4 +205,13 @@ test("a partition that is not being read is not held whole, and loses nothing", 
   expect(kafka.fetched - 8000 - first.length).toBeLessThan(3000);
   expect(await offsetsOf(paused, first)).toEqual(range(0, 8000));
   closing.abort();
+});
+
+test("the package to install is named", async () => {
+  for (const { done } of [
+    reading(kafkaSource("127.0.0.1:9092", "t")),
+    writing([1], kafkaSink("127.0.0.1:9092", "t")),
+  ]) {
+    expect((await done).message).toContain('run "npm install @confluentinc/kafka-javascript"');
+  }
 });
