@@ -7,7 +7,7 @@ const SOURCE = fileURLToPath(new URL("../src", import.meta.url));
 
 /** From the top down, as in docs/architecture.md. */
 const LAYERS =
-  "cli testing topology client runtime cluster connectors rpc backup formats pipeline operators log reshard engine vitals tracking timers watermark state model generated".split(
+  "cli testing topology client runtime console cluster connectors rpc backup formats pipeline operators log reshard engine vitals tracking timers watermark state model generated".split(
     " ",
   );
 

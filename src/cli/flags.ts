@@ -11,6 +11,7 @@ import type { SecurityFlags } from "./job-address.js";
 export interface RunFlags extends SecurityFlags {
   readonly state?: string;
   readonly listen?: string;
+  readonly console?: string;
 }
 
 /** The flags that say how a whole job is run, whichever command describes the job. */
@@ -43,7 +44,13 @@ export function addJobFlags(command: Command): Command {
       atLeastASecond("--hang-timeout"),
     )
     .addOption(flag("--listen <host:port>", "serve gRPC here, for get, status, send and tail; port 0 picks one"));
-  return addClusterFlags(addHelpFlag(command));
+  return addClusterFlags(addWatchingFlags(addHelpFlag(command)));
+}
+
+export function addWatchingFlags(command: Command): Command {
+  return command
+    .optionsGroup("Watching:")
+    .addOption(flag("--console <port>", "serve a web console, /metrics, /healthz and /readyz; also HOST:PORT"));
 }
 
 /** How the flags spread a job. Throws if they contradict each other. */

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { checkFlag, printCheck } from "./check-flag.js";
 import { usageError } from "./exit.js";
-import { addHelpFlag, flag, type RunFlags, stateFlag } from "./flags.js";
+import { addHelpFlag, addWatchingFlags, flag, type RunFlags, stateFlag } from "./flags.js";
 import { addSecurityFlags } from "./job-address.js";
 
 const HELP = `
@@ -36,7 +36,9 @@ export function addNodeCommand(program: Command): void {
     .addOption(stateFlag())
     .addOption(checkFlag())
     .addOption(flag("--listen <host:port>", "listen here, if not at its address in the config"));
-  addSecurityFlags(addHelpFlag(command)).addHelpText("after", HELP).action(node);
+  addSecurityFlags(addWatchingFlags(addHelpFlag(command)))
+    .addHelpText("after", HELP)
+    .action(node);
 }
 
 async function node(path: string, flags: NodeFlags): Promise<void> {

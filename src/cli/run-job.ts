@@ -69,7 +69,9 @@ export async function runJob(run: Runner, flags: JobFlags, presentation: Present
   };
   const resumed = flags.state !== undefined && existsSync(join(flags.state, MANIFEST_FILE));
   const signal = abortOnSignals();
-  const report = await run({
+  const report = await runWatched(run, {
+    console: flags.console,
+    onConsole: (url) => process.stderr.write(`console at ${url}\n`),
     state: flags.state,
     listen: flags.listen,
     security: securityFrom(flags),
@@ -92,6 +94,11 @@ export async function runJob(run: Runner, flags: JobFlags, presentation: Present
   lines.push(...whatNext(report, flags, presentation.live));
   process.stderr.write(`${lines.join("\n")}\n`);
   if (report.status === "stopped" && !presentation.live) process.exitCode = signalStatus(signal.reason);
+}
+
+async function runWatched(run: Runner, options: RunOptions): Promise<JobReport> {
+  if (options.console === undefined) return run(options);
+  return (await import("../runtime/with-console.js")).withConsole(options, run);
 }
 
 function hasResults({ stages }: JobReport): boolean {

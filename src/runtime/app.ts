@@ -77,7 +77,9 @@ export class Pipeline extends PipelineBuilder {
   async run(options: RunOptions = {}): Promise<JobReport> {
     // Loaded on use, so that building or testing a pipeline does not load LevelDB.
     const { runTopology } = await import("./run.js");
-    return runTopology(this.topology(), options);
+    const topology = this.topology();
+    if (options.console === undefined) return runTopology(topology, options);
+    return (await import("./with-console.js")).withConsole(options, (watched) => runTopology(topology, watched));
   }
 
   private retire(name: string, retirement: Retirement): void {

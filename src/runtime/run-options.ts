@@ -22,10 +22,17 @@ export interface RunOptions {
   readonly security?: Security;
   /** Called with the HOST:PORT, once the job takes calls. While it runs, that is also in the file `address` of `state`. */
   readonly onListening?: (address: string) => void;
+  /**
+   * Serves the web console, `/metrics`, `/healthz` and `/readyz` at this port of loopback, or at this HOST:PORT, where
+   * port 0 means any free one. Any address but loopback needs `security.token`.
+   */
+  readonly console?: number | string;
+  /** Called with the console's URL, once it is served. */
+  readonly onConsole?: (url: string) => void;
   /** Called a few times a second while the job runs. */
   readonly onProgress?: (report: JobReport) => void;
   /** @internal Called once, before any source is opened, with a way to look at the job until the run ends. */
   readonly onProbe?: (probe: JobProbe) => void;
-  /** The default writes to stderr. */
-  readonly onWarning?: (message: string) => void;
+  /** The default writes to stderr. `worker` is set when the warning is from a worker process, or about one. */
+  readonly onWarning?: (message: string, worker?: string) => void;
 }
