@@ -5,10 +5,8 @@ import { fileSource, pipeline } from "../../../src/index.js";
 import { sinkChecks } from "../../../src/testing/index.js";
 import { PROJECT_ROOT, startMillrace } from "../../support/command.js";
 import { tempFolder } from "../../support/temp-folder.js";
-import { ndjson, PATIENTLY, range, useEmulator } from "../support/aws.js";
-import { startKinesis } from "./server.js";
-
-const kinesis = useEmulator(startKinesis);
+import { ndjson, PATIENTLY, range } from "../support/aws.js";
+import { kinesis } from "./emulator.js";
 
 const valuesIn = async (stream) => (await stream.read()).map(({ text }) => JSON.parse(text));
 const sorted = (numbers) => numbers.toSorted((a, b) => a - b);

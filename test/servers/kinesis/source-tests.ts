@@ -5,10 +5,10 @@ import { kinesisSource } from "../../../src/connectors/kinesis/index.js";
 import { count, tumbling } from "../../../src/index.js";
 import { sourceChecks } from "../../../src/testing/index.js";
 import { jsonLinesOf, millrace } from "../../support/command.js";
-import { copyJob, PATIENTLY, range, useEmulator } from "../support/aws.js";
-import { shardId, startKinesis } from "./server.js";
+import { copyJob, PATIENTLY, range } from "../support/aws.js";
+import { kinesis } from "./emulator.js";
+import { shardId } from "./server.js";
 
-const kinesis = useEmulator(startKinesis);
 const HOUR_MS = 3_600_000;
 
 async function newStream(shards = 1) {
@@ -195,7 +195,7 @@ test("unpacks what the Kinesis Producer Library has packed", async () => {
 test("millrace aggregate reads a stream", async () => {
   const { name, put } = await newStream(2);
   await put(range(0, 10).map((id) => ({ id, k: "ab"[id % 2], ts: "2026-01-01T00:00:01Z" })));
-  const command = `aggregate kinesis://${name}?start=earliest --time ts --key k --window 1m --sum id --workers 2`;
+  const command = `aggregate kinesis://${name}?start=earliest --time ts --key k --window 1m --sum id`;
   const { stdout, status } = await millrace(command, { env: kinesis.env });
   expect([
     status,

@@ -3,10 +3,9 @@ import { expect, test } from "vitest";
 import { s3Source } from "../../../src/connectors/s3/index.js";
 import { count, tumbling } from "../../../src/index.js";
 import { sourceChecks } from "../../../src/testing/index.js";
-import { copyJob, ndjson, PATIENTLY, range, useEmulator } from "../support/aws.js";
-import { s3Error, startS3 } from "./server.js";
-
-const s3 = useEmulator(startS3);
+import { copyJob, ndjson, PATIENTLY, range } from "../support/aws.js";
+import { s3 } from "./emulator.js";
+import { s3Error } from "./server.js";
 
 async function bucketOf(objects = {}) {
   const bucket = await s3.createBucket();

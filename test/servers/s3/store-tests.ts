@@ -2,18 +2,17 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { readBackupFile, saveBackup } from "../../../src/cli/backup-file.js";
 import { archiveLog } from "../../../src/connectors/archive/archiver.js";
 import { openObjectStore } from "../../../src/connectors/archive/object-store.js";
-import { archiveSource } from "../../../src/index.js";
+import { archiveSource, count, fileSink, fileSource, pipeline } from "../../../src/index.js";
 import { logRig, numbered } from "../../log-readers/rig.js";
 import { millrace } from "../../support/command.js";
 import { tempFolder } from "../../support/temp-folder.js";
-import { useEmulator } from "../support/aws.js";
 import { SECRET_KEY } from "../support/aws-access.js";
-import { s3Error, startS3 } from "./server.js";
-
-const s3 = useEmulator(startS3);
+import { s3 } from "./emulator.js";
+import { s3Error } from "./server.js";
 
 async function open(location, options = {}) {
   const store = await openObjectStore(location, { ...s3.connection, warn() {}, ...options });
@@ -118,15 +117,31 @@ test("a log is archived to S3, and read back from there", async () => {
 test("a backup goes to S3 and is restored from there, and replaces nothing else", async () => {
   const bucket = await s3.createBucket();
   const cwd = tempFolder({ "a.csv": "k\nx\nx\n", "b.csv": "k\nx\n" });
-  const run = (command) => millrace(command, { cwd, env: s3.env });
-  await run("aggregate a.csv --key k --keep-open --state state --out out.ndjson");
+  const path = (name) => join(cwd, name);
+  const total = (files, state) => {
+    const app = pipeline("totals");
+    app
+      .read("in", fileSource(files.map(path), { keepOpen: true }))
+      .keyBy(({ k }) => k)
+      .aggregate("totals", { count: count() })
+      .write("out", fileSink(path("out.ndjson")));
+    return app.run({ state: path(state) });
+  };
+  await total(["a.csv"], "state");
+  for (const command of [`backup s3://${bucket}/b/1 --state state`, `restore s3://${bucket}/b/1 --state restored`]) {
+    expect(await millrace(command, { cwd, env: s3.env })).toMatchObject({ status: 0 });
+  }
+  await total(["a.csv", "b.csv"], "restored");
+  expect(readFileSync(path("out.ndjson"), "utf8")).toBe('{"key":"x","count":2}\n{"key":"x","count":3}\n');
+
+  for (const [name, value] of Object.entries(s3.env)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const copyTo = (key) => saveBackup(`s3://${bucket}/${key}`, readBackupFile(`s3://${bucket}/b/1`));
   await s3.put(bucket, "input", "precious");
-  expect(await run(`backup s3://${bucket}/input --state state`)).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("exists, and is not a backup"),
-  });
-  expect(await run(`backup s3://${bucket}/b/1 --state state`)).toMatchObject({ status: 0 });
-  expect(await run(`restore s3://${bucket}/b/1 --state restored`)).toMatchObject({ status: 0 });
-  await run("aggregate a.csv b.csv --key k --keep-open --state restored --out out.ndjson");
-  expect(readFileSync(join(cwd, "out.ndjson"), "utf8")).toBe('{"key":"x","count":2}\n{"key":"x","count":3}\n');
+  await expect(copyTo("input")).rejects.toThrow("exists, and is not a backup");
+  const cutShort = (await s3.get(bucket, "b/1")).subarray(0, -1);
+  await expect(saveBackup(`s3://${bucket}/b/2`, chunksOf(cutShort))).rejects.toThrow();
+  s3.front.meddle = ({ method }) => (method === "PUT" ? s3Error(403, "AccessDenied") : undefined);
+  await expect(copyTo("b/3")).rejects.toThrow("AccessDenied");
+  expect(await s3.keys(bucket)).toEqual(["b/1", "input"]);
 });

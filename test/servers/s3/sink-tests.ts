@@ -7,10 +7,9 @@ import { fileSource, pipeline } from "../../../src/index.js";
 import { sinkChecks } from "../../../src/testing/index.js";
 import { jsonLinesOf, millrace, PROJECT_ROOT, startMillrace } from "../../support/command.js";
 import { tempFolder } from "../../support/temp-folder.js";
-import { inBackground, ndjson, PATIENTLY, range, useEmulator } from "../support/aws.js";
-import { s3Error, startS3 } from "./server.js";
-
-const s3 = useEmulator(startS3);
+import { inBackground, ndjson, PATIENTLY, range } from "../support/aws.js";
+import { s3 } from "./emulator.js";
+import { s3Error } from "./server.js";
 
 async function partsIn(bucket) {
   return Promise.all((await s3.keys(bucket, "out/part-")).map((key) => s3.get(bucket, key)));

@@ -1,0 +1,7 @@
+import { describe } from "vitest";
+import "./emulator.js";
+
+// In one file, so that the SDK is loaded and the emulator started once.
+describe("sink", async () => void (await import("./sink-tests.js")));
+describe("source", async () => void (await import("./source-tests.js")));
+describe("store", async () => void (await import("./store-tests.js")));
