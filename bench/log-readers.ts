@@ -29,8 +29,9 @@ const logs = connectLogs(address);
 
 const fromFile = (app: Pipeline): KeyedStream<unknown> =>
   app.read("in", fileSource<{ user: string }>(input, { time: "ts", maxDelay: "1s" })).keyBy(({ user }) => user);
-const counted = (stream: KeyedStream<unknown>): void =>
+const counted = (stream: KeyedStream<unknown>): void => {
   stream.window(tumbling("10s")).aggregate("counts", { count: count() }).write("out", fileSink(output));
+};
 const JOBS: Readonly<Record<string, (app: Pipeline) => void>> = {
   "file to file": (app) => fromFile(app).write("out", fileSink(output)),
   "file to log": (app) => fromFile(app).write("out", logSink(address, "clicks")),

@@ -10,6 +10,8 @@ const OUTPUT_WORDS: ReadonlyMap<string, string> = new Map([
   ["late", "late"],
 ]);
 
+const UNDELIVERED = "not all of them written yet";
+
 /** `counted(1200, "record")` is `"1,200 records"`. It avoids `Intl`, which is slow to start. */
 export function counted(count: number, noun?: string): string {
   const digits = String(count).replace(/\B(?=(\d{3})+$)/g, ",");
@@ -31,10 +33,11 @@ export function summariseAggregate({ stages }: JobReport, job: AggregateJob): st
   const fates = Object.entries({ counted: received(STAGES.aggregate) - late, duplicate, late, rejected, waiting })
     .filter(([fate, count]) => fate !== "waiting" || count !== 0)
     .map(([fate, count]) => `${counted(count)} ${fate}`);
+  const place = stages[STAGES.out]?.undelivered ? `, ${UNDELIVERED}` : job.out === "-" ? "" : ` in ${job.out}`;
 
   const lines = [
     `${counted(read, "record")}: ${fates.join(", ")}`,
-    `${counted(received(STAGES.out) - refused, "result")}${job.out === "-" ? "" : ` in ${job.out}`}`,
+    `${counted(received(STAGES.out) - refused, "result")}${place}`,
   ];
   if (refused > 0) lines.push(`${counted(refused, "result")} refused there, and kept in ${job.rejects}`);
   if (late > 0 && job.late === undefined) {
@@ -49,8 +52,9 @@ export function summariseStages({ stages }: JobReport): string[] {
   return Object.entries(stages).map(([name, stage]) => `${name.padEnd(width)}  ${stageCounts(stage).join(", ")}`);
 }
 
-function stageCounts({ kind, received, produced, droppedTimers }: StageReport): string[] {
-  const counts = [`${counted(received)} ${{ source: "read", computation: "in", sink: "written" }[kind]}`];
+function stageCounts({ kind, received, produced, droppedTimers, undelivered }: StageReport): string[] {
+  const words = { source: "read", computation: "in", sink: undelivered ? `in, ${UNDELIVERED}` : "written" };
+  const counts = [`${counted(received)} ${words[kind]}`];
   if (kind === "computation") counts.push(`${counted(produced[MAIN_OUTPUT] ?? 0)} out`);
   for (const [output, count] of Object.entries(produced)) {
     const repeatsMain = output === "final" && count === produced[MAIN_OUTPUT];

@@ -17,12 +17,14 @@ export function buildReport(
     }
     const active = heads.filter(({ output }) => !output.idle);
     const watermarks = (active.length > 0 ? active : heads).map(({ output }) => output.watermark);
-    const report = {
+    const outbox = shards.flatMap((shard) => shard.outboxes).find((head) => head.name === name);
+    const report: StageReport = {
       kind,
       received: total(heads.map((head) => head.received)),
       produced: Object.fromEntries(produced),
       droppedTimers: total(heads.map((head) => head.droppedTimers)),
       watermark: watermarks.length > 0 ? Math.min(...watermarks) : NOT_STARTED,
+      ...(status === "stopped" && outbox && outbox.batches.first < outbox.batches.next && { undelivered: true }),
     };
     return [name, report];
   });

@@ -26,4 +26,6 @@ export interface StageReport {
   readonly droppedTimers: number;
   /** The stage's output watermark. */
   readonly watermark: number;
+  /** Set for a sink that a stop has kept from writing all that it has received. The next run on the same state does. */
+  readonly undelivered?: true;
 }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { notesOnRestore } from "../../../src/cli/backup-summary.js";
+import { summariseStages } from "../../../src/cli/summary.js";
 import { BatchIds } from "../../../src/connectors/kit/sink-ids.js";
 import { computation, count, fileSource, pipeline, transactionalSink, tumbling } from "../../../src/index.js";
 import { testJob, testSink, testSource } from "../../../src/testing/index.js";
@@ -168,9 +169,11 @@ describe("failures", () => {
       stopping.abort();
       return new Promise(() => {});
     };
-    expect((await run(ledger.sink({ commit }), { signal: stopping.signal })).status).toBe("stopped");
+    const report = await run(ledger.sink({ commit }), { signal: stopping.signal });
+    expect(report.status).toBe("stopped");
+    expect(summariseStages(report).at(-1)).toMatch(/3 in, not all of them written yet$/);
     expect([signal.aborted, warnings]).toEqual([true, [expect.stringContaining("the next run writes it")]]);
-    await run(ledger.sink());
+    expect(summariseStages(await run(ledger.sink())).at(-1)).toMatch(/3 written$/);
     expect(ledger.rows).toEqual(numbered(0, 3));
   });
 
