@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import { MillraceError, messageOf } from "../model/errors.js";
+import { logger } from "./logger.js";
 import { userFrames } from "./user-stack.js";
 
 export const EXIT_DONE = 0;
@@ -47,9 +48,10 @@ export function usageError(message: string): MillraceError {
 /** Tells the user what went wrong, and returns the exit status for it. */
 export function reportFailure(error: unknown): number {
   if (isClosedPipe(error)) return EXIT_DONE;
-  process.stderr.write(`millrace: ${explain(error).join("\n")}\n`);
-  if (process.env.MILLRACE_DEBUG) process.stderr.write(`${inspect(error)}\n`);
-  return MillraceError.is(error) && error.code === "FIX_USAGE" ? EXIT_USAGE : EXIT_FAILED;
+  const code = MillraceError.is(error) ? error.code : undefined;
+  const lines = process.env.MILLRACE_DEBUG ? [...explain(error), inspect(error)] : explain(error);
+  logger.error(lines.join("\n"), { code });
+  return code === "FIX_USAGE" ? EXIT_USAGE : EXIT_FAILED;
 }
 
 function explain(error: unknown): string[] {

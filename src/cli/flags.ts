@@ -6,6 +6,7 @@ import type { ShardBounds, Undertaking } from "../runtime/undertaking.js";
 import { addClusterFlags, type ClusterFlags } from "./cluster-flags.js";
 import { usageError } from "./exit.js";
 import type { SecurityFlags } from "./job-address.js";
+import { LOG_FORMATS, LOG_LEVELS, logger } from "./logger.js";
 
 /** The flags of every command that runs shards. */
 export interface RunFlags extends SecurityFlags {
@@ -50,7 +51,10 @@ export function addJobFlags(command: Command): Command {
 export function addWatchingFlags(command: Command): Command {
   return command
     .optionsGroup("Watching:")
-    .addOption(flag("--console <port>", "serve a web console, /metrics, /healthz and /readyz; also HOST:PORT"));
+    .addOption(flag("--console <port>", "serve a web console, /metrics, /healthz and /readyz; also HOST:PORT"))
+    .addOption(new Option("--log-format <format>", "how messages are written (default: plain)").choices(LOG_FORMATS))
+    .addOption(new Option("--log-level <level>", "the least grave to write (default: info)").choices(LOG_LEVELS))
+    .hook("preAction", () => logger.configure(command.opts()));
 }
 
 /** How the flags spread a job. Throws if they contradict each other. */

@@ -3,6 +3,7 @@ import { checkFlag, printCheck } from "./check-flag.js";
 import { usageError } from "./exit.js";
 import { addHelpFlag, addWatchingFlags, flag, type RunFlags, stateFlag } from "./flags.js";
 import { addSecurityFlags } from "./job-address.js";
+import { logger } from "./logger.js";
 
 const HELP = `
 Start each node of the config, in any order, each with a state folder of its own.
@@ -56,5 +57,6 @@ async function node(path: string, flags: NodeFlags): Promise<void> {
     );
   }
   if (flags.check) return printCheck(flags, { topology, isolate: config.isolate, node: flags.name });
+  logger.identify({ pipeline: topology.name, worker: flags.name });
   await runJob((options) => runNode(topology, config, flags.name, options), flags, presentationOf(topology));
 }

@@ -8,6 +8,7 @@ import { UpgradeRefusal } from "../runtime/upgrade/refusal.js";
 import { signalStatus } from "./exit.js";
 import type { JobFlags } from "./flags.js";
 import { securityFrom } from "./job-address.js";
+import { logger } from "./logger.js";
 import { ProgressMeter } from "./progress-meter.js";
 import { StatusLine, wantsStatusLine } from "./status-line.js";
 import { summariseStages } from "./summary.js";
@@ -53,6 +54,7 @@ export function runPipeline(
   shown: Presentation,
 ): Promise<void> {
   const app = underGuarantee(built, flags.guarantee);
+  logger.identify({ pipeline: app.topology().name, worker: flags.workerName });
   const run = inWorkers(app);
   return run
     ? runJob(run, flags, { ...shown, printsElsewhere: true })
@@ -71,14 +73,17 @@ export async function runJob(run: Runner, flags: JobFlags, presentation: Present
   const signal = abortOnSignals();
   const report = await runWatched(run, {
     console: flags.console,
-    onConsole: (url) => process.stderr.write(`console at ${url}\n`),
+    onConsole: (url) => logger.info([`console at ${url}`], { url }),
     state: flags.state,
     listen: flags.listen,
     security: securityFrom(flags),
     signal,
-    onListening: (address) => process.stderr.write(`listening on ${address}\n`),
+    onListening: (address): void => {
+      if (flags.cluster !== undefined) logger.identify({ worker: flags.workerName ?? address });
+      logger.info([`listening on ${address}`], { address });
+    },
     onProgress: status && showProgress,
-    onWarning: (message) => process.stderr.write(`millrace: ${message}\n`),
+    onWarning: (message, worker) => logger.warn(message, worker),
   })
     .catch((error: unknown) => {
       throw error instanceof UpgradeRefusal && !presentation.hasCode ? error.withoutCode() : error;
@@ -86,13 +91,13 @@ export async function runJob(run: Runner, flags: JobFlags, presentation: Present
     .finally(() => status?.close());
 
   if (flags.cluster !== undefined && report.status === "stopped") {
-    process.stderr.write("This worker has left. The job goes on in the others, or when one is started again.\n");
+    logger.info(["This worker has left. The job goes on in the others, or when one is started again."]);
     return;
   }
   const lines = presentation.summarise(report);
   if (resumed) lines.push(`These counts include earlier runs on ${flags.state}.`);
   lines.push(...whatNext(report, flags, presentation.live));
-  process.stderr.write(`${lines.join("\n")}\n`);
+  logger.info(lines, { status: report.status, stages: report.stages });
   if (report.status === "stopped" && !presentation.live) process.exitCode = signalStatus(signal.reason);
 }
 

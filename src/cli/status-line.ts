@@ -1,4 +1,5 @@
 import { fstatSync } from "node:fs";
+import { logger } from "./logger.js";
 
 const ERASE_LINE = "\r\x1b[K";
 const NEWLINE = 0x0a;
@@ -14,7 +15,7 @@ export interface OutputStream {
 }
 
 export function wantsStatusLine(): boolean {
-  return process.stderr.isTTY === true && process.env.TERM !== "dumb";
+  return logger.showsProgress && process.stderr.isTTY === true && process.env.TERM !== "dumb";
 }
 
 /** For a process that shares a terminal with another's `StatusLine`, which is drawn again at its next update. */

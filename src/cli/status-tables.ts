@@ -1,15 +1,18 @@
 import { jsonText } from "../formats/output/json-text.js";
+import { oneLine } from "../model/one-line.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
 import type { JobSummary, ShardSummary, StageSummary } from "../rpc/status/protocol.js";
 import { counted } from "./summary.js";
 
 const SHARD_COLUMNS = ["SHARD", "ADDRESS", "STATE", "EPOCH", "COMMIT", "BACKLOG", ""];
 const STAGE_COLUMNS = ["STAGE", "KIND", "IN", "OUT", "WATERMARK", ""];
+const RATE_COLUMN = STAGE_COLUMNS.indexOf("IN") + 1;
 const NUMBER_COLUMNS: ReadonlySet<string> = new Set([
   "EPOCH",
   "COMMIT",
   "BACKLOG",
   "IN",
+  "IN/S",
   "OUT",
   "VERSION",
   "KEYS",
@@ -22,12 +25,17 @@ export function statusJson(summary: JobSummary): string {
   return jsonText(summary);
 }
 
-export function statusTables({ job, shards, stages }: JobSummary): string {
+/** `rates` adds a column of records a second, by stage. */
+export function statusTables({ job, shards, stages }: JobSummary, rates?: ReadonlyMap<string, number>): string {
+  const withRate = (cells: string[], rate: string): string[] => (rates ? cells.toSpliced(RATE_COLUMN, 0, rate) : cells);
   const upCount = shards.filter((shard) => shard.up).length;
   return [
-    `${job}: ${upCount} of ${counted(shards.length, "shard")} up`,
+    `${oneLine(job)}: ${upCount} of ${counted(shards.length, "shard")} up`,
     table(SHARD_COLUMNS, shards.map(shardRow)),
-    table(STAGE_COLUMNS, stages.map(stageRow)),
+    table(
+      withRate(STAGE_COLUMNS, "IN/S"),
+      stages.map((stage) => withRate(stageRow(stage), rateText(rates?.get(stage.name)))),
+    ),
   ].join("\n\n");
 }
 
@@ -47,6 +55,10 @@ function stageRow({ name, kind, received, produced, watermark, idle, partial }: 
   return [name, kind, counted(received), ...output, notes.join(", ")];
 }
 
+function rateText(perSecond: number | undefined): string {
+  return perSecond === undefined ? "-" : counted(Math.round(perSecond));
+}
+
 export function watermarkText(watermark: number): string {
   const date = new Date(watermark);
   if (!Number.isNaN(date.getTime())) return date.toISOString();
@@ -54,7 +66,7 @@ export function watermarkText(watermark: number): string {
 }
 
 export function table(columns: readonly string[], rows: readonly string[][]): string {
-  const lines = [columns, ...rows];
+  const lines = [columns, ...rows.map((cells) => cells.map(oneLine))];
   const widths = columns.map((_, index) => Math.max(...lines.map((cells) => cells[index]!.length)));
   const padded = (cell: string, index: number): string =>
     NUMBER_COLUMNS.has(columns[index]!) ? cell.padStart(widths[index]!) : cell.padEnd(widths[index]!);

@@ -80,7 +80,10 @@ test("the commands make, fill, reshard, read and delete a log", async () => {
   const lines = ['{"user":"ada","at":"2026-01-01T00:00:00Z","n":12345678901234567890}', '{"user":7,"at":1767225601}'];
   const put = "put a --key user --time at --producer eu --sequence 1 --watermark 2026-01-02T00:00:00Z";
   const failed = await log(put, `${lines[0]}\n{"at":1}\n`);
-  expect(failed).toMatchObject({ status: 1, stderr: expect.stringMatching(/stdin:2: .*\n1 record committed before/) });
+  expect(failed).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/stdin:2: .*\n {2}1 record committed before/),
+  });
   expect((await log("split a 1")).stdout).toMatch(/^ *1 +0-4095 +closed +- +2,3 +1-1$/m);
   expect((await log("merge a 2 3")).stdout).toMatch(/^ *4 +0-4095 +open +2,3 /m);
   const places = [1, 4].map((shard) => ({ shard, sequence: 1 }));

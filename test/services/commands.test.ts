@@ -27,7 +27,7 @@ test.each(["--id user.id", "--producer p"])(
     const cwd = tempFolder({ bad: `${ndjson(rows.slice(0, 2))}{oops\n${ndjson([rows[2]])}`, good: ndjson(rows) });
     const failed = await run(job, `send bad ${flag}`, { cwd });
     expect(failed.status).toBe(1);
-    expect(failed.stderr).toMatch(/^millrace: bad:3: not valid JSON.*\n2 records committed before that\. The same/);
+    expect(failed.stderr).toMatch(/^millrace: bad:3: not valid JSON.*\n {2}2 records committed before that\. The same/);
     expect((await run(job, `send good ${flag}`, { cwd })).stderr).toBe("3 records committed (1 new, 2 duplicate).\n");
     expect(await job.values(3)).toEqual(rows);
   },
