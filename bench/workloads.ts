@@ -15,7 +15,7 @@ export interface Workload {
 }
 
 const TOTALS = "--time ts --key key --count --sum value --max-delay 2s";
-const WINDOW = `${TOTALS} --window 10s`;
+export const WINDOW = `${TOTALS} --window 10s`;
 
 export const WORKLOADS: Readonly<Record<string, Workload>> = {
   window: contest("count and sum per key in 10 s windows", millraceAggregate(WINDOW), "window", allLines),
