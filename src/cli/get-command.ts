@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { MillraceError } from "../model/errors.js";
+import type { Connections } from "../rpc/connections.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
-import { addJobAddressFlags, callJob, type JobAddressFlags } from "./job-address.js";
+import { addJobAddressFlags, callJob, findJob, type JobAddressFlags } from "./job-address.js";
 import { print } from "./print.js";
 
 const HELP = `
@@ -36,7 +37,7 @@ async function get(first: string | undefined, second: string | undefined, flags:
     throw usageError("the stage is named twice; give STAGE KEY, or KEY with --stage");
   }
   const [stage, key] = second === undefined ? [flags.stage, first] : [first, second];
-  await callJob(flags, async (connections, address) => {
+  const ask = async (connections: Connections, address: string): Promise<void> => {
     const { GET, LIST, MAX_PAGE_SIZE, QUERY_TIMEOUT_MS } = await import("../rpc/query/protocol.js");
     // The JSON is printed as it came, so every number keeps its spelling.
     if (key !== undefined) {
@@ -53,5 +54,7 @@ async function get(first: string | undefined, second: string | undefined, flags:
       const lines = entries.map((entry) => `{"key":${JSON.stringify(entry.key)},"value":${entry.json}}\n`);
       pageToken = (await print(lines.join(""))) ? nextPageToken : "";
     } while (pageToken !== "");
-  });
+  };
+  // A job that does not listen takes no queries, even at its state folder.
+  await callJob(flags, ask, findJob);
 }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
@@ -7,6 +8,8 @@ import type { Connections } from "../rpc/connections.js";
 import type { Security } from "../rpc/security.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
+
+const ADDRESS_FILE = "address";
 
 export interface SecurityFlags {
   readonly token?: string;
@@ -62,12 +65,26 @@ export async function findJob(flags: JobAddressFlags, peer: Peer = "job"): Promi
   return { address: flags.address ?? (await addressIn(flags.state, peer)), security: securityFrom(flags) };
 }
 
+/** Also finds a job that does not listen, by ringing at its state folder. It then serves `Status` there. */
+async function reachJob(flags: JobAddressFlags): Promise<FoundJob> {
+  const { state } = flags;
+  if (state === undefined || existsSync(join(state, ADDRESS_FILE))) return findJob(flags);
+  const reached = await (await import("../runtime/reach-job.js")).reach(state);
+  if ("address" in reached) return { address: reached.address, security: { token: reached.token } };
+  await reached.release();
+  throw new MillraceError(
+    "FIX_INPUT",
+    `no job is running on the state folder ${state}; "millrace inspect" shows what it left`,
+  );
+}
+
 /** Finds the job, and explains any call to it that fails. */
 export async function callJob<T>(
   flags: JobAddressFlags,
   use: (connections: Connections, address: string) => Promise<T>,
+  find: (flags: JobAddressFlags) => Promise<FoundJob> = reachJob,
 ): Promise<T> {
-  const { address, security } = await findJob(flags);
+  const { address, security } = await find(flags);
   const [rpc, { explainFailure }] = await Promise.all([
     import("../rpc/connections.js"),
     import("../rpc/call-failure.js"),
@@ -94,7 +111,7 @@ function addCredentialFlags(command: Command): Command {
 async function addressIn(state: string | undefined, peer: Peer): Promise<string> {
   if (state === undefined) throw usageError(`say which ${peer}, with --state DIR or --address HOST:PORT`);
   try {
-    const address = (await readFile(join(state, "address"), "utf8")).trim();
+    const address = (await readFile(join(state, ADDRESS_FILE), "utf8")).trim();
     // A job that listens on every interface is called on loopback.
     return address.replace(/^0\.0\.0\.0:/, "127.0.0.1:").replace(/^\[::\]:/, "[::1]:");
   } catch (error) {

@@ -5,12 +5,12 @@ type Methods = Record<string, (...args: unknown[]) => Promise<unknown>>;
 /** One end of the calls between a supervisor and one worker process. Unlike orders, they are lost with the process. */
 export class CallLine {
   readonly #send: (message: CallMessage) => void;
-  readonly #callee: () => Promise<object>;
+  readonly #callee: (method: string) => Promise<object>;
   readonly #waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
   #nextId = 0;
 
-  /** `callee` gives the object whose methods the other end calls. */
-  constructor(send: (message: CallMessage) => void, callee: () => Promise<object>) {
+  /** `callee` gives the object that has the method which the other end calls. */
+  constructor(send: (message: CallMessage) => void, callee: (method: string) => Promise<object>) {
     this.#send = send;
     this.#callee = callee;
   }
@@ -25,7 +25,7 @@ export class CallLine {
   hear(message: CallMessage): void {
     const { id } = message;
     if (message.kind === "call") {
-      this.#callee()
+      this.#callee(message.method)
         .then((callee) => (callee as Methods)[message.method]!(...message.args))
         .then(
           (value) => this.#send({ kind: "return", id, value }),

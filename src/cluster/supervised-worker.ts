@@ -1,5 +1,8 @@
 import { MillraceError } from "../model/errors.js";
+import type { Trouble } from "../model/trouble.js";
 import type { ShardControl } from "../rpc/shards/control.js";
+import type { JobProbe } from "../vitals/vitals.js";
+import { type Post, WITNESS_METHODS, type Witness } from "../vitals/witness.js";
 import { CallLine, standIn } from "./call-line.js";
 import { HEARTBEAT_MS } from "./limits.js";
 import { type FromWorker, type Order, type ToWorker, unpackError, type WorkerState } from "./messages.js";
@@ -18,9 +21,10 @@ export interface Supervision {
   readonly hangMs: number;
   /** Takes the requests that clients make of a worker. */
   readonly control: ShardControl;
+  readonly probe: JobProbe;
   /** Resolves when a dead worker may be replaced. */
   mayRestart(): Promise<void>;
-  warn(message: string): void;
+  warn(message: string, worker?: string): void;
   /** The job must end. */
   fail(error: Error): void;
   /** The worker has begun or ceased to listen. */
@@ -55,20 +59,23 @@ export class SupervisedWorker {
   readonly moves = standIn<MoveHost>(MOVE_HOST_METHODS, (method, args) =>
     this.#life ? this.#life.line.call(method, args) : Promise.reject(new Error(`${this.#name} is down`)),
   );
+  readonly #label: string;
   #shards: readonly string[];
   readonly #supervision: Supervision;
   readonly #orders = new Map<number, StandingOrder>();
   #policy = new RestartPolicy();
   #nextId = 0;
   #life: Life | undefined;
-  #lastDeath: string | undefined;
+  #lastDeath: Trouble | undefined;
+  #restarts = 0;
   #restart: NodeJS.Timeout | undefined;
   /** Set once it is to stop, after which it is not restarted. */
   #onStopped: (() => void) | undefined;
   #hasStopped = false;
   #closing = false;
 
-  constructor(shards: readonly string[], supervision: Supervision) {
+  constructor(number: number, shards: readonly string[], supervision: Supervision) {
+    this.#label = `worker ${number}`;
     this.#shards = shards;
     this.#supervision = supervision;
     this.#start();
@@ -86,6 +93,21 @@ export class SupervisedWorker {
 
   get pid(): number | undefined {
     return this.#life?.process.pid;
+  }
+
+  get post(): Post {
+    const line = this.#life?.line;
+    const witness = line
+      ? standIn<Witness>(WITNESS_METHODS, (method, args) => line.call(method, args))
+      : `its worker ${this.#lastDeath?.message ?? "has stopped"}`;
+    return {
+      name: this.#label,
+      witness,
+      shards: this.#shards,
+      address: this.address,
+      restarts: this.#restarts,
+      lastDeath: this.#lastDeath,
+    };
   }
 
   /** Resolves when one of its processes has carried the order out. */
@@ -141,11 +163,12 @@ export class SupervisedWorker {
 
   #start(): void {
     if (this.#closing || this.#onStopped) return;
-    const { launcher, control } = this.#supervision;
+    const { launcher, control, probe } = this.#supervision;
+    if (this.#lastDeath) this.#restarts++;
     const process = launcher.launch();
     const line = new CallLine(
       (message) => process.send(message),
-      async () => control,
+      async (method) => (method in probe ? probe : control),
     );
     const life: Life = { process, line, silentMs: 0 };
     this.#life = life;
@@ -173,7 +196,7 @@ export class SupervisedWorker {
 
   #hear(life: Life, message: FromWorker): void {
     life.silentMs = 0;
-    if (message.kind === "warning") this.#supervision.warn(message.message);
+    if (message.kind === "warning") this.#supervision.warn(message.message, this.#label);
     else if (message.kind === "call" || message.kind === "return") life.line.hear(message);
     else if (message.kind === "failure") {
       if (this.#closing) return;
@@ -220,7 +243,7 @@ export class SupervisedWorker {
   }
 
   #replace(death: string, cause: Error | undefined): void {
-    this.#lastDeath = death;
+    this.#lastDeath = { sinceMs: Date.now(), message: death };
     if (this.#refuseLostInput()) return;
     const delayMs = this.#policy.noteDeath();
     if (delayMs === undefined) {
@@ -228,7 +251,10 @@ export class SupervisedWorker {
       const wayOut = "Nothing committed is lost: mend the cause, and run the job again";
       this.#supervision.fail(new MillraceError("FIX_HANDLER", `${loop}. ${wayOut}`, { cause }));
     } else {
-      this.#supervision.warn(`${this.#name} ${death}; restarting it${delayMs > 0 ? ` in ${delayMs}ms` : ""}`);
+      this.#supervision.warn(
+        `${this.#name} ${death}; restarting it${delayMs > 0 ? ` in ${delayMs}ms` : ""}`,
+        this.#label,
+      );
       this.#restart = setTimeout(() => this.#supervision.mayRestart().then(() => this.#start()), delayMs);
     }
   }
@@ -237,7 +263,7 @@ export class SupervisedWorker {
   #refuseLostInput(): boolean {
     const pipe = this.state?.pipe;
     if (pipe === undefined) return false;
-    const problem = `${this.#name} ${this.#lastDeath} while it read ${pipe}, which cannot be read again`;
+    const problem = `${this.#name} ${this.#lastDeath!.message} while it read ${pipe}, which cannot be read again`;
     this.#supervision.fail(new MillraceError("FIX_INPUT", `${problem}. To survive that, read from a file`));
     return true;
   }

@@ -5,7 +5,7 @@ import { restTogether } from "./rest.js";
 import type { Shards } from "./shards.js";
 import { SupervisedWorker, type Supervision } from "./supervised-worker.js";
 
-export interface SupervisorPlan extends Pick<Supervision, "launcher" | "hangMs" | "warn" | "control"> {
+export interface SupervisorPlan extends Pick<Supervision, "launcher" | "hangMs" | "warn" | "control" | "probe"> {
   readonly placement: Placement;
   /** Asked each time that a process is told what to host, so that a replacement is told what holds by then. */
   assignmentOf(shards: readonly string[]): unknown;
@@ -25,6 +25,7 @@ export class Supervisor implements Shards {
   readonly #stopped: Promise<unknown>;
   #running: Promise<unknown> | undefined;
   #restartsAllowed = Promise.resolve();
+  #hired = 0;
   #hasBegun = false;
   #stop = (): void => {};
   #allowRestarts = (): void => {};
@@ -40,7 +41,7 @@ export class Supervisor implements Shards {
     });
     this.#plan = plan;
     this.#supervision = { ...plan, fail, moved: () => this.#tellAddresses(), mayRestart: () => this.#restartsAllowed };
-    this.#workers = plan.placement.map((shards) => new SupervisedWorker(shards, this.#supervision));
+    this.#workers = plan.placement.map((shards) => this.#newWorker(shards));
     plan.launcher.dropSpares();
   }
 
@@ -93,7 +94,7 @@ export class Supervisor implements Shards {
   /** Adds workers that have no shards yet, until there are `count`. */
   hire(count: number): void {
     while (this.#workers.length < count) {
-      const worker = new SupervisedWorker([], this.#supervision);
+      const worker = this.#newWorker([]);
       for (const orderFor of this.#standing) void worker.order(() => orderFor(worker));
       this.#workers = [...this.#workers, worker];
     }
@@ -125,6 +126,10 @@ export class Supervisor implements Shards {
   /** Resolves when no worker is left. */
   async close(): Promise<void> {
     await Promise.all(this.#workers.map((worker) => worker.close()));
+  }
+
+  #newWorker(shards: readonly string[]): SupervisedWorker {
+    return new SupervisedWorker(this.#hired++, shards, this.#supervision);
   }
 
   async #begin(): Promise<void> {

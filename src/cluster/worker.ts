@@ -1,4 +1,6 @@
 import type { ShardControl } from "../rpc/shards/control.js";
+import type { JobProbe } from "../vitals/vitals.js";
+import { WITNESS_METHODS, type Witness } from "../vitals/witness.js";
 import type { ShardLoad } from "./autoscale/load.js";
 import { CallLine, standIn } from "./call-line.js";
 import { HEARTBEAT_MS } from "./limits.js";
@@ -11,12 +13,14 @@ import { forgetYoungHeapFlag } from "./young-heap.js";
 /** What a worker's shards may ask of the supervisor. */
 export interface Surroundings {
   readonly control: ShardControl;
+  readonly probe: JobProbe;
   addressOf(shard: string): string | undefined;
   warn(message: string): void;
 }
 
 export interface HostedShards {
   readonly shards: Shards;
+  readonly witness: Witness;
   readonly addresses: Addresses;
   /** Once its sources are open, an input of theirs that cannot be read twice. */
   pipe(): string | undefined;
@@ -62,8 +66,12 @@ class Worker {
   #running: Promise<unknown> | undefined;
   /** Ends with the last order so far. After a failure it stays rejected, so no further order is carried out. */
   #queue: Promise<void> = Promise.resolve();
-  /** A call waits for the orders before it, and holds up none after it. */
-  readonly #line = new CallLine(send, () => this.#queue.then(() => this.#hosted!.moves()));
+  /** A move's call waits for the orders before it, and holds up none after it. A look waits for none. */
+  readonly #line = new CallLine(send, async (method) => {
+    if (!WITNESS_METHODS.some((name) => name === method)) return this.#queue.then(() => this.#hosted!.moves());
+    if (!this.#hosted) throw new Error("its worker is starting");
+    return this.#hosted.witness;
+  });
 
   constructor(load: (job: unknown) => Promise<OpenShards>, quit: () => void) {
     this.#load = load;
@@ -98,6 +106,7 @@ class Worker {
     if (order.kind === "host") {
       this.#hosted = await this.#open!(order.assignment, {
         control: standIn(["list", "move"], (method, args) => this.#line.call(method, args)),
+        probe: standIn(["vitals", "ownVitals", "key"], (method, args) => this.#line.call(method, args)),
         addressOf: (shard) => this.#directory.get(shard),
         warn: (message) => send({ kind: "warning", message }),
       });

@@ -1,8 +1,10 @@
 import type { AsyncCall } from "../model/async-call.js";
 import { copyValue } from "../state/codec/plain-data.js";
+import type { OutstandingCall } from "../vitals/shard-vitals.js";
 import { attempt, retryLater } from "./attempt.js";
 import { show } from "./handler-error.js";
 import type { Host } from "./host.js";
+import { excerpt } from "./monitor/excerpt.js";
 
 const WARNING_INTERVAL_MS = 60_000;
 
@@ -38,6 +40,8 @@ export class AsyncCaller<R extends Request> {
   readonly #ready: R[] = [];
   /** For each request that has begun, how to abandon its attempt, or its wait for the next. */
   readonly #begun = new Map<R, () => void>();
+  /** And how it has fared, the oldest first. */
+  readonly #histories = new Map<R, { readonly sinceMs: number; attempts: number; lastError?: string }>();
   #outcomes: Outcome<R>[] = [];
   #begins = true;
   #warnedAt = Number.NEGATIVE_INFINITY;
@@ -63,6 +67,15 @@ export class AsyncCaller<R extends Request> {
     return outcomes;
   }
 
+  get outstanding(): number {
+    return this.#histories.size;
+  }
+
+  get oldest(): OutstandingCall | undefined {
+    for (const [{ key }, history] of this.#histories) return { key: excerpt(key), ...history };
+    return undefined;
+  }
+
   beginNoMore(): void {
     this.#begins = false;
   }
@@ -74,13 +87,16 @@ export class AsyncCaller<R extends Request> {
 
   #begin(): void {
     while (this.#begins && this.#ready.length > 0 && this.#begun.size < this.#call.concurrency) {
-      this.#try(this.#ready.shift()!, 1);
+      const request = this.#ready.shift()!;
+      this.#histories.set(request, { sinceMs: this.#host.clock.now(), attempts: 0 });
+      this.#try(request, 1);
     }
   }
 
   #try(request: R, number: number): void {
     const { key, value, timestamp, idempotencyKey } = request;
     const { run, timeoutMs } = this.#call;
+    this.#histories.get(request)!.attempts = number;
     const onError = (error: unknown): void => this.#onError(request, { error, attempts: number });
     // Each attempt has a copy of its own, since it may change the value, even after it has timed out.
     const call = (signal: AbortSignal): unknown =>
@@ -116,12 +132,14 @@ export class AsyncCaller<R extends Request> {
       return;
     }
     this.#warn(error);
+    this.#histories.get(request)!.lastError = excerpt(describeError(error));
     const cancel = retryLater(this.#host.clock, this.#call, attempts, () => this.#try(request, attempts + 1));
     this.#begun.set(request, cancel);
   }
 
   #end(outcome: Outcome<R>): void {
     this.#begun.delete(outcome.request);
+    this.#histories.delete(outcome.request);
     this.#outcomes.push(outcome);
     this.#host.wake();
     this.#begin();

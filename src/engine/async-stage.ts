@@ -2,6 +2,7 @@ import type { AsyncCall } from "../model/async-call.js";
 import { type ComputationStage as ComputationPlan, DEAD_LETTERS_OUTPUT } from "../model/topology.js";
 import type { KeyRow } from "../state/key-scope.js";
 import type { Table } from "../state/table.js";
+import type { CallsReading } from "../vitals/shard-vitals.js";
 import { ENDED, mergeProgress } from "../watermark/progress.js";
 import { AsyncCaller, describeError, type Failure, type Outcome, type Request } from "./async-caller.js";
 import { CallingStage } from "./calling-stage.js";
@@ -120,6 +121,11 @@ export class AsyncStage extends CallingStage {
       turn.afterCommit.push(() => this.#caller.add(calls));
     }
     return super.seal(turn);
+  }
+
+  readCalls(): CallsReading {
+    const { outstanding, oldest } = this.#caller;
+    return { outstanding, oldest, waiting: this.backlog + this.#stored.size - outstanding };
   }
 
   override windDown(): void {

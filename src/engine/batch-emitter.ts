@@ -121,7 +121,9 @@ export class BatchEmitter {
     stamp.timestamp = stamp.due = this.#watermark.dueOf(partition, Math.max(0, this.#outputs.progress.highest));
     stamp.position = line;
     output.count++;
-    output.emit("", { file, line, reason, text }, stamp);
+    const record = { file, line, reason, text };
+    if (output.samplesWanted > 0) this.#outputs.sample(output, "", record, stamp.timestamp);
+    output.emit("", record, stamp);
   }
 
   #giveUp(partition: Partition, letter: DeadLetter<unknown>): void {
@@ -135,6 +137,7 @@ export class BatchEmitter {
     stamp.due = this.#watermark.dueOf(partition, letter.timestamp);
     stamp.position = partition.count++;
     output.count++;
+    if (output.samplesWanted > 0) this.#outputs.sample(output, letter.key, letter, letter.timestamp);
     output.emit(letter.key, letter, stamp);
   }
 }

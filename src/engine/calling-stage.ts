@@ -1,6 +1,7 @@
 import { invariant } from "../model/errors.js";
 import type { ComputationStage as ComputationPlan } from "../model/topology.js";
 import type { Table } from "../state/table.js";
+import type { CallsReading } from "../vitals/shard-vitals.js";
 import { advanceOutput } from "../watermark/holds.js";
 import { ComputationStage } from "./computation-stage.js";
 import type { StageHead } from "./head.js";
@@ -45,6 +46,8 @@ export abstract class CallingStage extends ComputationStage {
   get lingers(): boolean {
     return false;
   }
+
+  abstract readCalls(): CallsReading;
 
   /** The job is about to stop, so a call that has not begun would only be cut short. */
   windDown(): void {}

@@ -1,7 +1,9 @@
 import { MillraceError } from "../model/errors.js";
 import { generationOfChannel } from "../state/restoration.js";
+import type { ChannelReading } from "../vitals/shard-vitals.js";
 import { hasMoved, type Progress, progressFrom } from "../watermark/progress.js";
 import { type BundleTarget, BundleWriter, type Partials } from "./bundle.js";
+import { endsOfChannel } from "./edges.js";
 import { outboxHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { Ack, Delivery, Link } from "./network.js";
@@ -35,6 +37,8 @@ export class ChannelSender implements BundleTarget {
   #creditBytes = 0;
   #receiverEpoch = 0;
   #hasWarned = false;
+  /** While it has a backlog: the wall time since which nothing has been acknowledged. */
+  #waitingSinceMs: number | undefined;
 
   constructor(host: Host, plan: ChannelPlan, announced: Progress) {
     this.#host = host;
@@ -87,10 +91,19 @@ export class ChannelSender implements BundleTarget {
     };
     this.#creditBytes = 0;
     this.outbox.rewind();
+    this.#noteWaiting();
     this.#link = this.#host.network.connect(receiver, hello, {
       receive: (ack) => this.#guard(() => this.#onAck(ack)),
       closed: (refusal) => this.#guard(() => this.#onClosed(refusal)),
     });
+  }
+
+  readChannel(): ChannelReading {
+    const { from, to, toShard, table } = endsOfChannel(this.#plan.channel)!;
+    const { committed, acknowledged, sizeBytes: backlogBytes } = this.outbox;
+    const isConnected = this.#link !== undefined && this.#creditBytes > 0;
+    const backlog = { backlogBundles: committed - acknowledged, backlogBytes, waitingSinceMs: this.#waitingSinceMs };
+    return { from, to, toShard, table, isConnected, ...backlog };
   }
 
   close(): void {
@@ -116,6 +129,7 @@ export class ChannelSender implements BundleTarget {
     this.#receiverEpoch = ack.epoch;
     this.#retryMs = FIRST_RETRY_MS;
     this.#creditBytes = ack.creditBytes;
+    if (ack.next > this.outbox.acknowledged) this.#waitingSinceMs = undefined;
     this.outbox.acknowledge(ack.next);
     this.#send();
     this.#host.wake();
@@ -143,8 +157,13 @@ export class ChannelSender implements BundleTarget {
     this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS);
   }
 
+  #noteWaiting(): void {
+    if (this.outbox.acknowledged < this.outbox.committed) this.#waitingSinceMs ??= this.#host.clock.now();
+  }
+
   #send(): void {
     const { outbox } = this;
+    this.#noteWaiting();
     while (this.#link && outbox.hasUnread && outbox.inFlightBytes < this.#creditBytes) {
       const sequence = outbox.nextToRead;
       this.#link.send({ sequence, bundle: outbox.readNext() });

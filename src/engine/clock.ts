@@ -9,6 +9,8 @@ export interface Clock {
   after(delayMs: number, callback: () => void, wait?: CallWait): () => void;
   /** Calls back as soon as pending I/O has had its turn. */
   soon(callback: () => void): void;
+  /** Milliseconds, with their fraction, that never jump. Shards keep vitals only under a clock that has it. */
+  readonly stopwatch?: () => number;
   /** Uniform in [0, 1). */
   random(): number;
 }

@@ -6,6 +6,7 @@ import { ENDED, type Progress } from "../watermark/progress.js";
 import { ComputationStage } from "./computation-stage.js";
 import { handlerError, show } from "./handler-error.js";
 import { Hop, PIECE_BYTES } from "./hop.js";
+import { KeyCensus } from "./monitor/key-census.js";
 import type { Emit } from "./stamp.js";
 
 interface Group {
@@ -23,6 +24,8 @@ interface Group {
  * Invariant: `progress` does not pass a record that is held back.
  */
 export class CombiningHop extends Hop {
+  /** Of the records that it folds, which the reader never sees. */
+  readonly census = new KeyCensus();
   readonly #from: Progress;
   readonly #reader: string;
   readonly #combiner: NonNullable<AnyComputation["combiner"]>;
@@ -106,6 +109,7 @@ export class CombiningHop extends Hop {
   }
 
   #fold(key: string, value: unknown, timestamp: number): void {
+    this.census.note(key);
     try {
       const group = this.#groupOf(timestamp);
       const before = group.partials.get(key);

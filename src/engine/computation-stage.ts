@@ -10,6 +10,8 @@ import { HandlerContext } from "./context.js";
 import { HandlerCalls } from "./handler-calls.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
+import type { KeyCensus } from "./monitor/key-census.js";
+import { contentsOf, type KeyContents } from "./monitor/key-details.js";
 import { Schedule } from "./schedule.js";
 import { StageOutputs } from "./stage-outputs.js";
 import type { Emit } from "./stamp.js";
@@ -84,6 +86,24 @@ export abstract class ComputationStage implements BundleTarget {
 
   /** A copy of what the computation shows of a key's state. */
   abstract view(key: string): unknown;
+
+  /** `view`, with the key's collections and timers, as text. */
+  contents(key: string): KeyContents {
+    return contentsOf(key, this.view(key), this.scope, this.schedule.timers);
+  }
+
+  get census(): KeyCensus {
+    return this.schedule.census;
+  }
+
+  /** The event time at which a timer next fires, or a window closes. */
+  get nextTimer(): number {
+    return this.schedule.nextTimer("event");
+  }
+
+  get nextRecordDue(): number {
+    return this.schedule.waiting.nextTime;
+  }
 
   /** When a wall timer is next due. At the end of the input, wall timers do not wait. */
   get nextWallTime(): number {

@@ -88,7 +88,8 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
   #produce(output: Output, value: unknown, options: ProduceOptions | undefined): void {
     this.#scope.requireEntered();
     const timestamp = checkedTime(options?.timestamp ?? this.cause.stamp.timestamp, "a timestamp");
-    const copy = output.emit && copyValue(value);
+    const unread = output.samplesWanted > 0 ? value : undefined;
+    const copy = output.emit ? copyValue(value) : unread;
     this.produced[this.producedLength++] = output;
     this.produced[this.producedLength++] = copy;
     this.produced[this.producedLength++] = timestamp;

@@ -140,6 +140,7 @@ export class HandlerCalls {
     for (let i = 0; i < producedLength; i += 3) {
       const output = produced[i] as Output;
       output.count++;
+      if (output.samplesWanted > 0) this.#outputs.sample(output, key, produced[i + 1], produced[i + 2] as number);
       if (!output.emit) continue;
       stamp.timestamp = produced[i + 2] as number;
       stamp.due = Math.max(stamp.timestamp, earliestDue);

@@ -1,6 +1,7 @@
 import { MillraceError, messageOf } from "../model/errors.js";
 import { idOfCellKey, slotRange } from "../state/row-keys.js";
 import { SLOT_COUNT, slotOf } from "../state/slots.js";
+import type { KeyDetails } from "../vitals/vitals.js";
 import type { ComputationStage } from "./computation-stage.js";
 import type { Host } from "./host.js";
 import type { Turn } from "./turn.js";
@@ -22,9 +23,8 @@ export interface KeyPage {
 }
 
 interface Read {
-  readonly stage: ComputationStage;
-  readonly keys: readonly string[];
-  resolve(views: KeyView[]): void;
+  /** Looks at the state as the turn ends, and returns how to answer once that is synced. */
+  take(): () => void;
   reject(error: unknown): void;
 }
 
@@ -46,13 +46,13 @@ export class KeyReader {
 
   /** Keys that have nothing to show are left out. */
   read(stage: ComputationStage, keys: readonly string[]): Promise<KeyView[]> {
-    if (this.#closed) return Promise.reject(this.#stopped());
-    return new Promise((resolve, reject) => {
-      const read = { stage, keys, resolve, reject };
-      this.#asked.push(read);
-      this.#unanswered.add(read);
-      this.#host.wake();
-    });
+    const viewOf = (key: string): KeyView => ({ key, value: viewing(stage, key, () => stage.view(key)) });
+    return this.#ask(() => keys.map(viewOf).filter(({ value }) => value !== undefined));
+  }
+
+  describe(stage: ComputationStage, key: string): Promise<KeyDetails> {
+    const place = { stage: stage.name, key, shard: this.#host.name };
+    return this.#ask(() => ({ ...place, ...viewing(stage, key, () => stage.contents(key)) }));
   }
 
   /** Keys come in the order of their rows: by slot, and then by their bytes. A page may be short, or even empty. */
@@ -77,8 +77,7 @@ export class KeyReader {
   seal(turn: Turn): void {
     for (const read of this.#asked.splice(0)) {
       try {
-        const views = read.keys.map((key) => ({ key, value: viewOf(read.stage, key) }));
-        turn.afterCommit.push(() => read.resolve(views.filter(({ value }) => value !== undefined)));
+        turn.afterCommit.push(read.take());
       } catch (error) {
         read.reject(error);
       }
@@ -89,6 +88,20 @@ export class KeyReader {
   close(): void {
     this.#closed = true;
     for (const read of this.#unanswered) read.reject(this.#stopped());
+  }
+
+  #ask<Answer>(look: () => Answer): Promise<Answer> {
+    if (this.#closed) return Promise.reject(this.#stopped());
+    return new Promise((resolve, reject) => {
+      const take = (): (() => void) => {
+        const answer = look();
+        return () => resolve(answer);
+      };
+      const read = { take, reject };
+      this.#asked.push(read);
+      this.#unanswered.add(read);
+      this.#host.wake();
+    });
   }
 
   /**
@@ -121,9 +134,9 @@ export class KeyReader {
   }
 }
 
-function viewOf(stage: ComputationStage, key: string): unknown {
+function viewing<View>(stage: ComputationStage, key: string, view: () => View): View {
   try {
-    return stage.view(key);
+    return view();
   } catch (error) {
     if (MillraceError.is(error)) throw error;
     const message = `the view of ${stage.name} threw for key ${JSON.stringify(key)}: ${messageOf(error)}`;

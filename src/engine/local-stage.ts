@@ -103,6 +103,10 @@ export class LocalStage extends ComputationStage {
     return super.seal(turn);
   }
 
+  override get nextTimer(): number {
+    return Math.min(super.nextTimer, this.#closing.nextTime);
+  }
+
   get keys(): Table<KeyRow> {
     return this.scope.keys;
   }

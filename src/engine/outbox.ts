@@ -58,6 +58,11 @@ export class Outbox {
     return this.acknowledged + this.#inFlight.length;
   }
 
+  /** Of all that has not been acknowledged. */
+  get sizeBytes(): number {
+    return this.#sizeBytes;
+  }
+
   get hasUnread(): boolean {
     return this.nextToRead < this.committed;
   }

@@ -16,6 +16,8 @@ export class Partition extends PartitionTime {
   count = 0;
   /** It moves with this slot when its shard is split. */
   slot = 0;
+  /** Its highest timestamp in this run. Only the vitals use it. */
+  highest = Number.NEGATIVE_INFINITY;
 
   constructor(source: string, name: string) {
     super();

@@ -9,8 +9,10 @@ import {
   type RemoteReply,
   type RemoteService,
 } from "../model/remote.js";
+import type { OutstandingCall } from "../vitals/shard-vitals.js";
 import { attempt, type Backoff, retryLater } from "./attempt.js";
 import type { Host } from "./host.js";
+import { excerpt } from "./monitor/excerpt.js";
 import type { Stamp } from "./stamp.js";
 
 const BACKOFF: Backoff = { retryDelayMs: 10, maxRetryDelayMs: 1000 };
@@ -44,6 +46,8 @@ export class RemoteCaller {
   maxInputs = REMOTE_LIMITS.callInputs;
   /** How messages name the service. */
   readonly subject: string;
+  /** The call that has had no reply yet. Its key is that of its first input. */
+  outstanding: OutstandingCall | undefined;
   readonly #host: Host;
   readonly #service: RemoteService;
   readonly #facts: StageFacts;
@@ -70,6 +74,8 @@ export class RemoteCaller {
     const { timeoutMs } = this.#service;
     const items = call.items.slice(0, this.maxInputs);
     const batch = { ...this.#facts, now: clock.now(), keys: groupByKey(items, call.states) };
+    const first = { key: excerpt(items[0]!.key), sinceMs: batch.now };
+    this.outstanding = { ...(this.outstanding ?? first), attempts: this.#failuresInARow + 1 };
     this.#cancel = attempt(clock, timeoutMs, (signal) => this.#connection.call(batch, signal), {
       onReply: (outcome) => {
         if ("keys" in outcome) this.#onReply({ count: items.length, batch, reply: outcome });
@@ -94,6 +100,7 @@ export class RemoteCaller {
 
   #onReply(answer: Answer): void {
     this.#answer = answer;
+    this.outstanding = undefined;
     this.#failuresInARow = 0;
     if (++this.#repliesAtThisSize % REPLIES_BEFORE_GROWING === 0) {
       this.maxInputs = Math.min(2 * this.maxInputs, REMOTE_LIMITS.callInputs);
@@ -110,6 +117,7 @@ export class RemoteCaller {
       this.maxInputs = Math.ceil(inputs / 2);
       this.#repliesAtThisSize = 0;
     }
+    this.outstanding = { ...this.outstanding!, lastError: excerpt(reason) };
     if (this.#failuresInARow === 0) {
       this.#host.warn(`${this.subject} is not answering (${reason}); retrying until it does, and nothing is lost`);
     }

@@ -3,6 +3,7 @@ import { REMOTE_LIMITS, type RemoteService } from "../model/remote.js";
 import { type ComputationStage as ComputationPlan, DEAD_LETTERS_OUTPUT } from "../model/topology.js";
 import type { KeyRow } from "../state/key-scope.js";
 import type { Table } from "../state/table.js";
+import type { CallsReading } from "../vitals/shard-vitals.js";
 import { ENDED, mergeProgress } from "../watermark/progress.js";
 import { CallBuilder, orderedEntry, unorderedEntry } from "./call-builder.js";
 import { BACKLOG, CallingStage, callsTable } from "./calling-stage.js";
@@ -112,6 +113,11 @@ export class RemoteStage extends CallingStage {
       turn.afterCommit.push(() => this.#caller.send({ items, states }));
     }
     return super.seal(turn);
+  }
+
+  readCalls(): CallsReading {
+    const oldest = this.#caller.outstanding;
+    return { outstanding: oldest ? 1 : 0, waiting: this.backlog, oldest };
   }
 
   close(): void {

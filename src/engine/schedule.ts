@@ -8,6 +8,7 @@ import { isExpiryTag } from "./expiry.js";
 import { Floors } from "./floors.js";
 import type { StageHead } from "./head.js";
 import type { Host } from "./host.js";
+import { KeyCensus } from "./monitor/key-census.js";
 import type { StageOutputs } from "./stage-outputs.js";
 import { Stamp, timerBranch } from "./stamp.js";
 
@@ -32,6 +33,7 @@ export class Schedule {
   readonly input: Progress;
   readonly floors: Floors;
   readonly timers: Timers;
+  readonly census = new KeyCensus();
   readonly waiting: DurableQueue<Waiting>;
   /** Sorts after every source's partitions, since a timer at T follows the records of T - 1. */
   readonly ownOrigin: string;
@@ -68,6 +70,7 @@ export class Schedule {
 
   /** The stamp that an arriving record is run with. A change to a table has no `key` of this stage's. */
   admit(stamp: Stamp, key?: string): Stamp {
+    if (key !== undefined) this.census.note(key);
     const earliest = key === undefined ? this.input.watermark : this.floors.inputOf(key, this.input.watermark);
     if (stamp.due >= earliest) return stamp;
     // Its sender was idle, and cannot reopen what has closed since.

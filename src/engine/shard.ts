@@ -15,6 +15,7 @@ import type { Hop } from "./hop.js";
 import type { Driver, Host, Limits, Sampler } from "./host.js";
 import { KeyReader } from "./key-reader.js";
 import type { Layout } from "./layout.js";
+import { ShardMonitor } from "./monitor/shard-monitor.js";
 import type { Acceptor, Identity, Network } from "./network.js";
 import type { Outbox } from "./outbox.js";
 import { PACE_CHANNEL } from "./pace-link.js";
@@ -52,6 +53,8 @@ export class Shard {
   /** Set when the job is about to stop: nothing more is read from sources. */
   sourcesPaused = false;
   readonly reader: KeyReader;
+  /** Undefined under a clock with no stopwatch, as in a simulation. */
+  readonly monitor: ShardMonitor | undefined;
   readonly #host: Host;
   readonly #layout: Layout;
   readonly #wiring: Wiring;
@@ -97,6 +100,7 @@ export class Shard {
     this.#outboxes = [...senders, ...this.#sinks, ...backlogs.map(({ receiver }) => receiver)].map(
       ({ outbox }) => outbox,
     );
+    this.monitor = plan.clock.stopwatch && new ShardMonitor(this.#host, this.#wiring, plan.clock.stopwatch);
     this.#pacer = new Pacer(this.#host, plan, this.#sources, (source) => this.sourcesPaused || this.#isBlocked(source));
   }
 
@@ -113,6 +117,7 @@ export class Shard {
   work(): boolean {
     const { budget, clock } = this.#host;
     budget.startSlice(clock.now());
+    this.monitor?.beginSlice();
     if (this.sourcesPaused) for (const stage of this.#calling) stage.windDown();
     for (const hop of this.#hops) hop.flushComplete();
     for (const sink of this.#sinks) if (sink.hasReaders && !this.#isBlocked(sink)) sink.letters.emit();
@@ -129,6 +134,7 @@ export class Shard {
       this.#sources.push(this.#sources.shift()!);
     }
     this.#pacer.review();
+    this.monitor?.endSlice();
     return budget.exhausted;
   }
 
@@ -220,6 +226,7 @@ export class Shard {
     this.#sealed = head;
     budget.spent = 0;
     cache.evict();
+    this.monitor?.seal(turn);
     return turn;
   }
 

@@ -7,7 +7,7 @@ import type { Progress } from "../watermark/progress.js";
 import { show } from "./handler-error.js";
 import type { Host } from "./host.js";
 import type { Outbox } from "./outbox.js";
-import type { Output, StageOutputs } from "./stage-outputs.js";
+import type { StageOutputs } from "./stage-outputs.js";
 import { Stamp } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
@@ -25,7 +25,7 @@ export class SinkLetters {
   readonly #host: Host;
   readonly #outbox: Outbox;
   readonly #progress: Progress;
-  readonly #output: () => Output;
+  readonly #outputs: StageOutputs;
   readonly #stamp = new Stamp();
   #waiting: Request[] = [];
   /** Those whose records are in a turn that has not been committed. */
@@ -39,12 +39,12 @@ export class SinkLetters {
     this.#host = host;
     this.#outbox = outbox;
     this.#progress = outputs.progress;
-    this.#output = (): Output => outputs.named(DEAD_LETTERS_OUTPUT);
+    this.#outputs = outputs;
     this.#stamp.partition = sink;
   }
 
   readonly add = (refused: readonly RefusedRecord[], remember: () => void): Promise<void> => {
-    if (!this.#output().emit) throw this.#unread(refused[0]!);
+    if (!this.#outputs.named(DEAD_LETTERS_OUTPUT).emit) throw this.#unread(refused[0]!);
     if (this.#isAbandoned) return Promise.reject(LEFT_UNWRITTEN);
     const records = copyValue(refused);
     this.#host.wake();
@@ -54,7 +54,7 @@ export class SinkLetters {
   /** Adds what is waiting to the turn. That is at most one of the sink's batches. */
   emit(): void {
     if (this.#waiting.length === 0) return;
-    const output = this.#output();
+    const output = this.#outputs.named(DEAD_LETTERS_OUTPUT);
     const stamp = this.#stamp;
     for (const request of this.#waiting.splice(0)) {
       this.#emitted.add(request);
@@ -62,7 +62,9 @@ export class SinkLetters {
         stamp.timestamp = timestamp;
         stamp.due = Math.max(timestamp, this.#progress.watermark);
         stamp.position = output.count++;
-        output.emit!(key, { stage: this.#sink, key, timestamp, value, error } satisfies DeadLetter<unknown>, stamp);
+        const letter: DeadLetter<unknown> = { stage: this.#sink, key, timestamp, value, error };
+        if (output.samplesWanted > 0) this.#outputs.sample(output, key, letter, timestamp);
+        output.emit!(key, letter, stamp);
       }
       this.#host.budget.spent += request.records.length;
       request.remember();

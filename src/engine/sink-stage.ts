@@ -13,11 +13,13 @@ import { encodeValue } from "../state/codec/encoder.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import { readRestoration } from "../state/restoration.js";
 import type { Table } from "../state/table.js";
+import type { SinkReading } from "../vitals/shard-vitals.js";
 import { ENDED, mergeProgress, type Progress, progressFrom } from "../watermark/progress.js";
 import type { BundleTarget, Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
 import { outboxHead, type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
+import { Troubles } from "./monitor/troubles.js";
 import { BATCH_BYTES, Outbox } from "./outbox.js";
 import { SinkClaims } from "./sink-claims.js";
 import { SinkLetters } from "./sink-letters.js";
@@ -47,6 +49,9 @@ export class SinkStage implements BundleTarget {
   readonly #head: StageHead;
   readonly #table: Table<StoredSinkPositions>;
   readonly #claims: SinkClaims | undefined;
+  readonly #troubles: Troubles;
+  /** While it has something to write, or is not ready: the wall time since which nothing has become durable. */
+  #writingSinceMs: number | undefined;
   #writer: SinkWriter<unknown> | undefined;
   #received: number;
   /** The writer's position after the last batch that the outbox counts as acknowledged. */
@@ -63,6 +68,7 @@ export class SinkStage implements BundleTarget {
     this.name = plan.name;
     this.#host = host;
     this.#plan = plan;
+    this.#troubles = new Troubles(host.clock);
     this.#head = stageHead(host.head, plan.name);
     this.#received = this.#head.received;
     this.#table = host.cache.table(`${plan.name}/sink`);
@@ -81,6 +87,7 @@ export class SinkStage implements BundleTarget {
     this.#writer = await this.#plan.sink.open({
       name: `${this.#pipeline}/${this.name}`,
       warn: this.#host.warn,
+      noteTrouble: this.#troubles.note,
       setAside: this.letters.add,
       newJob,
       stored,
@@ -91,8 +98,10 @@ export class SinkStage implements BundleTarget {
     this.#written = stored && !losesBatches ? stored.written : copyValue(this.#writer.position);
     if (!stored || isJustRestored || losesBatches) this.#storePositions();
     this.#isReady = this.#writer.ready === undefined;
+    if (!this.#isReady) this.#writingSinceMs = this.#host.clock.now();
     this.#writer.ready?.then(() => {
       this.#isReady = true;
+      if (!this.#writing) this.#writingSinceMs = undefined;
       this.#host.wake();
     }, this.#onFailure);
   }
@@ -150,6 +159,12 @@ export class SinkStage implements BundleTarget {
     return this.#writing ?? Promise.resolve();
   }
 
+  readSink(): SinkReading {
+    const { present: trouble, last: lastFailure } = this.#troubles;
+    const writing = { unwrittenBytes: this.outbox.sizeBytes, writingSinceMs: this.#writingSinceMs };
+    return { ...writing, lingers: !!this.#plan.sink.lingers, trouble, lastFailure };
+  }
+
   /** Nothing more will come in this run, though the input may not have ended. */
   press(): void {
     this.#writer!.nudge?.(true);
@@ -201,10 +216,11 @@ export class SinkStage implements BundleTarget {
   }
 
   async #writeAll(): Promise<void> {
+    this.#writingSinceMs ??= this.#host.clock.now();
     do {
       await this.#writeSome().catch(this.#onFailure);
     } while (this.#hasUnwritten);
-    this.#writing = undefined;
+    this.#writing = this.#writingSinceMs = undefined;
   }
 
   async #writeSome(): Promise<void> {
@@ -231,6 +247,7 @@ export class SinkStage implements BundleTarget {
 
   #acknowledge(next: number, position: unknown): void {
     this.#written = position;
+    this.#writingSinceMs = this.#host.clock.now();
     this.outbox.acknowledge(next);
     this.#claims?.releaseWritten();
     this.#host.wake();

@@ -1,12 +1,16 @@
 import { ALL_TIME, type SourceBatch, type SourceReader, type TimeSpan } from "../model/source.js";
 import type { SourceStage as SourcePlan } from "../model/topology.js";
 import { copyValue } from "../state/codec/plain-data.js";
+import type { SourceReading } from "../vitals/shard-vitals.js";
 import { Lead } from "../watermark/lead.js";
 import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import { SourceWatermark } from "../watermark/source-watermark.js";
 import { BatchEmitter } from "./batch-emitter.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
+import type { Lateness } from "./monitor/lateness.js";
+import { readPartitions } from "./monitor/read-partitions.js";
+import { Troubles } from "./monitor/troubles.js";
 import { checkCutover, openSource } from "./open-source.js";
 import { type Partition, Partitions } from "./partitions.js";
 import type { PreparedFlow } from "./prepared-flow.js";
@@ -28,6 +32,9 @@ export class SourceStage {
   exhausted = false;
   /** In this run. */
   batchesTaken = 0;
+  /** Set when the shard keeps vitals. */
+  lateness: Lateness | undefined;
+  readonly #troubles: Troubles;
   readonly #host: Host;
   readonly #plan: SourcePlan;
   readonly #span: TimeSpan;
@@ -51,6 +58,7 @@ export class SourceStage {
     this.name = plan.name;
     this.#host = host;
     this.#plan = plan;
+    this.#troubles = new Troubles(host.clock);
     this.#span = plan.span ?? ALL_TIME;
     this.#head = stageHead(host.head, plan.name);
     this.#received = this.#head.received;
@@ -78,7 +86,8 @@ export class SourceStage {
       timestamp === undefined || this.#emitter.answersFor(timestamp)
         ? (this.preparedFlow?.prepare(value) ?? [])
         : value;
-    const context = { positions, finished: this.exhausted, share, state, prepare, wake, warn };
+    const noteTrouble = this.#troubles.note;
+    const context = { positions, finished: this.exhausted, share, state, prepare, wake, warn, noteTrouble };
     if (this.outputs.progress.watermark === NOT_STARTED) checkCutover(this.#plan, clock.now());
     this.#tracked = await tracker?.track(this.#plan, context);
     this.#reader = tracker ? this.#tracked : await openSource(this.#plan, context);
@@ -181,6 +190,18 @@ export class SourceStage {
     return { ...this.#head, ...this.outputs.snapshot(), received: this.#received };
   }
 
+  /** Precondition: the shard keeps vitals. */
+  readSource(): SourceReading {
+    const rules = { now: this.#host.clock.now(), idleMs: this.#plan.source.timing.idleMs, isHeld: this.isHeld };
+    return {
+      ...readPartitions(this.#current, rules),
+      lateness: this.lateness!.read(),
+      fractionRead: this.fractionRead,
+      pendingTrees: this.#tracked?.pendingTrees,
+      trouble: this.#troubles.present,
+    };
+  }
+
   async close(): Promise<void> {
     await this.#reader?.close();
   }
@@ -214,6 +235,7 @@ export class SourceStage {
     const records = batch.values.length + (batch.rejects?.length ?? 0);
     this.#host.sampler?.noteRead(this.name, partition.slot, records);
     if (!batch.isQuiet) {
+      this.#measureLateness(partition, batch);
       this.#watermark.focus(partition, this.#current, budget.now);
       this.#emitter.emit(partition, batch, budget.now);
     }
@@ -223,6 +245,15 @@ export class SourceStage {
     const spentBefore = budget.spent;
     budget.spendOnInput(records, batch.sizeBytes);
     this.#lead.add(partition.watermark, budget.spent - spentBefore);
+  }
+
+  /** Without `maxDelay` there is none to advise on, and history in no order would be the dearest to count. */
+  #measureLateness(partition: Partition, { timestamps }: SourceBatch<unknown>): void {
+    const { maxDelayMs } = this.#plan.source.timing;
+    if (!this.lateness || !timestamps || maxDelayMs === undefined) return;
+    // The watermark knows of earlier runs.
+    const highest = Math.max(partition.highest, partition.watermark + maxDelayMs);
+    partition.highest = this.lateness.addBatch(timestamps, highest, this.#host.budget.now);
   }
 
   #storePosition(partition: Partition, { position, committed }: Omit<DoneBatch, "partition">): void {

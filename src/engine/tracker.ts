@@ -70,6 +70,7 @@ export interface TrackedReader extends SourceReader<unknown> {
   /** Like `poll`, but gives only what it has read from the source already. */
   pollKept?(partition: string): TrackedBatch | undefined;
   readonly drained: boolean;
+  readonly pendingTrees?: number;
   takeDone(): readonly DoneBatch[];
 }
 

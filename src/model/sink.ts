@@ -3,6 +3,7 @@ import type { RecordOrigin } from "./record.js";
 import type { Restoration } from "./restoration.js";
 import type { Settings } from "./settings.js";
 import type { ShardState } from "./shard-state.js";
+import type { NoteTrouble } from "./trouble.js";
 
 /**
  * Where results go: a description that does no I/O until it is opened. Make one with `fileSink`.
@@ -57,6 +58,7 @@ export interface SinkContext {
   readonly losesBatches?: boolean;
   readonly state: ShardState;
   warn(message: string): void;
+  readonly noteTrouble?: NoteTrouble;
   /**
    * Within `write`, gives one or more records to the sink's dead-letter stream, and throws if nothing reads it.
    * `remember` is called in the turn that takes them, and may set `state`. Resolves once that turn is committed.

@@ -1,6 +1,7 @@
 import type { RecordOrigin } from "./record.js";
 import type { Settings } from "./settings.js";
 import type { ShardState } from "./shard-state.js";
+import type { NoteTrouble } from "./trouble.js";
 
 /**
  * Where records come from: a description that does no I/O until it is opened. Make one with `fileSource`.
@@ -69,6 +70,7 @@ export interface SourceContext {
   /** Asks to be polled again: input has arrived, a partition has appeared, or reading has failed. */
   wake(): void;
   warn(message: string): void;
+  readonly noteTrouble?: NoteTrouble;
 }
 
 /** Each partition must be read by one reader: the first, or the one that `takes` it. Its position moves with it. */

@@ -54,6 +54,8 @@ export interface SinkStage extends NamedStage {
 export const MAIN_OUTPUT = "main";
 /** A source's bad records. Unless something reads it, the first one stops the run. */
 export const REJECTS_OUTPUT = "rejects";
+/** The records that a window or join took too late to count. */
+export const LATE_OUTPUT = "late";
 /** A computation's `DeadLetter`s. Unless something reads it, the first throwing handler stops the run. */
 export const DEAD_LETTERS_OUTPUT = "deadLetters";
 

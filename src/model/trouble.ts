@@ -5,3 +5,6 @@ export interface Trouble {
   /** Of the latest. It holds no secret. */
   readonly message: string;
 }
+
+/** Tells `millrace why` of each such failure, and with undefined that they are over. */
+export type NoteTrouble = (message: string | undefined) => void;

@@ -3,6 +3,8 @@ import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { Layout } from "../engine/layout.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
+import type { JobProbe } from "../vitals/vitals.js";
+import type { Witness } from "../vitals/witness.js";
 import type { ShardControl } from "./shards/control.js";
 
 /** Where a job's shards are, as one process knows it. */
@@ -22,6 +24,9 @@ export interface ServedJob {
   readonly localShards: LocalShards;
   /** The last restore that the job's state has come through, if any. */
   readonly generation: string | undefined;
+  /** Unlike the rest, this is of the whole job. */
+  readonly probe?: JobProbe;
+  readonly witness?: Witness;
   status(): ShardStatus[];
   /** `stage` is a computation. Rejects if the shard stops first. */
   readKeys(shard: string, stage: string, keys: readonly string[]): Promise<KeyView[]>;

@@ -1,5 +1,6 @@
 import type { Shards } from "../cluster/shards.js";
 import type { Topology } from "../model/topology.js";
+import type { JobProbe } from "../vitals/vitals.js";
 import { buildReport, endStatus } from "./build-report.js";
 import { postAddress } from "./listening.js";
 import type { Crew } from "./moves/crew.js";
@@ -9,6 +10,7 @@ import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import { openStateFolder, type StateFolder } from "./state-folder.js";
 import type { Undertaking } from "./undertaking.js";
+import { watch } from "./vitals/watch.js";
 
 const PROGRESS_INTERVAL_MS = 200;
 /** After a signal, how long records that are under way between shards get to reach their sinks. */
@@ -17,6 +19,7 @@ const DRAIN_MS = 1000;
 /** Shards with their stores open. */
 export interface Deployment {
   readonly shards: Shards;
+  readonly probe: JobProbe;
   /** Where it takes clients' calls. */
   readonly address: string | undefined;
   /** Undefined when its shards cannot be moved. */
@@ -36,18 +39,22 @@ export async function conduct(
   if (!folder) return buildReport(topology, [], "stopped");
   const resharder = new Resharder(bounds, onWarning);
   let deployment: Deployment | undefined;
+  let stopWatching: (() => void) | undefined;
   try {
     await postAddress(options.state, undefined); // A killed run leaves its own behind.
     deployment = await deploy(folder, resharder);
-    const { shards, address } = deployment;
+    const { shards, probe, address } = deployment;
+    options.onProbe?.(probe);
     await shards.openSources();
     await shards.openSinks(folder.isNew);
     if (address !== undefined) {
       await postAddress(options.state, address);
       options.onListening?.(address);
     }
+    stopWatching = watch(probe, onWarning);
     return await runToEnd(topology, { shards, mover: folderMover(folder, deployment.crew) }, resharder, options);
   } finally {
+    stopWatching?.();
     try {
       await resharder.close();
       await deployment?.close();

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { messageOf } from "../model/errors.js";
 import { DRAFT_SUFFIX } from "../state/level/durable-files.js";
 
-// How a backup or a move reaches a job by its state folder alone, though the job may neither listen nor have loaded gRPC:
+// How a command reaches a job by its state folder alone, though the job may neither listen nor have loaded gRPC:
 //
 //   1. the caller makes the empty file `door.request`
-//   2. the job starts serving `Backup` and `Shards` on loopback, and puts the address and a new token in
+//   2. the job starts serving `Backup`, `Shards` and `Status` on loopback, and puts the address and a new token in
 //      `door.answer`, which only its own user can read
 //   3. the job deletes the request, and the caller reads the answer
 //

@@ -10,6 +10,9 @@ import type { Security } from "../rpc/security.js";
 import type { Directory, ServedJob } from "../rpc/served-job.js";
 import { startServer } from "../rpc/server.js";
 import { shardsService } from "../rpc/shards/service.js";
+import { remoteWitness } from "../rpc/status/remote-witness.js";
+import { statusService } from "../rpc/status/service.js";
+import type { Witness } from "../vitals/witness.js";
 import type { Door } from "./doorbell.js";
 import { ANY_LOOPBACK_PORT } from "./listening.js";
 
@@ -23,7 +26,7 @@ export interface Serving {
   /** For the job's other processes, which it calls with the same security. */
   readonly peers?: Endpoint & {
     addressOf(shard: string): string | undefined;
-    /** False when the job has no clients, so that only channels and backups are served. */
+    /** False when the job has no clients, so that only channels, backups and its status are served. */
     readonly takesCalls: boolean;
   };
   /** For clients alone: no channel can be opened here. */
@@ -54,7 +57,7 @@ export class JobServer {
   async listen(job: ServedJob): Promise<Addresses> {
     const { peers, clients } = this.#serving;
     const services = async (takesCalls: boolean): Promise<RpcService[]> => [
-      backupService(job, this.#connections),
+      ...this.#ownServices(job),
       ...(takesCalls ? await clientServices(job, this.#connections) : []),
     ];
     return {
@@ -64,20 +67,28 @@ export class JobServer {
     };
   }
 
-  /** Serves only backups and moves, on loopback and with a token of their own. */
+  /** Serves only backups, moves and the status, on loopback and with a token of their own. */
   async openDoor(job: ServedJob): Promise<Door> {
     const token = randomBytes(24).toString("base64url");
     const endpoint = { listen: ANY_LOOPBACK_PORT, security: { token } };
     return {
       token,
-      address: await this.#start(endpoint, [backupService(job, this.#connections), shardsService(job.control)]),
+      address: await this.#start(endpoint, [...this.#ownServices(job), shardsService(job.control)]),
     };
+  }
+
+  witnessAt(address: string): Witness {
+    return remoteWitness(this.#connections, address);
   }
 
   async close(): Promise<void> {
     this.#network?.close();
     await Promise.all(this.#servers.map((server) => server.close()));
     this.#connections.close();
+  }
+
+  #ownServices(job: ServedJob): RpcService[] {
+    return [backupService(job, this.#connections), statusService(job, this.#connections)];
   }
 
   async #start({ listen, security }: Endpoint, services: RpcService[]): Promise<string> {
@@ -93,7 +104,6 @@ async function clientServices(job: ServedJob, connections: Connections): Promise
     import("../rpc/ingest/service.js").then(({ ingestService }) => ingestService),
     import("../rpc/subscribe/service.js").then(({ subscribeService }) => subscribeService),
     import("../rpc/query/service.js").then(({ queryService }) => queryService),
-    import("../rpc/status/service.js").then(({ statusService }) => statusService),
   ]);
   const intake = withinGeneration(ingest(job, connections), job.generation);
   return [intake, shardsService(job.control), ...readers.map((service) => service(job, connections))];

@@ -14,6 +14,7 @@ import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import type { StateFolder } from "./state-folder.js";
 import { layoutUnder, type Undertaking } from "./undertaking.js";
+import { probeOf } from "./vitals/job-probe.js";
 import type { Assignment } from "./worker-shards.js";
 
 export interface Workforce {
@@ -55,8 +56,13 @@ export function runInWorkers(undertaking: Undertaking, workforce: Workforce, opt
         loadIntervalMs: bounds && intervalMs,
       };
     };
-    const supervisor = new Supervisor({
-      ...{ launcher, hangMs, warn, assignmentOf },
+    const probe = probeOf({
+      topology,
+      layout: () => layoutUnder(undertaking, crew.shareOf([]).sharding),
+      posts: () => supervisor.workers.map((worker) => worker.post),
+    });
+    const supervisor: Supervisor = new Supervisor({
+      ...{ launcher, hangMs, warn, assignmentOf, probe },
       placement: place(sharding, nodesShare),
       control: { list: () => resharder.list(), move: (request) => resharder.move(request) },
       beforeRun: () => folder.begin(),
@@ -71,7 +77,7 @@ export function runInWorkers(undertaking: Undertaking, workforce: Workforce, opt
       const scaling = { intervalMs, resharder, loads, warn, manifest: (): Manifest => folder.manifest };
       if (bounds)
         (await import("./moves/autoscaler.js")).autoscale({ ...scaling, settings: { ...bounds, patienceMs } });
-      return { shards: supervisor, address, crew, close: () => supervisor.close() };
+      return { shards: supervisor, probe, address, crew, close: () => supervisor.close() };
     } catch (error) {
       await supervisor.close();
       throw error;

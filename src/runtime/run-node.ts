@@ -6,6 +6,8 @@ import type { Network } from "../engine/network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
 import type { ShardControl } from "../rpc/shards/control.js";
+import type { JobProbe } from "../vitals/vitals.js";
+import type { Post } from "../vitals/witness.js";
 import { conduct, type Deployment, printWarning } from "./conduct.js";
 import { describeGraph, graphDifferences } from "./describe-graph.js";
 import { firstShare } from "./moves/crew.js";
@@ -14,6 +16,7 @@ import type { RunOptions } from "./run-options.js";
 import type { ShardGroup } from "./shard-group.js";
 import { ShardHost } from "./shard-host.js";
 import type { StateFolder } from "./state-folder.js";
+import { probeOf } from "./vitals/job-probe.js";
 
 /**
  * Runs one node of a job whose other nodes are started elsewhere, each with a state folder of its own. It serves its
@@ -39,6 +42,14 @@ export async function runNode(
     return `their pipelines differ: ${differences}. Give every node the same pipeline and config`;
   };
 
+  function probeFor(host: ShardHost): JobProbe {
+    const postOf = ([node, address]: [string, string]): Post => ({
+      ...{ name: node, shards: [shardName(node, 0)], address, isElsewhere: node !== name },
+      witness: node === name ? host.witness : host.witnessAt(address),
+    });
+    return probeOf({ topology, layout: () => layout, posts: () => Array.from(config.nodes, postOf) });
+  }
+
   async function deploy(folder: StateFolder, control: ShardControl): Promise<Deployment> {
     let rollCall!: RollCall;
     const finished = async (): Promise<ShardStatus> => finishedShard((await opening).group);
@@ -47,7 +58,7 @@ export async function runNode(
       return rollCall;
     };
     const opening = ShardHost.open({
-      ...{ topology, isolate, control, cacheBytes, security, screen, warn },
+      ...{ topology, isolate, control, probeFor, cacheBytes, security, screen, warn },
       jobId: folder.manifest.jobId,
       folder: folder.path,
       share: firstShare(folder.manifest),
@@ -59,7 +70,13 @@ export async function runNode(
       rollCall.close();
       return host.close();
     };
-    return { shards: endingWithPeers(host.group, rollCall), address: host.addresses.peers, crew: undefined, close };
+    return {
+      shards: endingWithPeers(host.group, rollCall),
+      probe: host.probe,
+      address: host.addresses.peers,
+      crew: undefined,
+      close,
+    };
   }
 
   const ownPart = (report: JobReport): JobReport => {

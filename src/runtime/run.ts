@@ -1,11 +1,14 @@
+import { shardsOf } from "../engine/layout.js";
 import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
+import type { JobProbe } from "../vitals/vitals.js";
 import { conduct, printWarning } from "./conduct.js";
 import { clientEndpoint } from "./listening.js";
 import { crewOfOne, firstShare } from "./moves/crew.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import { ShardHost } from "./shard-host.js";
+import { probeOf } from "./vitals/job-probe.js";
 
 /** Runs a job in this process, until its input ends or `options.signal` stops it. */
 export async function runTopology(topology: Topology, options: RunOptions): Promise<JobReport> {
@@ -20,6 +23,7 @@ export async function runTopology(topology: Topology, options: RunOptions): Prom
       jobId: folder.manifest.jobId,
       folder: folder.path,
       share: firstShare(folder.manifest),
+      probeFor: (opening) => probeOfOne(topology, opening),
       cacheBytes,
       security: options.security ?? {},
       serving: clients && { clients },
@@ -27,6 +31,17 @@ export async function runTopology(topology: Topology, options: RunOptions): Prom
       beforeFirstCommit: () => folder.begin(),
       warn: onWarning,
     });
-    return { shards: host.group, address: host.addresses.clients, crew: crewOfOne(host), close: () => host.close() };
+    const { group: shards, probe, addresses } = host;
+    return { shards, probe, address: addresses.clients, crew: crewOfOne(host), close: () => host.close() };
+  });
+}
+
+function probeOfOne(topology: Topology, host: ShardHost): JobProbe {
+  return probeOf({
+    topology,
+    layout: () => host.layout,
+    posts: () => [
+      { name: "worker 0", shards: shardsOf(host.layout), address: host.addresses.clients, witness: host.witness },
+    ],
   });
 }

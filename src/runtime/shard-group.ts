@@ -4,6 +4,8 @@ import { CommitLoop, type Hold, type LoopEvents } from "../engine/commit-loop.js
 import type { KeyPage, KeyView } from "../engine/key-reader.js";
 import type { Shard, ShardPlan } from "../engine/shard.js";
 import type { ShardStatus } from "../engine/shard-status.js";
+import type { ShardReading } from "../vitals/shard-vitals.js";
+import type { KeyDetails } from "../vitals/vitals.js";
 
 /** The shards of one process, started and stopped together but for a move. If one fails, all stop. */
 export class ShardGroup implements Shards {
@@ -97,6 +99,17 @@ export class ShardGroup implements Shards {
         fractionsRead: shard.fractionsRead,
       };
     });
+  }
+
+  /** Of the shards that run, or are about to. */
+  readings(): ShardReading[] {
+    const open = [...this.#loops].filter(([name]) => this.isRunning(name));
+    return open.flatMap(([, { shard }]) => shard.monitor?.read(shard.committed) ?? []);
+  }
+
+  describeKey(name: string, stage: string, key: string): Promise<KeyDetails> {
+    const shard = this.#shard(name);
+    return shard.reader.describe(shard.computation(stage), key);
   }
 
   readKeys(name: string, stage: string, keys: readonly string[]): Promise<KeyView[]> {

@@ -15,6 +15,8 @@ import type { ServedJob } from "../rpc/served-job.js";
 import type { ShardControl } from "../rpc/shards/control.js";
 import { generationOf } from "../state/restoration.js";
 import type { Store } from "../state/store.js";
+import type { JobProbe } from "../vitals/vitals.js";
+import type { Witness } from "../vitals/witness.js";
 import { describeGraph } from "./describe-graph.js";
 import { type Door, Doorbell } from "./doorbell.js";
 import { MANIFEST_FILE } from "./folder-layout.js";
@@ -27,6 +29,7 @@ import { ShardGroup } from "./shard-group.js";
 import { systemClock } from "./system-clock.js";
 import { trackerFor } from "./tracker-for.js";
 import { layoutUnder } from "./undertaking.js";
+import { ownWitness } from "./vitals/own-witness.js";
 
 export interface HostPlan {
   readonly topology: Topology;
@@ -37,6 +40,8 @@ export interface HostPlan {
   /** The shards to host, until a move gives it others. */
   readonly share: Share;
   readonly control: ShardControl;
+  /** Makes the way to look at the whole job, which must not be used before the host is open. */
+  probeFor(host: ShardHost): JobProbe;
   readonly cacheBytes?: number;
   /** What the job's clients must show. */
   readonly security: Security;
@@ -56,6 +61,8 @@ export interface HostPlan {
 export class ShardHost {
   group!: ShardGroup;
   addresses: Addresses = {};
+  readonly witness = ownWitness(() => [this.group]);
+  readonly probe: JobProbe;
   readonly #plan: HostPlan;
   readonly #stores: HostedStores;
   readonly #watch: PipeWatch;
@@ -71,6 +78,7 @@ export class ShardHost {
     this.#watch = new PipeWatch(secured(plan.topology, plan.security));
     this.#stores = new HostedStores(plan.folder);
     this.#layout = layoutUnder(plan, plan.share.sharding);
+    this.probe = plan.probeFor(this);
   }
 
   /** Listens before any source or sink is open, so that a port which is taken leaves old output alone. */
@@ -88,6 +96,16 @@ export class ShardHost {
   /** Once its sources are open, an input of theirs that cannot be read twice. */
   get pipe(): string | undefined {
     return this.#watch.pipe;
+  }
+
+  /** A move replaces it. */
+  get layout(): Layout {
+    return this.#layout;
+  }
+
+  /** Precondition: it serves its peers. */
+  witnessAt(address: string): Witness {
+    return this.#server!.witnessAt(address);
   }
 
   moves(): Promise<MoveHost> {
@@ -167,7 +185,7 @@ export class ShardHost {
     const { topology, control, folder } = this.#plan;
     const [group, stores, layout] = [this.group, this.#stores, (): Layout => this.#layout];
     return {
-      ...{ topology, control, directory },
+      ...{ topology, control, directory, probe: this.probe, witness: this.witness },
       get layout() {
         return layout();
       },

@@ -9,5 +9,6 @@ export const systemClock: Clock = {
   soon(callback: () => void): void {
     setImmediate(callback);
   },
+  stopwatch: () => performance.now(),
   random: () => Math.random(),
 };

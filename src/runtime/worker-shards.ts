@@ -19,7 +19,7 @@ export interface Assignment
 
 /** How a worker that has built `topology` hosts its part of it. */
 export function workerShards(topology: Topology): OpenShards {
-  return async (assignment, { addressOf, control, warn }) => {
+  return async (assignment, { addressOf, control, probe, warn }) => {
     const { graph, peers, clients, loadIntervalMs, ...plan } = assignment as Assignment;
     requireSameGraph(graph, describeGraph(topology, layoutUnder({ ...plan, topology }, plan.share.sharding)));
     const meter =
@@ -28,11 +28,13 @@ export function workerShards(topology: Topology): OpenShards {
         : new (await import("../cluster/autoscale/load-meter.js")).LoadMeter(topology, loadIntervalMs);
     const host = await ShardHost.open({
       ...{ ...plan, topology, control, warn },
+      probeFor: () => probe,
       serving: { peers: { ...peers, addressOf }, clients },
       samplerFor: meter && ((shard) => meter.samplerFor(shard)),
     });
     return {
       shards: host.group,
+      witness: host.witness,
       addresses: host.addresses,
       pipe: () => host.pipe,
       loads: () => meter?.loads(host.group) ?? [],

@@ -31,6 +31,7 @@ export interface StageReading {
   readonly received: number;
   /** By output: `main`, `late`, `rejects`, `deadLetters` and so on. */
   readonly produced: Readonly<Record<string, number>>;
+  readonly inThisEpoch: { readonly received: number; readonly late: number };
   /** Of a computation. A source or sink repeats its output's. */
   readonly inputWatermark: number;
   readonly outputWatermark: number;
@@ -103,6 +104,8 @@ export interface SinkReading {
   readonly unwrittenBytes: number;
   /** While it has something to write: since when nothing has become durable. */
   readonly writingSinceMs?: number | undefined;
+  /** It holds output back on purpose, to gather larger batches. */
+  readonly lingers: boolean;
   /** Set while its destination fails. */
   readonly trouble?: Trouble | undefined;
   /** Stays when the trouble is over. */

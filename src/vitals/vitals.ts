@@ -102,6 +102,8 @@ export interface ProcessReading {
 
 export interface ClusterVitals {
   readonly isPaused: boolean;
+  /** False until the worker that answers has joined, and while it is cut off. */
+  readonly hasJoined: boolean;
   /** Set while the worker that answers cannot reach the database. */
   readonly outage?: Trouble | undefined;
 }
@@ -131,6 +133,8 @@ export interface KeyCollection {
 export interface JobProbe {
   /** Waits a second or two for other processes, and then names their shards as down. */
   vitals(): Promise<Vitals>;
+  /** With only the workers that this run started, and their shards. It asks no other node or worker of a cluster. */
+  ownVitals(): Promise<Vitals>;
   /** Rejects with `FIX_USAGE` unless `stage` is a computation, and with another error if the key's shard is down. */
   key(stage: string, key: string): Promise<KeyDetails>;
 }

@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError, messageOf } from "../../model/errors.js";
-import { LEFT_UNWRITTEN } from "../../model/sink.js";
+import { LEFT_UNWRITTEN, type SinkContext } from "../../model/sink.js";
+import type { NoteTrouble } from "../../model/trouble.js";
 
 const FIRST_DELAY_MS = 20;
 const LONGEST_DELAY_MS = 5000;
@@ -26,15 +27,17 @@ function isPermanent(error: unknown): boolean {
 export class Attempts {
   readonly #sink: string;
   readonly #warn: (message: string) => void;
+  readonly #noteTrouble: NoteTrouble | undefined;
   readonly #hurried = new AbortController();
   readonly #abandoned = new AbortController();
   readonly #underWay = new Set<(reason: unknown) => void>();
   #patience: NodeJS.Timeout | undefined;
   #warnedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(name: string, warn: (message: string) => void) {
+  constructor({ name, warn, noteTrouble }: SinkContext) {
     this.#sink = `the sink ${JSON.stringify(name)}`;
     this.#warn = warn;
+    this.#noteTrouble = noteTrouble;
     setMaxListeners(0, this.#hurried.signal, this.#abandoned.signal);
   }
 
@@ -48,6 +51,7 @@ export class Attempts {
     for (let failures = 0; ; failures++) {
       try {
         const result = await this.#once(goal, attempt);
+        if (failures > 0) this.#noteTrouble?.(undefined);
         if (hasWarned) this.#warn(`${this.#sink} is going on, after ${failures + 1} attempts to ${goal}`);
         return result;
       } catch (error) {
@@ -56,6 +60,7 @@ export class Attempts {
         const problem = `${this.#sink} could not ${goal}: ${messageOf(error)}`;
         if (isPermanent(error)) throw new MillraceError("FIX_OUTPUT", problem, { cause: error });
         if (this.#warnSparingly(`${problem}. It keeps trying, and nothing is lost`)) hasWarned = true;
+        this.#noteTrouble?.(`could not ${goal}: ${messageOf(error)}`);
         onFailure?.();
         await sleep(delayMs(failures, error), undefined, { signal: this.#hurried.signal }).catch(() => {
           throw LEFT_UNWRITTEN;

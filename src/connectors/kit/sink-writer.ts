@@ -72,7 +72,7 @@ class BatchWriter<T, Prepared> implements SinkWriter<T> {
     this.#ids = ids;
     this.#parallelism = parallelism;
     this.#context = context;
-    this.#attempts = new Attempts(context.name, context.warn);
+    this.#attempts = new Attempts(context);
     this.#attempts.signal.addEventListener("abort", () => this.#wake?.());
   }
 

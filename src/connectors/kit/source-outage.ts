@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError, messageOf } from "../../model/errors.js";
+import type { NoteTrouble } from "../../model/trouble.js";
 import type { SourceConnector } from "./source-types.js";
 
 const FIRST_DELAY_MS = 10;
@@ -18,6 +19,7 @@ export class Outages {
     private readonly connector: Pick<SourceConnector, "name" | "isOutage">,
     private readonly signal: AbortSignal,
     private readonly warn: (message: string) => void,
+    private readonly noteTrouble?: NoteTrouble,
   ) {}
 
   /** Resolves when it is time for `caller` to try again. Rejects if that would not help, or the job is stopping. */
@@ -28,6 +30,7 @@ export class Outages {
       if (MillraceError.is(error)) throw error;
       throw new MillraceError("FIX_INPUT", `cannot read ${connector.name}: ${messageOf(error)}`, { cause: error });
     }
+    this.noteTrouble?.(messageOf(error));
     if (!this.#sinceMs.has(caller)) this.#sinceMs.set(caller, performance.now());
     const downMs = performance.now() - this.#sinceMs.get(caller)!;
     if (downMs >= QUIET_OUTAGE_MS && !this.#hasWarned) {
@@ -39,8 +42,9 @@ export class Outages {
   }
 
   succeeded(caller: object): void {
-    if (!this.#sinceMs.delete(caller) || this.#sinceMs.size > 0 || !this.#hasWarned) return;
-    this.warn(`${this.connector.name} is back`);
+    if (!this.#sinceMs.delete(caller) || this.#sinceMs.size > 0) return;
+    this.noteTrouble?.(undefined);
+    if (this.#hasWarned) this.warn(`${this.connector.name} is back`);
     this.#hasWarned = false;
   }
 

@@ -49,7 +49,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
     this.#connector = connector;
     this.#plan = plan;
     this.#context = context;
-    this.#outages = new Outages(connector, signal, context.warn);
+    this.#outages = new Outages(connector, signal, context.warn, context.noteTrouble);
     this.#family = new Family(plan, this.#places, context.share, connector.name);
     if (plan.projection.whole && context.positions.size === 0) this.#census = new FieldCensus(plan.projection.paths);
   }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/log.js";
 import { type ErrorCode, MillraceError, messageOf } from "../../model/errors.js";
+import type { NoteTrouble } from "../../model/trouble.js";
 import { describeFailure, isAuthenticationFailure, isPassingFailure } from "../../rpc/call-failure.js";
 import { Connections } from "../../rpc/connections.js";
 import { LOG_METHODS } from "../../rpc/log/protocol.js";
@@ -31,16 +32,18 @@ export class LogConnection {
   readonly #place: LogPlace;
   readonly #connections: Connections;
   readonly #warn: (message: string) => void;
+  readonly #noteTrouble: NoteTrouble | undefined;
   readonly #closing = new AbortController();
   /** By `performance.now`. */
   #downSinceMs: number | undefined;
   #hasWarned = false;
 
-  constructor(place: LogPlace, warn: (message: string) => void) {
+  constructor(place: LogPlace, warn: (message: string) => void, noteTrouble?: NoteTrouble) {
     this.log = place.log;
     this.#place = place;
     this.#connections = new Connections(place.security);
     this.#warn = warn;
+    this.#noteTrouble = noteTrouble;
   }
 
   get isClosed(): boolean {
@@ -139,6 +142,7 @@ export class LogConnection {
 
   #reached(): void {
     if (this.#hasWarned) this.#warn(`the server of the log ${JSON.stringify(this.log)} is back`);
+    this.#noteTrouble?.(undefined);
     this.#downSinceMs = undefined;
     this.#hasWarned = false;
   }
@@ -156,6 +160,7 @@ export class LogConnection {
 
   async #pause(reason: string): Promise<void> {
     this.#closing.signal.throwIfAborted();
+    this.#noteTrouble?.(reason);
     this.#downSinceMs ??= performance.now();
     const downMs = performance.now() - this.#downSinceMs;
     if (downMs >= QUIET_OUTAGE_MS && !this.#hasWarned) {

@@ -1,5 +1,6 @@
 import type { millrace } from "../../generated/log.js";
 import { parseLogCursor } from "../../log/cursor.js";
+import type { SourceContext } from "../../model/source.js";
 import { watermarkFromWire } from "../../rpc/log/protocol.js";
 import type { StoredPage } from "../../rpc/log/stored-page.js";
 import { NOT_STARTED } from "../../watermark/progress.js";
@@ -23,8 +24,8 @@ export class ServerFeed implements PageFeed {
   readonly #needsAllKeys: boolean;
 
   /** `needsAllKeys` says that a partition has a use for the timestamps of other partitions' records. */
-  constructor(place: LogPlace, start: millrace.v1.IReadRequest, needsAllKeys: boolean, warn: (text: string) => void) {
-    this.#connection = new LogConnection(place, warn);
+  constructor(place: LogPlace, start: millrace.v1.IReadRequest, needsAllKeys: boolean, context: SourceContext) {
+    this.#connection = new LogConnection(place, context.warn, context.noteTrouble);
     this.#start = start;
     this.#needsAllKeys = needsAllKeys;
   }

@@ -51,7 +51,7 @@ export function logSource<T>(address: LogServerAddress, log: string, options: Lo
     mayEnd: true,
     async open(context): Promise<SourceReader<T>> {
       const [{ LogReader }, { ServerFeed }] = await Promise.all([import("./reader.js"), import("./server-feed.js")]);
-      return new LogReader(plan, new ServerFeed(place, start, plan.maxDelayMs !== undefined, context.warn), context);
+      return new LogReader(plan, new ServerFeed(place, start, plan.maxDelayMs !== undefined, context), context);
     },
   };
 }

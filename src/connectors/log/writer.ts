@@ -53,11 +53,11 @@ export class LogWriter<T> implements SinkWriter<T> {
   #warnsOfEnd = false;
   #patience: NodeJS.Timeout | undefined;
 
-  constructor(plan: SinkPlan, { name, stored, restoration, warn }: SinkContext) {
+  constructor(plan: SinkPlan, { name, stored, restoration, warn, noteTrouble }: SinkContext) {
     const written = (stored?.written ?? NOTHING_WRITTEN) as SinkPosition;
     const committed = (stored?.committed ?? NOTHING_WRITTEN) as SinkPosition;
     this.position = restoration ? { ...committed, mayMove: restoration.outputs === "new" } : committed;
-    this.#connection = new LogConnection(plan.place, warn);
+    this.#connection = new LogConnection(plan.place, warn, noteTrouble);
     this.#warn = warn;
     this.#time = committed;
     this.#sent = committed.records;

@@ -3,6 +3,7 @@ import { invariant } from "../../model/errors.js";
 import type { ComputationStage as ComputationPlan } from "../../model/topology.js";
 import type { KeyRow } from "../../state/key-scope.js";
 import type { Table } from "../../state/table.js";
+import type { CallsReading } from "../../vitals/shard-vitals.js";
 import { ENDED, mergeProgress } from "../../watermark/progress.js";
 import { CallingStage } from "../calling-stage.js";
 import type { Host } from "../host.js";
@@ -118,6 +119,19 @@ export class BoltStage extends CallingStage {
 
   view(): undefined {
     return undefined;
+  }
+
+  readCalls(): CallsReading {
+    let [outstanding, waiting] = [0, 0];
+    let oldest: CallsReading["oldest"];
+    for (const [task, { runningCount, waitingCount, deadline }] of this.#runners) {
+      outstanding += runningCount;
+      waiting += waitingCount;
+      const sinceMs = deadline - this.#bolt.timeoutMs;
+      if (runningCount > 0 && sinceMs < (oldest?.sinceMs ?? ENDED))
+        oldest = { key: `task ${task}`, sinceMs, attempts: 1 };
+    }
+    return { outstanding, waiting, oldest };
   }
 
   close(): void {

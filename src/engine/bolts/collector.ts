@@ -126,6 +126,8 @@ export class Collector {
     }
     stamp.due = Math.max(stamp.timestamp, this.#outputs.progress.watermark);
     stamp.position++;
+    // Its key is only the address of a task.
+    if (output.samplesWanted > 0) this.#outputs.sample(output, "", value, stamp.timestamp);
     output.emit(key, value, stamp);
   }
 

@@ -45,6 +45,10 @@ export class TaskRunner {
     return Number.POSITIVE_INFINITY;
   }
 
+  get runningCount(): number {
+    return this.#running.size;
+  }
+
   take(tuple: HeldTuple): void {
     tuple.since = this.#host.budget.now;
     if (!this.#first && !this.#tick && this.#running.size < this.#plan.concurrency) {

@@ -1,15 +1,53 @@
 import type { millrace } from "../../generated/rpc.js";
+import type { Cause, CauseKind, Explanation } from "../../vitals/explanation.js";
+import type { Vitals } from "../../vitals/vitals.js";
 import type { Connections } from "../connections.js";
-import { DESCRIBE, type JobSummary, type ShardSummary, type StageSummary } from "./protocol.js";
+import { DESCRIBE, GET_VITALS, type JobSummary, type ShardSummary, type StageSummary, WHY } from "./protocol.js";
 
-/** Rejects with grpc-js's `ServiceError`. */
+// These reject with grpc-js's `ServiceError`.
+
+const TIMEOUT_MS = 10_000;
+
 export async function describeJob(
   connections: Connections,
   address: string,
-  { localOnly = false, timeoutMs = 10_000 }: { readonly localOnly?: boolean; readonly timeoutMs?: number } = {},
+  { localOnly = false, timeoutMs = TIMEOUT_MS }: { readonly localOnly?: boolean; readonly timeoutMs?: number } = {},
 ): Promise<JobSummary> {
   const { job, shards, stages } = await connections.call(address, DESCRIBE, { localOnly }, timeoutMs);
   return { job, shards: shards.map(shardFrom), stages: stages.map(stageFrom) };
+}
+
+export async function jobVitals(connections: Connections, address: string): Promise<Vitals> {
+  return JSON.parse((await connections.call(address, GET_VITALS, {}, TIMEOUT_MS)).json) as Vitals;
+}
+
+export async function askWhy(connections: Connections, address: string, stage?: string): Promise<Explanation> {
+  const { causes, lateness } = await connections.call(address, WHY, { stage }, TIMEOUT_MS);
+  return {
+    causes: causes.map(causeFrom),
+    lateness: lateness.map(({ stage, late, received, source, maxDelayMs, text }) => ({
+      ...{ stage: stage!, late: Number(late), received: Number(received) },
+      ...{ source: source!, maxDelayMs: maxDelayMs!, text: text! },
+    })),
+  };
+}
+
+function causeFrom({
+  kind,
+  isStall,
+  stage,
+  shard,
+  partition,
+  sinceMs,
+  problem,
+  remedy,
+  path,
+}: millrace.v1.ICause): Cause {
+  return {
+    ...{ kind: kind as CauseKind, isStall: isStall!, stage: stage! },
+    ...{ shard: shard ?? undefined, partition: partition ?? undefined, sinceMs: sinceMs ?? undefined },
+    ...{ problem: problem!, remedy: remedy!, path: path! },
+  };
 }
 
 function shardFrom(shard: millrace.v1.IShardSummary): ShardSummary {

@@ -10,6 +10,7 @@ import { isCallFailure, type RpcService, unary } from "../method.js";
 import type { ServedJob } from "../served-job.js";
 import { describeJob } from "./client.js";
 import { DESCRIBE, type JobSummary, type ShardSummary, type StageSummary } from "./protocol.js";
+import { vitalsMethods } from "./vitals-service.js";
 
 const PEER_TIMEOUT_MS = 1000;
 
@@ -23,7 +24,8 @@ export function statusService(job: ServedJob, connections: Connections): RpcServ
     const stages = job.topology.stages.map((stage) => addUp(stage, shards, job.layout.get(stage.name)!.length));
     return { job: job.topology.name, shards, stages };
   });
-  return { definition: { describe: DESCRIBE }, implementation: { describe } };
+  const { definition, implementation } = vitalsMethods(job);
+  return { definition: { describe: DESCRIBE, ...definition }, implementation: { describe, ...implementation } };
 }
 
 function localShards(job: ServedJob, calledAt: string): ShardSummary[] {

@@ -1,0 +1,32 @@
+import { status } from "@grpc/grpc-js";
+import type { millrace } from "../../generated/rpc.js";
+import { MillraceError, messageOf } from "../../model/errors.js";
+import { vitalsJson } from "../../vitals/vitals-json.js";
+import { RpcError, type RpcService, unary } from "../method.js";
+import type { ServedJob } from "../served-job.js";
+import { DESCRIBE_KEY, GET_VITALS, WHY } from "./protocol.js";
+
+/** The methods of `Status` that rest on the job's vitals. */
+export function vitalsMethods({ probe, witness, topology }: ServedJob): RpcService {
+  const why = unary(async ({ stage }: millrace.v1.WhyRequest) => {
+    const { explain } = await import("../../vitals/explain.js");
+    return explain(await probe!.vitals(), stage || undefined);
+  });
+  const getVitals = unary(async ({ localOnly }: millrace.v1.GetVitalsRequest) => ({
+    json: vitalsJson(await (localOnly ? witness!.testify() : probe!.vitals())),
+  }));
+  const describeKey = unary(async ({ shard, stage, key }: millrace.v1.DescribeKeyRequest) => {
+    const isKeyed = topology.stages.some(({ name, kind }) => name === stage && kind === "computation");
+    try {
+      return {
+        json: vitalsJson(await (shard && isKeyed ? witness!.describeKey(shard, stage, key) : probe!.key(stage, key))),
+      };
+    } catch (error) {
+      throw MillraceError.is(error) ? error : new RpcError(status.UNAVAILABLE, messageOf(error));
+    }
+  });
+  return {
+    definition: { why: WHY, getVitals: GET_VITALS, describeKey: DESCRIBE_KEY },
+    implementation: { why, getVitals, describeKey },
+  };
+}
