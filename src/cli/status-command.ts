@@ -6,11 +6,12 @@ Every figure is as of a shard's last commit. BACKLOG is committed output that ot
 and sinks have yet to acknowledge.
 
 Examples:
-  millrace status --state ./state
+  millrace status --state ./state --watch
   millrace status --address 127.0.0.1:7400 --json`;
 
 interface StatusFlags extends JobAddressFlags {
   readonly json?: boolean;
+  readonly watch?: boolean;
 }
 
 export function addStatusCommand(program: Command): void {
@@ -18,11 +19,13 @@ export function addStatusCommand(program: Command): void {
     .command("status")
     .summary("show a running job's shards, counts and watermarks")
     .description("Show each shard of a running job, and each stage's counts and watermark.")
-    .option("--json", "print one line of JSON");
+    .option("--json", "print one line of JSON")
+    .option("--watch", "show it every second, with rates and the cause of any stall");
   addJobAddressFlags(command).addHelpText("after", HELP).action(showStatus);
 }
 
 async function showStatus(flags: StatusFlags): Promise<void> {
+  if (flags.watch) return (await import("./status-watch.js")).watchStatus(flags);
   const summary = await callJob(flags, async (connections, address) => {
     const { describeJob } = await import("../rpc/status/client.js");
     return describeJob(connections, address);

@@ -7,6 +7,8 @@ const FRESH_MS = 900;
 export class WatchedJob {
   /** The whole job. Rejects while it is starting. */
   readonly vitals = shared(() => this.#attached().vitals());
+  /** The shards and workers of this run alone. It waits for no peer and no database. */
+  readonly ownVitals = shared(() => this.#attached().ownVitals());
   #probe: JobProbe | undefined;
 
   get isAttached(): boolean {

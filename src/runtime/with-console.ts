@@ -18,7 +18,11 @@ export async function withConsole(
 
   async function whyNotReady(): Promise<string | undefined> {
     if (signal?.aborted) return "stopping";
-    return isRunning ? undefined : "starting";
+    if (isRunning) return undefined;
+    // A cluster's worker reports no progress, and may be ready with no shard.
+    const cluster = job.isAttached ? (await job.ownVitals()).cluster : undefined;
+    if (cluster?.outage) return "cut off";
+    return cluster?.hasJoined ? undefined : "starting";
   }
 
   const server = await openConsole({ listen: listenAddress(place), security, job, whyNotReady });

@@ -14,13 +14,13 @@ function written(flags, log) {
 function oneOfEach(logger) {
   logger.identify({ pipeline: "clicks" });
   logger.info(["in  3 read", "out  3 written"], { status: "finished" });
-  logger.warn("a.csv is gone", "main-1");
+  logger.warn("a.csv is gone", "main.1");
   logger.error("it threw\n    at p.ts:1:1", { code: "FIX_HANDLER" });
 }
 
 test("plain messages are as a person would write them", () => {
   expect(written({}, oneOfEach)).toBe(
-    "in  3 read\nout  3 written\nmillrace: [main-1] a.csv is gone\nmillrace: it threw\n    at p.ts:1:1\n",
+    "in  3 read\nout  3 written\nmillrace: [main.1] a.csv is gone\nmillrace: it threw\n    at p.ts:1:1\n",
   );
 });
 
@@ -29,7 +29,7 @@ test("in JSON each message is one line, with its level and fields", () => {
   const lines = written({ logFormat: "json" }, oneOfEach).trimEnd().split("\n");
   expect(lines.map((line) => JSON.parse(line))).toEqual([
     { ...common, level: "info", message: "in  3 read\nout  3 written", status: "finished" },
-    { ...common, level: "warn", message: "a.csv is gone", worker: "main-1" },
+    { ...common, level: "warn", message: "a.csv is gone", worker: "main.1" },
     { ...common, level: "error", message: "it threw\n    at p.ts:1:1", code: "FIX_HANDLER" },
   ]);
 });
