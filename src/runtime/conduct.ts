@@ -1,4 +1,5 @@
 import type { Shards } from "../cluster/shards.js";
+import { oneLine } from "../model/one-line.js";
 import type { Topology } from "../model/topology.js";
 import type { JobProbe } from "../vitals/vitals.js";
 import { buildReport, endStatus } from "./build-report.js";
@@ -124,5 +125,5 @@ async function runToEnd(
 }
 
 export function printWarning(message: string): void {
-  process.stderr.write(`millrace: ${message}\n`);
+  process.stderr.write(`millrace: ${oneLine(message)}\n`);
 }
