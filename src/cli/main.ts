@@ -4,8 +4,11 @@ import { Command, CommanderError } from "commander";
 import { addAggregateCommand } from "./aggregate-command.js";
 import { addBackupCommand } from "./backup-command.js";
 import { addClusterCommand } from "./cluster-command.js";
+import { addDemoCommand } from "./demo-command.js";
 import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
 import { addGetCommand } from "./get-command.js";
+import { addGraphCommand } from "./graph-command.js";
+import { addInitCommand } from "./init-command.js";
 import { addInspectCommand } from "./inspect-command.js";
 import { addLogCommand } from "./log-command.js";
 import { addNodeCommand } from "./node-command.js";
@@ -15,9 +18,11 @@ import { addSendCommand } from "./send-command.js";
 import { addShardCommands } from "./shard-command.js";
 import { addStatusCommand } from "./status-command.js";
 import { addTailCommand } from "./tail-command.js";
+import { addWhyCommand } from "./why-command.js";
 
 const HELP = `
 Examples:
+  millrace demo
   millrace aggregate access.log --time time --key status --window 1h
   millrace run pipeline.ts --state ./state
   millrace help aggregate
@@ -26,6 +31,8 @@ Results go to stdout, messages to stderr.
 Exit status: 0 done, 1 failed, 2 wrong usage.`;
 
 const COMMANDS = [
+  addDemoCommand,
+  addInitCommand,
   addAggregateCommand,
   addRunCommand,
   addNodeCommand,
@@ -33,6 +40,8 @@ const COMMANDS = [
   addTailCommand,
   addGetCommand,
   addStatusCommand,
+  addWhyCommand,
+  addGraphCommand,
   addShardCommands,
   addInspectCommand,
   addBackupCommand,

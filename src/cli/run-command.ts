@@ -39,8 +39,11 @@ export function addRunCommand(program: Command): void {
   addSecurityFlags(addJobFlags(command).addOption(checkFlag())).addHelpText("after", HELP).action(run);
 }
 
-async function run(path: string, flags: RunCommandFlags): Promise<void> {
-  if (flags.check) return check(path, flags);
+function run(path: string, flags: RunCommandFlags): Promise<void> {
+  return flags.check ? check(path, flags) : runFile(path, flags);
+}
+
+export async function runFile(path: string, flags: JobFlags): Promise<void> {
   const inWorkers = await startWorkers({ file: path }, flags);
   const [{ loadPipeline }, { presentationOf, runPipeline }] = await Promise.all([
     import("./load-pipeline.js"),
