@@ -1,4 +1,5 @@
-// Generates the protobuf code, compiles src/ to build/ with its types in dist/, and bundles build/ into dist/.
+// Generates the protobuf code, compiles src/ to build/ with its types in dist/, and bundles build/ and the
+// console's page into dist/.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import {
@@ -13,6 +14,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
+import { buildPage, PAGE_SOURCE } from "./build-page.mjs";
 import { chunkByRoots } from "./chunks.mjs";
 
 const PROTO_DIR = "proto/millrace/v1";
@@ -107,7 +109,7 @@ const served = protos.filter((proto) => !isStored(proto) && !isOfLogs(proto));
 generate("rpc", served);
 describe("descriptors.binpb", ["proto", "node_modules/grpc-health-check/proto"]);
 // With these, build/ runs as it is, which the tests make use of.
-for (const file of filesUnder("src").filter((file) => !file.endsWith(".ts"))) {
+for (const file of filesUnder("src").filter((file) => !file.endsWith(".ts") && !file.startsWith(`${PAGE_SOURCE}/`))) {
   const copy = join("build", file.slice("src".length));
   mkdirSync(dirname(copy), { recursive: true });
   copyFileSync(file, copy);
@@ -117,5 +119,5 @@ try {
 } catch {
   process.exitCode = 1; // The compiler has printed why.
 }
-await bundle();
+await Promise.all([bundle(), buildPage()]);
 if (!process.exitCode) writeFileSync(STAMP, stamp());

@@ -1,6 +1,7 @@
 import type { Security } from "../rpc/security.js";
 import { EXPOSITION_TYPE } from "./exposition.js";
 import { metricsText } from "./metrics.js";
+import { pageRoutes } from "./page-routes.js";
 import { type ConsoleServer, serve } from "./server.js";
 import { type Routes, textReply } from "./server-routes.js";
 import type { WatchedJob } from "./watched-job.js";
@@ -17,6 +18,7 @@ export interface ConsolePlan {
 /** Serves the page, the metrics and the probes. It needs nothing of the job yet. */
 export function openConsole({ listen, security, job, whyNotReady }: ConsolePlan): Promise<ConsoleServer> {
   const routes: Routes = {
+    ...pageRoutes(job),
     async "/metrics"() {
       const own = job.isAttached ? await job.ownVitals() : undefined;
       return { type: EXPOSITION_TYPE, body: metricsText(own, (await whyNotReady()) === undefined) };

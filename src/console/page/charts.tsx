@@ -1,0 +1,102 @@
+import type { VNode } from "preact";
+import { countOf, type Histogram, LATENESS_BOUNDS_MS, mergeHistograms, quantileOf } from "../../vitals/histogram.js";
+import type { StageVitals, Vitals } from "../../vitals/vitals.js";
+import { clock, duration, short, UNKNOWN } from "./format.js";
+import { type Picture, producedIn, receivedIn, type Step } from "./history.js";
+import { Plot, type PlotStyle, type Series } from "./plot.js";
+import { isLive, partsOf, resultSinksOf, sourceBehind, sourcesOf } from "./stages.js";
+
+const SHORTEST_SPAN_MS = 30_000;
+/** A step this long is an average over a time when the page was not looking, so the lines break there. */
+const GAP_MS = 10_000;
+const FEWEST_BARS = 8;
+
+const overTime = (spellY: (y: number) => string): PlotStyle => ({
+  x: { incrs: [10_000, 15_000, 30_000, 60_000, 120_000, 300_000], space: 64 },
+  xRange: (_, first, last) => [Math.min(first, last - SHORTEST_SPAN_MS), last],
+  y: { range: (_, __, highest) => [0, highest * 1.15 || 1] },
+  spellX: clock,
+  spellY,
+});
+const RATES = overTime(short);
+const DURATIONS = overTime(duration);
+const BUCKETS: PlotStyle = {
+  x: { incrs: [1, 2, 3, 4, 6, 8], space: 50 },
+  xRange: (_, first, last) => [first - 0.5, last + 0.5],
+  // The few records that come very late are the ones that matter, and a plain scale would hide them.
+  y: { distr: 3, range: (_, __, highest) => [0.5, Math.max(10, highest * 2)] },
+  hasBars: true,
+  spellX: (bucket) => (bucket === 0 ? "0" : boundText(LATENESS_BOUNDS_MS[bucket])),
+  spellY: short,
+};
+
+export function Charts({ picture, stage }: { readonly picture: Picture; readonly stage: StageVitals }): VNode {
+  const { vitals, steps } = picture;
+  const xs = steps.map(({ atMs }) => atMs);
+  const line = (name: string, tone: Series["tone"], valueIn: (step: Step) => number | undefined): Series => ({
+    name,
+    tone,
+    values: steps.map((step) => (step.spanMs > GAP_MS ? null : (valueIn(step) ?? null))),
+  });
+  const perSecond = (growthIn: (step: Step) => number) => (step: Step) => (1000 * growthIn(step)) / step.spanMs;
+  const [sources, sinks] = [sourcesOf(vitals), resultSinksOf(vitals)];
+  const [read, written] = [(step: Step) => receivedIn(step, sources), (step: Step) => receivedIn(step, sinks)];
+  const late = (step: Step): number => producedIn(step, "late");
+  const throughput = [
+    line("in", "info", perSecond(read)),
+    line("out", "violet", perSecond(written)),
+    line("late", "warn", perSecond(late)),
+  ];
+  const latency = [
+    line("mean", "info", ({ inputToCommit }) => meanOf(inputToCommit)),
+    line("p99 ≤", "violet", ({ inputToCommit }) => p99Of(inputToCommit)),
+    line("sync", "warn", ({ commitLatency }) => meanOf(commitLatency)),
+  ];
+  const lag = [
+    line("slowest stage", "info", ({ worstLagMs }) => worstLagMs),
+    line("sources", "violet", ({ sourceLagMs }) => sourceLagMs),
+  ];
+  const behind = isLive(vitals) ? "behind the clock" : "behind the newest record";
+  return (
+    <div class="charts">
+      <Plot title="Throughput" note="records a second" look={RATES} xs={xs} series={throughput} />
+      <Plot title="Latency" note="from input to commit" look={DURATIONS} xs={xs} series={latency} />
+      <Plot title="Watermark lag" note={behind} look={DURATIONS} xs={xs} series={lag} />
+      <Lateness vitals={vitals} source={sourceBehind(vitals, stage)} />
+    </div>
+  );
+}
+
+/** How far out of order a source's records are, against what its `maxDelay` allows. */
+function Lateness({ vitals, source }: { readonly vitals: Vitals; readonly source: StageVitals }): VNode {
+  const parts = partsOf(vitals, source.name).flatMap((part) => part.source?.lateness ?? []);
+  const all = mergeHistograms(LATENESS_BOUNDS_MS, parts);
+  const counts = all.counts.slice(0, Math.max(FEWEST_BARS, all.counts.findLastIndex(Boolean) + 2));
+  const maxDelayMs = source.timing?.maxDelayMs ?? Number.POSITIVE_INFINITY;
+  const bars = (areWithin: boolean): (number | null)[] =>
+    counts.map((records, bucket) => {
+      const isWithin = (LATENESS_BOUNDS_MS[bucket] ?? Number.POSITIVE_INFINITY) <= maxDelayMs;
+      return isWithin === areWithin && records > 0 ? records : null;
+    });
+  const allowed = Number.isFinite(maxDelayMs) ? duration(maxDelayMs) : "none";
+  const needed = countOf(all) > 0 ? boundText(quantileOf(all, 0.999)) : UNKNOWN;
+  const series: Series[] = [
+    { name: "maxDelay", tone: "info", values: bars(true), summary: allowed },
+    { name: "beyond", tone: "warn", values: bars(false), summary: `99.9% ${needed}` },
+  ];
+  const xs = counts.map((_, bucket) => bucket);
+  return <Plot title="Lateness" note={`records of ${source.name}`} look={BUCKETS} xs={xs} series={series} />;
+}
+
+function boundText(boundMs = Number.POSITIVE_INFINITY): string {
+  return Number.isFinite(boundMs) ? `≤ ${duration(boundMs)}` : `> ${duration(LATENESS_BOUNDS_MS.at(-1))}`;
+}
+
+function meanOf(histogram: Histogram): number | undefined {
+  return countOf(histogram) > 0 ? histogram.sumMs / countOf(histogram) : undefined;
+}
+
+function p99Of(histogram: Histogram): number | undefined {
+  const boundMs = quantileOf(histogram, 0.99);
+  return boundMs > 0 && Number.isFinite(boundMs) ? boundMs : undefined;
+}

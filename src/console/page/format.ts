@@ -1,0 +1,66 @@
+/** In place of a figure that is not known. */
+export const UNKNOWN = "–";
+
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const SHORT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const DAY_MS = 86_400_000;
+const DURATION_UNITS = [
+  ["d", DAY_MS],
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1000],
+] as const;
+
+export function count(value: number): string {
+  return WHOLE.format(value);
+}
+
+export function counted(value: number, noun: string): string {
+  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+export function short(value: number): string {
+  return value > 0 && value < 0.05 ? "<0.1" : SHORT.format(value < 100 ? Number(value.toFixed(1)) : value);
+}
+
+export function rate(perSecond: number | undefined): string {
+  return perSecond === undefined ? UNKNOWN : `${short(perSecond)}/s`;
+}
+
+export function percent(fraction: number | undefined): string {
+  return fraction === undefined ? UNKNOWN : `${Math.round(fraction * 100)}%`;
+}
+
+export function bytes(sizeBytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, sizeBytes)) / 10));
+  return `${rounded(sizeBytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function duration(ms: number | undefined): string {
+  if (ms === undefined || !Number.isFinite(ms)) return UNKNOWN;
+  const [unit, unitMs] = DURATION_UNITS.find(([, unitMs]) => ms >= unitMs) ?? ["ms", 1];
+  return `${rounded(Math.max(0, ms) / unitMs)} ${unit}`;
+}
+
+export function clock(ms: number): string {
+  return new Date(ms).toISOString().slice(-13, -5);
+}
+
+/** In UTC, like a job's results. The date is left out when it is that of `nowMs`. */
+export function instant(ms: number, nowMs: number): string {
+  if (Number.isNaN(new Date(ms).getTime())) return Number.isFinite(ms) ? String(ms) : UNKNOWN;
+  const [date, time] = new Date(ms).toISOString().slice(0, -1).split("T");
+  return Math.floor(ms / DAY_MS) === Math.floor(nowMs / DAY_MS) ? time! : `${date} ${time}`;
+}
+
+export function watermark(ms: number, nowMs: number): string {
+  return Number.isFinite(ms) ? instant(ms, nowMs) : ms < 0 ? "not started" : "ended";
+}
+
+export function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
+}
+
+function rounded(value: number): string {
+  return value < 10 ? String(Number(value.toFixed(value < 1 ? 2 : 1))) : count(value);
+}

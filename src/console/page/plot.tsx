@@ -1,0 +1,116 @@
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { useWidth } from "./element-width.js";
+import { UNKNOWN } from "./format.js";
+
+const HEIGHT_PX = 140;
+const DARK = matchMedia("(prefers-color-scheme: dark)");
+
+export interface Series {
+  readonly name: string;
+  /** A colour of the style sheet. */
+  readonly tone: "info" | "violet" | "warn";
+  readonly values: readonly (number | null)[];
+  /** What the legend says while nothing is pointed at. By default the last value. */
+  readonly summary?: string;
+}
+
+/** How a chart is drawn. It must stay the same object, or the chart is made anew. */
+export interface PlotStyle {
+  readonly x: Pick<uPlot.Axis, "incrs" | "space">;
+  readonly xRange: uPlot.Scale.Range;
+  readonly y: uPlot.Scale;
+  readonly hasBars?: boolean;
+  spellX(x: number): string;
+  spellY(y: number): string;
+}
+
+interface PlotProps {
+  readonly title: string;
+  readonly note: string;
+  readonly look: PlotStyle;
+  readonly xs: readonly number[];
+  readonly series: readonly Series[];
+}
+
+/** A chart whose legend gives its figures as text: the latest, or those under the pointer. */
+export function Plot({ title, note, look, xs, series }: PlotProps): VNode {
+  const frame = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | null>(null);
+  const width = useWidth(frame);
+  const isDark = useDark();
+  const [pointedAt, pointAt] = useState<number>();
+  useEffect(() => {
+    if (width === 0) return undefined;
+    const setCursor = [({ cursor }: uPlot): void => pointAt(cursor.idx ?? undefined)];
+    plot.current = new uPlot({ ...optionsOf(look, series), width, hooks: { setCursor } }, undefined, frame.current!);
+    return () => plot.current?.destroy();
+  }, [look, width, isDark]);
+  useEffect(() => {
+    plot.current?.setData([[...xs], ...series.map(({ values }) => [...values])]);
+  }, [xs, width, isDark]);
+
+  const x = xs[pointedAt ?? -1];
+  const figureOf = ({ values, summary }: Series): string => {
+    if (x === undefined && summary !== undefined) return summary;
+    const value = values.at(x === undefined ? -1 : pointedAt!);
+    return typeof value === "number" ? look.spellY(value) : UNKNOWN;
+  };
+  return (
+    <section class="panel chart" aria-label={title}>
+      <div class="panel-head">
+        <h2>{title}</h2>
+        <div class="quiet">{x === undefined ? note : look.spellX(x)}</div>
+      </div>
+      <div class="canvas" ref={frame} style={{ height: `${HEIGHT_PX}px` }} aria-hidden="true" />
+      <ul class="legend">
+        {series.map((one) => (
+          <li key={one.tone} class={`dot ${one.tone}`}>
+            {one.name} <b>{figureOf(one)}</b>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function optionsOf(look: PlotStyle, series: readonly Series[]): Omit<uPlot.Options, "width"> {
+  // A canvas knows nothing of the style sheet.
+  const theme = getComputedStyle(document.body);
+  const colour = (name: string): string => theme.getPropertyValue(`--${name}`);
+  const axis = { stroke: colour("quiet"), font: `11px ${theme.fontFamily}`, ticks: { show: false }, gap: 4 };
+  const labels = (spell: (value: number) => string) => (_: uPlot, splits: (number | null)[]) =>
+    splits.map((value) => (value === null ? null : spell(value)));
+  return {
+    height: HEIGHT_PX,
+    padding: [8, 4, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: false } },
+    scales: { x: { time: false, range: look.xRange }, y: look.y },
+    axes: [
+      { ...axis, ...look.x, size: 22, grid: { show: false }, values: labels(look.spellX) },
+      { ...axis, size: 46, space: 26, grid: { stroke: colour("faint"), width: 1 }, values: labels(look.spellY) },
+    ],
+    series: [
+      {},
+      ...series.map(({ tone }, index) => ({
+        stroke: colour(tone),
+        points: { show: false },
+        ...(look.hasBars
+          ? { width: 0, fill: colour(tone), paths: uPlot.paths.bars!({ size: [0.75, 18] }) }
+          : { width: 1.5, fill: index === 0 ? `${colour(tone)}1c` : undefined }),
+      })),
+    ],
+  };
+}
+
+function useDark(): boolean {
+  const [isDark, setDark] = useState(DARK.matches);
+  useEffect(() => {
+    const follow = (): void => setDark(DARK.matches);
+    DARK.addEventListener("change", follow);
+    return () => DARK.removeEventListener("change", follow);
+  }, []);
+  return isDark;
+}
