@@ -28,7 +28,7 @@ export interface TopologyOptions {
   readonly maxRetryDelay?: Duration;
   /** The least that the cap on one spout's pending messages, on each worker, may be. The default is 32. */
   readonly minPending?: number;
-  /** The most. The default is 100,000. */
+  /** The most. The default is 1,000,000. */
   readonly maxPending?: number;
 }
 
@@ -60,7 +60,7 @@ export function replayPolicyOf(name: string, options: TopologyOptions): ReplayPo
   if ((options.guarantee as string) === "exactly-once") {
     check.refuse('the effects of a bolt cannot be undone, so it cannot be "exactly-once"; a pipeline can');
   }
-  const { maxTries = 10, maxPending = Math.max(100_000, Number(options.minPending) || 0) } = options;
+  const { maxTries = 10, maxPending = Math.max(1_000_000, Number(options.minPending) || 0) } = options;
   const { minPending = Math.min(32, maxPending) } = options;
   if (maxTries !== Number.POSITIVE_INFINITY) check.count(maxTries, "maxTries", 1_000_000);
   if (options.maxPending !== undefined) check.count(maxPending, "maxPending", MAX_PENDING);

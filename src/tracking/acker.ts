@@ -1,4 +1,4 @@
-import { Block } from "./block.js";
+import { type Block, BlockPool } from "./block.js";
 import { blockOf, lowestBit, rootOf } from "./tree-ids.js";
 import { decodeUpdate, mergeBlocks, type Verdicts } from "./update.js";
 
@@ -11,9 +11,10 @@ export class Acker {
   /** The blocks that have been updated since the last `expire`, and those that have not. */
   #recent = new Map<number, Block>();
   #stale = new Map<number, Block>();
+  readonly #pool = new BlockPool();
   #verdicts = new Map<number, Verdicts>();
 
-  /** All of its memory, but for verdicts that are not taken yet. */
+  /** Those in use: all that it knows, but for verdicts that are not taken yet. */
   get blockCount(): number {
     return this.#recent.size + this.#stale.size;
   }
@@ -42,7 +43,7 @@ export class Acker {
   readonly #refresh = (id: number): Block => {
     let block = this.#recent.get(id);
     if (block) return block;
-    block = this.#stale.get(id) ?? new Block(id);
+    block = this.#stale.get(id) ?? this.#pool.take(id);
     this.#stale.delete(id);
     this.#recent.set(id, block);
     return block;
@@ -58,7 +59,9 @@ export class Acker {
     this.#verdictsFor(block.id).done.push(block.id, done);
     block.known &= ~done;
     block.begun &= ~done;
-    if (block.known === 0) this.#recent.delete(block.id);
+    if (block.known !== 0) return;
+    this.#recent.delete(block.id);
+    this.#pool.giveBack(block);
   };
 
   #verdictsFor(block: number): Verdicts {

@@ -1,4 +1,4 @@
-import { Block } from "./block.js";
+import { Block, BlockPool } from "./block.js";
 import { ackerOf, BLOCK_TREES, blockOf } from "./tree-ids.js";
 import { encodeUpdate, type Failure } from "./update.js";
 
@@ -13,6 +13,7 @@ const NO_BLOCK = new Block(-1);
  * So a worker that emits now and acknowledges later swaps the id that it holds for a new one as it emits.
  */
 export class Ledger {
+  readonly #pool = new BlockPool();
   #blocks = new Map<number, Block>();
   #failed = new Map<number, string>();
   /** Tuples mostly come in the order of their trees. */
@@ -54,10 +55,12 @@ export class Ledger {
     };
     for (const block of this.#blocks.values()) shareOf(block.id).blocks.push(block);
     for (const failure of this.#failed) shareOf(blockOf(failure[0])).failed.push(failure);
+    const updates = Array.from(shares, ([acker, share]) => [acker, encodeUpdate(share.blocks, share.failed)] as const);
+    for (const block of this.#blocks.values()) this.#pool.giveBack(block);
     this.#blocks = new Map();
     this.#failed = new Map();
     this.#latest = NO_BLOCK;
-    return new Map(Array.from(shares, ([acker, { blocks, failed }]) => [acker, encodeUpdate(blocks, failed)]));
+    return new Map(updates);
   }
 
   #blockOf(tree: number): Block {
@@ -65,7 +68,7 @@ export class Ledger {
     if (id === this.#latest.id) return this.#latest;
     let block = this.#blocks.get(id);
     if (!block) {
-      block = new Block(id);
+      block = this.#pool.take(id);
       this.#blocks.set(id, block);
     }
     this.#latest = block;

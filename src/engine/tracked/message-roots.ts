@@ -1,10 +1,11 @@
 import type { ReplayPolicy } from "../../model/guarantee.js";
-import type { SourceReader, SourceStatus } from "../../model/source.js";
+import type { SourceBatch, SourceReader, SourceStatus } from "../../model/source.js";
 import type { SourceStage } from "../../model/topology.js";
+import { Encoder } from "../../state/codec/encoder.js";
 import { PendingTrees } from "../../tracking/pending-trees.js";
 import type { Verdicts } from "../../tracking/update.js";
 import type { DoneBatch, TrackedBatch } from "../tracker.js";
-import { Messages, Sending } from "./messages.js";
+import { Messages, Replays } from "./messages.js";
 import { OpenBatches } from "./open-batches.js";
 import { beforeEnd, type RootContext, type RootReader } from "./root.js";
 
@@ -19,13 +20,14 @@ export class MessageRoots implements RootReader {
   readonly #plan: SourceStage;
   readonly #pending: PendingTrees<Messages>;
   readonly #open = new OpenBatches();
+  readonly #encoder = new Encoder();
   readonly #ended = new Set<string>();
   /** By partition. */
-  readonly #replays = new Map<string, Sending>();
+  readonly #replays = new Map<string, Replays>();
   #heard: Verdicts[] = [];
   readonly #givenUp: [messages: Messages, index: number][] = [];
   /** The last batch polled, while the cap has not let all of it go. Nothing else is polled meanwhile. */
-  #unsent: { readonly messages: Messages; from: number } | undefined;
+  #unsent: { readonly batch: SourceBatch<unknown>; readonly messages: Messages; readonly from: number } | undefined;
   /** No more are replayed at once, so that turns stay as bounded as the source's own batches keep them. */
   #largestBatch = 1;
   #readersNames: readonly string[] | undefined;
@@ -45,7 +47,7 @@ export class MessageRoots implements RootReader {
         random: () => clock.random(),
         done: (messages, index) => this.#onDone(messages, index),
         failed: (messages, index, reason) => {
-          if (messages.isValue(index)) messages.batch.failed?.(index, reason, false);
+          if (messages.isValue(index)) messages.failed?.(index, reason, false);
         },
         giveUp: (messages, index, tries, reason) => this.#onLastFailure(messages, index, tries, reason),
       },
@@ -115,11 +117,11 @@ export class MessageRoots implements RootReader {
 
   #takeReplays(partition: string): TrackedBatch | undefined {
     if (this.#replays.size === 0) this.#beginReplays();
-    const sending = this.#replays.get(partition);
+    const replays = this.#replays.get(partition);
     this.#replays.delete(partition);
     // The engine may have done with their partitions for this slice.
     if (this.#replays.size > 0) this.#root.host.wake();
-    return sending?.toBatch(this.#root.anchoring, () => ({ file: `a replay of ${partition}`, line: 0, text: "" }));
+    return replays?.toBatch(this.#root.anchoring, () => ({ file: `a replay of ${partition}`, line: 0, text: "" }));
   }
 
   #beginReplays(): void {
@@ -135,7 +137,7 @@ export class MessageRoots implements RootReader {
 
   #replay(messages: Messages, index: number, tree: number): void {
     const { partition } = messages.place;
-    if (!this.#replays.has(partition)) this.#replays.set(partition, new Sending());
+    if (!this.#replays.has(partition)) this.#replays.set(partition, new Replays());
     this.#replays.get(partition)!.add(messages, index, tree);
   }
 
@@ -146,26 +148,30 @@ export class MessageRoots implements RootReader {
       const polled = this.#ended.has(partition) ? "ended" : this.#reader.poll(partition);
       if (polled === "ended" && this.#plan.source.finite) this.#ended.add(partition);
       if (typeof polled !== "object") return polled;
-      this.#unsent = { messages: new Messages(polled, this.#open.add(partition, polled)), from: 0 };
+      this.#unsent = {
+        batch: polled,
+        messages: new Messages(polled, this.#open.add(partition, polled), this.#encoder),
+        from: 0,
+      };
     }
-    const { messages, from } = this.#unsent;
+    const { batch, messages, from } = this.#unsent;
     if (messages.place.partition !== partition) return "empty";
-    const { batch, count } = messages;
+    const { count } = messages;
     this.#largestBatch = Math.max(this.#largestBatch, count);
     const end = Math.min(count, from + room);
-    const sending = new Sending();
-    for (let index = from; index < end; index++) sending.add(messages, index, this.#pending.begin(messages, index));
-    this.#unsent = end < count ? { messages, from: end } : undefined;
+    const trees: number[] = [];
+    for (let index = from; index < end; index++) trees.push(this.#pending.begin(messages, index));
+    this.#unsent = end < count ? { batch, messages, from: end } : undefined;
     if (count === 0) {
       this.#open.finish(messages.place);
       this.#root.host.wake();
     }
     const watermark = end < count ? undefined : beforeEnd(batch.watermark);
-    return sending.toBatch(this.#root.anchoring, (index) => batch.locate(from + index), watermark);
+    return { ...messages.firstTry(batch, from, trees, this.#root.anchoring), watermark };
   }
 
   #onDone(messages: Messages, index: number): void {
-    if (messages.isValue(index)) messages.batch.acked?.(index);
+    if (messages.isValue(index)) messages.acked?.(index);
     if (--messages.unfinished === 0) this.#open.finish(messages.place);
   }
 
@@ -175,10 +181,10 @@ export class MessageRoots implements RootReader {
     if (!messages.isValue(index)) return;
     const timestamp = messages.timestamps?.[index] ?? this.#root.host.budget.now;
     const place = { stage: this.#plan.name, key: messages.keys?.[index] ?? "", timestamp };
-    const letter = { ...place, value: messages.batch.values[index], error, tries };
+    const letter = { ...place, value: messages.valueAt(index), error, tries };
     messages.deadLetters ??= new Map();
     messages.deadLetters.set(index, letter);
-    messages.batch.failed?.(index, error, true);
+    messages.failed?.(index, error, true);
   }
 
   #setAlarm(): void {

@@ -15,6 +15,9 @@ export class Encoder {
   #runStart = 0;
   #offset = 0;
   #shapes: Shape | undefined;
+  /** Records of one shape mostly come in a row, and comparing names is quicker than looking them up. */
+  #lastShape: Shape | undefined;
+  #lastNames: readonly string[] = [];
   #shapeCount = 0;
   #objects = 0;
 
@@ -34,7 +37,7 @@ export class Encoder {
   take(): Uint8Array {
     const run = this.#buffer.subarray(this.#runStart, this.#offset);
     this.#runStart = this.#offset;
-    this.#shapes = undefined;
+    this.#shapes = this.#lastShape = undefined;
     this.#shapeCount = 0;
     return run;
   }
@@ -126,6 +129,7 @@ export class Encoder {
   }
 
   #shapeOf(names: readonly string[]): Shape {
+    if (this.#lastShape && areSame(names, this.#lastNames)) return this.#lastShape;
     this.#shapes ??= { index: -1, next: undefined };
     let shape = this.#shapes;
     for (const name of names) {
@@ -137,6 +141,8 @@ export class Encoder {
       }
       shape = next;
     }
+    this.#lastNames = names;
+    this.#lastShape = shape;
     return shape;
   }
 
@@ -175,6 +181,12 @@ export class Encoder {
     this.#buffer = grown;
     this.#view = viewOf(grown);
   }
+}
+
+function areSame(names: readonly string[], others: readonly string[]): boolean {
+  if (names.length !== others.length) return false;
+  for (let i = 0; i < names.length; i++) if (names[i] !== others[i]) return false;
+  return true;
 }
 
 function viewOf(buffer: Buffer): DataView {
