@@ -48,6 +48,10 @@ export class BatchRoots implements RootReader {
     return !this.drained || this.#reader.live;
   }
 
+  get pendingTrees(): number {
+    return this.#pending.size;
+  }
+
   get drained(): boolean {
     return this.#open.isEmpty && !this.#mustRewind;
   }

@@ -63,6 +63,10 @@ export class MessageRoots implements RootReader {
     return !this.drained || this.#reader.live;
   }
 
+  get pendingTrees(): number {
+    return this.#pending.size;
+  }
+
   get drained(): boolean {
     return this.#open.isEmpty;
   }
