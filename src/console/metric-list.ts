@@ -68,13 +68,6 @@ export const STAGE_METRICS: readonly Metric<StageReading>[] = [
   counter("records_produced_total", "Records that the stage has produced, by output.", ({ produced }) =>
     labelled("output", produced),
   ),
-  gauge("input_watermark_seconds", "The stage's input watermark.", ({ inputWatermark }) => seconds(inputWatermark)),
-  gauge("output_watermark_seconds", "The stage's output watermark.", ({ outputWatermark }) => seconds(outputWatermark)),
-  gauge("highest_event_time_seconds", "The highest timestamp read upstream.", ({ highest }) => seconds(highest)),
-  gauge("next_due_time_seconds", "The event time that its next timer, window or held record waits for.", (stage) =>
-    seconds(Math.min(stage.nextTimer, stage.nextRecordDue)),
-  ),
-  gauge("stage_idle", "1 if nothing upstream is active.", ({ isIdle }) => isIdle),
   gauge("backlog_bytes", "Output that is not yet acknowledged or written.", ({ backlogBytes }) => backlogBytes),
   counter("backpressure_seconds_total", "Time spent waiting for room downstream.", ({ blockedMs }) =>
     seconds(blockedMs),
@@ -113,6 +106,17 @@ export const STAGE_METRICS: readonly Metric<StageReading>[] = [
     "Age of the oldest outstanding call.",
     ({ calls }, nowMs) => calls && secondsSince(calls.oldest?.sinceMs, nowMs),
   ),
+];
+
+/** A sink waits for no watermark, and has none of these. */
+export const TIME_METRICS: readonly Metric<StageReading>[] = [
+  gauge("input_watermark_seconds", "The stage's input watermark.", ({ inputWatermark }) => seconds(inputWatermark)),
+  gauge("output_watermark_seconds", "The stage's output watermark.", ({ outputWatermark }) => seconds(outputWatermark)),
+  gauge("highest_event_time_seconds", "The highest timestamp read upstream.", ({ highest }) => seconds(highest)),
+  gauge("next_due_time_seconds", "The event time that its next timer, window or held record waits for.", (stage) =>
+    seconds(Math.min(stage.nextTimer, stage.nextRecordDue)),
+  ),
+  gauge("stage_idle", "1 if nothing upstream is active.", ({ isIdle }) => isIdle),
 ];
 
 function gauge<Subject>(name: string, help: string, read: Metric<Subject>["read"]): Metric<Subject> {

@@ -1,3 +1,4 @@
+import type { StageReading } from "../vitals/shard-vitals.js";
 import type { Vitals } from "../vitals/vitals.js";
 import { familyText, type Labels, type Sample } from "./exposition.js";
 import {
@@ -7,6 +8,7 @@ import {
   SHARD_METRICS,
   SHARD_UP,
   STAGE_METRICS,
+  TIME_METRICS,
   WORKER_METRICS,
 } from "./metric-list.js";
 
@@ -29,6 +31,9 @@ export function metricsText(own: Vitals | undefined, isReady: boolean): string {
       ),
     );
   const running = own.shards.filter((shard) => shard.isUp);
+  const stages = running.flatMap((shard) =>
+    shard.stages.map((stage): [Labels, StageReading] => [{ stage: stage.name, shard: shard.name }, stage]),
+  );
   return [
     readiness,
     ...text(JOB_METRICS, [[{}, own]]),
@@ -44,11 +49,10 @@ export function metricsText(own: Vitals | undefined, isReady: boolean): string {
       SHARD_METRICS,
       running.map((shard) => [{ shard: shard.name }, shard]),
     ),
+    ...text(STAGE_METRICS, stages),
     ...text(
-      STAGE_METRICS,
-      running.flatMap(({ name, stages }) =>
-        stages.map((stage): [Labels, typeof stage] => [{ stage: stage.name, shard: name }, stage]),
-      ),
+      TIME_METRICS,
+      stages.filter(([, { sink }]) => !sink),
     ),
   ].join("");
 }

@@ -42,6 +42,7 @@ test("a scrape has the true figures of a known job, and none of its keys", async
     up: [1, 1, 1],
   });
   expect(figure("next_due_time_seconds", window) - START_MS / 1000).toBeCloseTo(120);
+  expect(figure("input_watermark_seconds", 'stage="out"')).toBeUndefined();
   expect(text).not.toMatch(/ada|bob|in\.ndjson|NaN|undefined/);
   await stop();
   await expect(ask(`${url}healthz`)).rejects.toThrow("ECONNREFUSED");
