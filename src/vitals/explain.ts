@@ -2,7 +2,7 @@ import { MillraceError } from "../model/errors.js";
 import { type Part, partsOf } from "./add-up.js";
 import type { Cause, Explanation } from "./explanation.js";
 import { callFault, channelFault, clusterFault, shardFault, sinkFault } from "./faults.js";
-import type { Finding } from "./finding.js";
+import { type Finding, STALL_MS } from "./finding.js";
 import { lateAdvice } from "./late-advice.js";
 import type { Blocker } from "./shard-vitals.js";
 import { type Awaited, sourceCauses } from "./source-causes.js";
@@ -70,6 +70,8 @@ class Inquiry {
     for (const blocker of blockers) this.#follow(blocker, path);
     // A source that is not being read says nothing about its partitions.
     if (stage.kind === "source" && (isFaulty || blockers.length > 0)) return;
+    if (stage.kind === "computation" && !isFaulty && blockers.length === 0)
+      this.#note(this.#arrearsOf(stage, parts), path);
     if (stage.kind !== "source") this.#visitFeeders(stage, path);
     else if (stage.outputWatermark === ENDED) this.#note(ended(stage.name), path);
     else
@@ -87,9 +89,6 @@ class Inquiry {
       slowest === ENDED ||
       (!feeder.isIdle && feeder.outputWatermark === slowest);
     for (const feeder of feeders.filter(holds)) this.#visit(feeder, path);
-    if (stage.kind === "computation" && feeders.every(hasEnded) && !hasEnded(stage)) {
-      this.#note(catchingUp(stage.name, "is still working through what came before the end of its input"), path);
-    }
   }
 
   #faultsOf(stage: StageVitals, parts: readonly Part[]): (Finding | undefined)[] {
@@ -105,6 +104,18 @@ class Inquiry {
       ...channels,
       ...parts.map((part) => this.#waitOf(stage, part)),
     ];
+  }
+
+  /** Work that the watermark has released, or that has been sent to the stage, and that it has yet to get to. */
+  #arrearsOf({ name }: StageVitals, parts: readonly Part[]): Finding | undefined {
+    const { atMs, shards } = this.#vitals;
+    const shard =
+      parts.find(({ nextTimer, inputWatermark }) => nextTimer !== ENDED && nextTimer <= inputWatermark)?.shard ??
+      shards
+        .flatMap((each) => (each.isUp ? each.channels : []))
+        .find(({ to, waitingSinceMs = atMs }) => to === name && atMs - waitingSinceMs >= STALL_MS)?.toShard;
+    if (shard === undefined) return undefined;
+    return { ...catchingUp(name, `has records or timers on shard ${shard} that it has yet to get to`), shard };
   }
 
   /** A stage's wait for the outside. */
@@ -153,20 +164,17 @@ class Inquiry {
 
   /** Returns true if there was any. */
   #noteAll(findings: readonly (Finding | undefined)[], path: readonly string[]): boolean {
-    for (const finding of findings) if (finding) this.#note(finding, path);
+    for (const finding of findings) this.#note(finding, path);
     return findings.some((finding) => finding !== undefined);
   }
 
-  #note(finding: Finding, path: readonly string[]): void {
+  #note(finding: Finding | undefined, path: readonly string[]): void {
+    if (!finding) return;
     const { kind, stage, shard, partition } = finding;
     const isOfShard = kind === "shard-down" || kind === "commit-slow";
     const id = JSON.stringify([kind, isOfShard ? "" : stage, shard, partition]);
     if (!this.#causes.has(id)) this.#causes.set(id, { ...finding, path });
   }
-}
-
-function hasEnded({ outputWatermark, isPartial }: StageVitals): boolean {
-  return outputWatermark === ENDED && !isPartial;
 }
 
 function ended(stage: string): Finding {

@@ -72,12 +72,15 @@ function untilItsEnd({ stage, awaited }: Question, parts: readonly Part[], holde
   // Input that has to be waited for is a live stream in all but name.
   const waitedFor = holders.find(({ state }) => state === "silent");
   const lack = stage.timing!.hasEventTime ? "maxDelay" : "event time";
+  const change = stage.timing!.hasEventTime
+    ? "give it `maxDelay` (--max-delay 5s)"
+    : "make it a live source (--follow)";
   const ending = waitedFor ? `partition ${quoted(waitedFor.name)} must be closed` : "results come at its end";
   return {
     ...{ kind: "no-max-delay", isStall: !!waitedFor && !!awaited, stage: stage.name },
     ...{ shard: waitedFor?.shard, partition: waitedFor?.name },
     problem: `the source ${quoted(stage.name)} is finite and has no ${lack}, so it holds the watermark until its input ends${read}`,
-    remedy: `${ending}; for results along the way, give it ${lack === "maxDelay" ? "" : "`time` and "}\`maxDelay\` (--max-delay 5s)`,
+    remedy: `${ending}; for results along the way, ${change}`,
   };
 }
 
