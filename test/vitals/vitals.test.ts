@@ -77,7 +77,7 @@ test("a key's state, collections and timers are shown, and everything is cut to 
 });
 
 test("invariant 1: no record is shown before its commit is synced", async () => {
-  let gate;
+  let gate = Promise.resolve();
   const wrapStore = (store) => ({
     get: (key) => store.get(key),
     keys: (...range) => store.keys(...range),
@@ -91,7 +91,7 @@ test("invariant 1: no record is shown before its commit is synced", async () => 
   const reading = () => job.nodes.get("main.0").group.readings()[0];
   await job.put([["a", 1]]);
   await expect.poll(() => reading().committingSinceMs, PATIENTLY).toBeUndefined();
-  let release;
+  let release = () => {};
   gate = new Promise((resolve) => {
     release = resolve;
   });

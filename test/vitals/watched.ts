@@ -32,7 +32,7 @@ export async function watched(start) {
   const stopper = new AbortController();
   const warnings = [];
   const seen = { address: undefined };
-  let ended;
+  let ended: Promise<unknown>;
   const probe = await new Promise((onProbe, reject) => {
     const onListening = (address) => Object.assign(seen, { address });
     ended = start({ signal: stopper.signal, onProbe, onListening, onWarning: (message) => warnings.push(message) });
@@ -49,7 +49,7 @@ export async function watched(start) {
     received: (name, count) => expect.poll(async () => (await stage(name)).received, PATIENTLY).toBe(count),
     /** Resolves with the causes, once those of a minute later are of just these kinds. */
     async why(kinds, name = undefined) {
-      let causes;
+      let causes = [];
       const look = async () => {
         causes = explain(later(await probe.vitals()), name).causes;
         return causes.map(({ kind }) => kind);

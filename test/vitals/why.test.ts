@@ -161,7 +161,7 @@ test("a slow sink is found from the source that it holds up, whose partitions ar
   const queue = new Queue("only");
   const value = JSON.stringify({ ...at(1), padding: "x".repeat(1 << 19) });
   queue.append("only", ...Array(70).fill({ value }));
-  let release;
+  let release = () => {};
   const stuck = new Promise((resolve) => {
     release = resolve;
   });
