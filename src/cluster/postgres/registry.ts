@@ -105,7 +105,12 @@ export class PostgresRegistry<Definition> implements Registry<Definition> {
     await this.#query(sql, [this.#job, leader, encodeValue(outcome)]);
   }
 
+  async pause(): Promise<void> {
+    await this.#query("UPDATE millrace_cluster.jobs SET is_paused = true WHERE id = $1", [this.#job]);
+  }
+
   async take(worker: string, { id, epoch }: Pick<ShardEntry, "id" | "epoch">): Promise<Lease | undefined> {
+    await this.#query(END_STALLED_SESSIONS, [this.#job]);
     const [taken] = await this.#query<{ epoch: number }>(TAKE, [worker, id, epoch]);
     return taken && { shard: id, epoch: taken.epoch };
   }
