@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 
-/** What most processes load: the library, the client, the command, a worker, a job, and a job's server. */
+/** What most processes load: the library, the client, the command, a worker, a job, its server and its console. */
 const COMMON_ROOTS = {
   library: "index",
   client: "client/index",
@@ -9,6 +9,7 @@ const COMMON_ROOTS = {
   aggregate: "cli/run-aggregate",
   run: "runtime/run",
   server: "runtime/job-server",
+  console: "runtime/with-console",
 };
 
 /**

@@ -20,6 +20,18 @@ test("bundling adds no name to what an entry exports", () => {
   expect(bundled).toEqual(compiled);
 });
 
+test("a console loads no gRPC", () => {
+  const loaded = printedBy(`
+    import { fileSink, iterableSource, pipeline } from "millrace";
+    import { createRequire } from "node:module";
+    const app = pipeline("empty");
+    app.read("in", iterableSource(() => [])).write("out", fileSink("-"));
+    await app.run({ console: 0 });
+    console.log(JSON.stringify(Object.keys(createRequire(import.meta.url).cache)));`);
+  const packages = new Set(loaded.map((path) => /node_modules.(@grpc|classic-level)/.exec(path)?.[1]));
+  expect([packages.has("classic-level"), packages.has("@grpc")]).toEqual([true, false]);
+});
+
 test("importing the library loads neither gRPC nor LevelDB", () => {
   const loaded = printedBy(`
     import "millrace";
