@@ -1,15 +1,17 @@
 import { MillraceError } from "../../model/errors.js";
 import { Copy } from "../commits/copy.js";
 import { Outage } from "../outage.js";
+import { Grace } from "./grace.js";
 import { lead } from "./leader.js";
+import type { Premises } from "./premises.js";
 import { type Heartbeat, liveWorker, type View } from "./registry.js";
-import { type Premises, Seat } from "./seat.js";
+import { Seat } from "./seat.js";
 
 const BEAT_MS = 250;
 /** While a shard is on its way to another worker, each step of which waits for a heartbeat. */
 const HURRIED_BEAT_MS = 50;
 
-export interface MemberPlan<Definition> extends Omit<Premises<Definition>, "worker" | "hurry"> {
+export interface MemberPlan<Definition> extends Omit<Premises<Definition>, "worker" | "hurry" | "fail"> {
   readonly identity: Omit<Heartbeat, "isLeaving" | "copies">;
   readonly leaseMs: number;
   /** The ids of the shards that its disk has a copy of. */
@@ -27,9 +29,7 @@ export class Member<Definition> {
   readonly #seats = new Map<string, Seat<Definition>>();
   /** By shard, the deletion of a copy that is of no more use. */
   readonly #discarding = new Map<string, Promise<void>>();
-  /** Workers that were live before an outage. They too need a moment to renew their leases after it. */
-  readonly #spared = new Set<string>();
-  #cancelSparing = (): void => {};
+  readonly #grace: Grace;
   #cancelLapse = (): void => {};
   #beatNow = (): void => {};
   #isHurried = false;
@@ -40,7 +40,8 @@ export class Member<Definition> {
 
   constructor(plan: MemberPlan<Definition>) {
     this.#plan = plan;
-    this.#premises = { ...plan, worker: plan.identity.id, hurry: (): void => this.#hurry() };
+    this.#premises = { ...plan, worker: plan.identity.id, hurry: (): void => this.#hurry(), fail: this.fail };
+    this.#grace = new Grace(plan.clock, plan.leaseMs / 2);
   }
 
   /** Resolves with each shard's last status once the job's input has ended, or with nothing after `leave`. */
@@ -62,7 +63,7 @@ export class Member<Definition> {
       }
     } finally {
       this.#cancelLapse();
-      this.#cancelSparing();
+      this.#grace.end();
       this.#show(undefined);
       await Promise.all([...Array.from(this.#seats.values(), ({ working }) => working), ...this.#discarding.values()]);
       // If this does not get through, the others wait for the lease to run out.
@@ -102,12 +103,10 @@ export class Member<Definition> {
       this.#cancelLapse();
       // Others may have its shards by then. It could commit nothing more, and its clients are better off elsewhere.
       this.#cancelLapse = clock.after(leaseMs, () => this.#show(undefined));
-      const workers = found.workers.map((worker) =>
-        this.#spared.has(worker.id) ? { ...worker, isLive: true } : worker,
-      );
-      const view = { ...found, workers };
-      if (!this.#failure) this.#show(view);
-      await this.#leadIfDue(view);
+      const view = this.#grace.applyTo(found);
+      if (this.#failure) return;
+      this.#show(view);
+      await Promise.all([this.#leadIfDue(view), this.#releaseStrays(view)]);
     } catch (error) {
       if (!(error instanceof Outage)) throw error;
       this.#noteOutage(error);
@@ -123,6 +122,16 @@ export class Member<Definition> {
     }
   }
 
+  /**
+   * The database may name this worker as the owner of a shard that it does not run: the reply to a take was lost, or it
+   * gave the shard up while it was cut off. Nobody else could take that shard for as long as this worker lives.
+   */
+  async #releaseStrays({ shards }: View<Definition>): Promise<void> {
+    const { registry, worker } = this.#premises;
+    const strays = shards.filter(({ id, owner }) => owner === worker && !this.#seats.get(id)?.isOwning);
+    await Promise.all(strays.map(({ id, epoch }) => registry.release({ shard: id, epoch })));
+  }
+
   #show(view: View<Definition> | undefined): void {
     this.view = view;
     this.#plan.onView?.(view);
@@ -132,7 +141,7 @@ export class Member<Definition> {
       if (isNew) this.#seats.set(id, new Seat(id, 0, this.#premises));
     }
     for (const [id, seat] of this.#seats) {
-      seat.update(view, this.fail);
+      seat.update(view);
       if (!view || seat.working) continue;
       const shard = view.shards.find((entry) => entry.id === id);
       if (!shard || seat.report.sequence < shard.trimmedTo) this.#discard(id);
@@ -150,6 +159,7 @@ export class Member<Definition> {
     if (!view || this.#isAway || view.job.isPaused) return true;
     // A move ends with several steps in a row, during which its keys wait.
     if (view.shards.some(({ isDraft, hasHandover }) => isDraft || hasHandover)) return false;
+    if (view.workers.some(({ isLive, isLeaving }) => isLive && isLeaving)) return false;
     return !!liveWorker(view, view.job.leader) && view.shards.every(({ wanted, owner }) => !wanted || wanted === owner);
   }
 
@@ -161,15 +171,13 @@ export class Member<Definition> {
   #noteOutage({ message }: Outage): void {
     if (this.#isAway) return;
     this.#isAway = true;
-    this.#cancelSparing();
-    for (const { id, isLive } of this.view?.workers ?? []) if (isLive) this.#spared.add(id);
     this.#plan.warn(`the cluster's database is away (${message}); nothing is acknowledged until it is back`);
   }
 
   #noteReturn(): void {
     if (!this.#isAway) return;
     this.#isAway = false;
-    this.#cancelSparing = this.#plan.clock.after(this.#plan.leaseMs / 2, () => this.#spared.clear());
+    this.#grace.begin();
     this.#plan.warn("the cluster's database is back");
   }
 }

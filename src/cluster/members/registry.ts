@@ -106,6 +106,8 @@ export interface Registry<Definition = unknown> {
   /** False if someone has taken the shard since. */
   release(lease: Lease): Promise<boolean>;
   leave(worker: string): Promise<void>;
+  /** Stops all shards, until an operator resumes the job. */
+  pause(): Promise<void>;
 }
 
 /** Whether a worker may be given a shard. */

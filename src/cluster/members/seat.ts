@@ -1,223 +1,120 @@
-import type { Clock } from "../../engine/clock.js";
-import { MillraceError, messageOf } from "../../model/errors.js";
-import type { Blobs, CommitLog, Lease } from "../commits/commit-log.js";
-import { Copy, type Disk, LostCommits, type Original } from "../commits/copy.js";
-import { LeaseLost, LoggedStore } from "../commits/logged-store.js";
-import { persistUntil } from "../outage.js";
-import {
-  type CopyReport,
-  canRun,
-  isHalted,
-  type JobEntry,
-  liveWorker,
-  type Registry,
-  type ShardEntry,
-  type View,
-} from "./registry.js";
-import type { Tenancy, Tenant } from "./tenant.js";
+import { MillraceError } from "../../model/errors.js";
+import { Copy, LostCommits } from "../commits/copy.js";
+import { type Duty, dutyOf } from "./duties.js";
+import { catchUpOrPause, originalUntil, type Premises } from "./premises.js";
+import type { CopyReport, JobEntry, ShardEntry, View } from "./registry.js";
+import { Tenure } from "./tenure.js";
 
-/** What a worker's seats share. */
-export interface Premises<Definition> {
-  readonly worker: string;
-  readonly registry: Registry<Definition>;
-  readonly log: CommitLog;
-  readonly blobs: Blobs;
-  readonly disk: Disk;
-  readonly clock: Clock;
-  readonly tenant: Tenant<Definition>;
-  readonly snapshotEveryBytes: number;
-  /** Something has changed that other workers are waiting to hear. */
-  hurry(): void;
-  warn(message: string): void;
-}
-
-interface Tenure<Definition> {
-  readonly lease: Lease;
-  readonly entry: ShardEntry;
+interface Orders<Definition> {
+  readonly duty: Exclude<Duty, "none">;
+  readonly shard: ShardEntry;
   readonly job: JobEntry<Definition>;
 }
 
-type Duty = "own" | "follow" | "none";
-
 /** One worker's dealings with one shard: it owns it, follows its log, or merely has an old copy. */
 export class Seat<Definition> {
-  /** True from when it asks for the lease until it has given that up. */
-  isOwning = false;
+  /** Resolves when it has no duty left, and its copy is closed. Undefined if that is so already. */
+  working: Promise<void> | undefined;
   readonly #id: string;
   readonly #premises: Premises<Definition>;
-  /** Undefined while the worker is cut off from the database, or has closed. */
-  #view: View<Definition> | undefined;
-  #onNews = (): void => {};
-  /** Ends whatever the seat is waiting for. */
-  #interrupt = new AbortController();
-  #lease: Lease | undefined;
-  #tenancy: Tenancy | undefined;
+  /** What the last view asks of it, if anything. */
+  #orders: Orders<Definition> | undefined;
+  #onView = (): void => {};
+  #tenure: Tenure<Definition> | undefined;
+  #following: AbortController | undefined;
   #copy: Copy | undefined;
-  #sequence: number;
-  #isWarm = false;
-  #working: Promise<void> | undefined;
+  /** How far its copy had come when it was last closed. */
+  #closedAt: number;
 
   constructor(id: string, sequence: number, premises: Premises<Definition>) {
     this.#id = id;
-    this.#sequence = sequence;
+    this.#closedAt = sequence;
     this.#premises = premises;
   }
 
+  /** True from when it is to take the shard until it has given it up. */
+  get isOwning(): boolean {
+    return this.#tenure !== undefined || this.#orders?.duty === "own";
+  }
+
   get report(): CopyReport {
-    const sequence = this.#copy?.position.sequence ?? this.#sequence;
-    return { sequence, isWarm: this.#isWarm, resting: this.#tenancy?.resting(), load: this.#tenancy?.load?.() };
+    const [copy, tenancy] = [this.#copy, this.#tenure?.tenancy];
+    const sequence = copy?.position.sequence ?? this.#closedAt;
+    return { sequence, isWarm: !!copy?.hasCaughtUp, resting: tenancy?.resting(), load: tenancy?.load?.() };
   }
 
-  /** Resolves when it has no duty left, and its copy is closed. Undefined if that is so already. */
-  get working(): Promise<void> | undefined {
-    return this.#working;
+  /** With undefined, the worker is cut off from the database, or is closing. */
+  update(view: View<Definition> | undefined): void {
+    this.#orders = view && this.#ordersIn(view);
+    this.#tenure?.update(view);
+    this.#onView();
+    if (this.#orders) this.working ??= this.#work().catch(this.#premises.fail);
+    else this.#following?.abort();
   }
 
-  /** `fail` is called if the worker cannot go on. */
-  update(view: View<Definition> | undefined, fail: (error: unknown) => void): void {
-    this.#view = view;
-    const entry = this.#entry;
-    const isOver = this.isOwning ? !entry || entry.epoch > (this.#lease?.epoch ?? entry.epoch) : this.#duty === "none";
-    if (isOver) this.#interrupt.abort(new LeaseLost());
-    this.#onNews();
-    if (this.#duty !== "none") this.#working ??= this.#work().catch(fail);
-  }
-
-  get #entry(): ShardEntry | undefined {
-    return this.#view?.shards.find(({ id }) => id === this.#id);
-  }
-
-  get #duty(): Duty {
-    const [view, entry, { worker }] = [this.#view, this.#entry, this.#premises];
-    const self = view && liveWorker(view, worker);
-    if (!entry || !self || self.outcome || !canRun(self, entry, view.job)) return "none";
-    const isFree = entry.owner === worker || !liveWorker(view, entry.owner);
-    if (entry.wanted === worker) return isFree && !isHalted(entry, view) ? "own" : "follow";
-    return entry.standby === worker ? "follow" : "none";
+  #ordersIn(view: View<Definition>): Orders<Definition> | undefined {
+    const shard = view.shards.find(({ id }) => id === this.#id);
+    if (!shard) return undefined;
+    const duty = dutyOf(this.#premises.worker, shard, view);
+    return duty === "none" ? undefined : { duty, shard, job: view.job };
   }
 
   async #work(): Promise<void> {
     try {
-      do {
-        await this.#serve().finally(() => this.#closeCopy());
-      } while (this.#duty !== "none");
+      // New orders may come while the copy is being closed.
+      while (this.#orders) await this.#serve();
     } catch (error) {
-      const isCopyDamaged =
-        MillraceError.is(error) && error.code === "RESTORE_STATE" && !(error instanceof LostCommits);
-      if (isCopyDamaged) await this.#premises.disk.discard(this.#id);
+      if (mayBeDamage(error)) await this.#premises.disk.discard(this.#id);
       throw error;
     } finally {
-      this.#working = undefined;
+      this.working = undefined;
     }
   }
 
+  /** Acts on each view at most once, so that a request which is refused is not repeated until there is news. */
   async #serve(): Promise<void> {
-    const { log, blobs, disk, clock } = this.#premises;
-    const copy = await Copy.open(this.#id, disk);
+    const copy = await Copy.open(this.#id, this.#premises.disk);
     this.#copy = copy;
-    while (this.#duty !== "none") {
-      const news = this.#nextNews();
-      this.#interrupt = new AbortController();
-      const original = { log, blobs, persist: persistUntil(this.#interrupt.signal, clock) };
-      try {
-        await (this.#duty === "own" ? this.#own(copy, original) : this.#follow(copy, original));
-      } catch (error) {
-        if (!(error instanceof LeaseLost)) throw error;
-        this.#isWarm = false;
+    try {
+      while (this.#orders) {
+        const nextView = new Promise<void>((resolve) => {
+          this.#onView = resolve;
+        });
+        await (this.#orders.duty === "own" ? this.#own(copy, this.#orders) : this.#follow(copy, this.#orders));
+        await nextView;
       }
-      await news;
+    } finally {
+      this.#closedAt = copy.position.sequence;
+      this.#copy = undefined;
+      await copy.store.close();
     }
   }
 
-  async #follow(copy: Copy, original: Original): Promise<void> {
-    if (copy.position.sequence < this.#entry!.sequence) await copy.catchUp(original);
-    if (!this.#isWarm) this.#premises.hurry();
-    this.#isWarm = true;
-  }
-
-  async #own(copy: Copy, original: Original): Promise<void> {
-    const { registry, worker } = this.#premises;
-    // The shard runs as this one view has it, so whoever sees its new epoch sees a job at least as recent.
-    const [entry, { job }] = [this.#entry!, this.#view!];
-    this.isOwning = true;
+  async #own(copy: Copy, { shard, job }: Orders<Definition>): Promise<void> {
+    this.#tenure = new Tenure(shard, job, this.#premises);
     try {
-      // If the reply is lost, the next view shows this worker as the owner, and it takes the shard again.
-      const lease = await original.persist(() => registry.take(worker, entry));
-      if (!lease) return;
-      this.#lease = lease;
-      const failure = await this.#run(copy, { lease, entry, job }, original).catch((error: unknown) => ({ error }));
-      if (failure?.error instanceof LeaseLost) throw failure.error;
-      // Whatever goes wrong for an owner that has been replaced is no fault of the job's.
-      const wasOwner = await original.persist(() => registry.release(lease));
-      if (failure && wasOwner) throw failure.error;
+      await this.#tenure.run(copy);
     } finally {
-      this.isOwning = false;
-      this.#lease = undefined;
+      this.#tenure = undefined;
       this.#premises.hurry();
     }
   }
 
-  async #run(copy: Copy, { lease, entry, job }: Tenure<Definition>, original: Original): Promise<undefined> {
-    const { tenant, clock, snapshotEveryBytes, warn } = this.#premises;
-    if (!(await copy.catchUp(original))) throw new LeaseLost();
-    this.#interrupt.signal.throwIfAborted();
-    this.#isWarm = true;
-    // A snapshot is not worth keeping the next owner waiting, so it ends with the tenancy.
-    const tenure = new AbortController();
-    const end = (): void => tenure.abort(new LeaseLost());
-    this.#interrupt.signal.addEventListener("abort", end);
-    const store = new LoggedStore(copy, lease, {
-      ...{ ...original, snapshotEveryBytes },
-      persist: persistUntil(tenure.signal, clock),
-      warn(error): void {
-        if (!(error instanceof LeaseLost)) warn(`shard ${entry.name} could not take a snapshot: ${messageOf(error)}`);
-      },
-    });
+  async #follow(copy: Copy, { shard }: Orders<Definition>): Promise<void> {
+    const wasWarm = copy.hasCaughtUp;
+    if (wasWarm && copy.position.sequence >= shard.sequence) return;
+    this.#following = new AbortController();
+    const { signal } = this.#following;
     try {
-      this.#tenancy = await tenant.start(entry, store, job);
-      await Promise.race([this.#tenancy.failure, this.#stopWhenDue(this.#tenancy, job.revision, tenure.signal)]);
-    } finally {
-      const tenancy = this.#tenancy;
-      this.#tenancy = undefined;
-      end();
-      await tenancy?.close();
-      await store.close();
+      await catchUpOrPause(copy, originalUntil(signal, this.#premises), this.#premises.registry);
+      if (copy.hasCaughtUp && !wasWarm) this.#premises.hurry();
+    } catch (error) {
+      if (error !== signal.reason) throw error;
     }
   }
+}
 
-  async #stopWhenDue(tenancy: Tenancy, revision: number, tenure: AbortSignal): Promise<void> {
-    while (!tenure.aborted && this.#keeps(revision)) await this.#nextNews();
-    tenure.throwIfAborted();
-    await tenancy.stop();
-  }
-
-  /** An owner goes on until the worker that is to have the shard has caught up, so that a handover is a short pause. */
-  #keeps(revision: number): boolean {
-    const [view, entry] = [this.#view, this.#entry];
-    const self = view?.workers.find(({ id }) => id === this.#premises.worker);
-    if (!view || !entry || !self || self.outcome || isHalted(entry, view) || view.job.revision !== revision)
-      return false;
-    const heir = entry.wanted === self.id ? undefined : liveWorker(view, entry.wanted);
-    if (heir?.copies.get(entry.id)?.isWarm && canRun(heir, entry, view.job)) return false;
-    return !self.isLeaving || view.workers.some((worker) => canRun(worker, entry, view.job));
-  }
-
-  #nextNews(): Promise<void> {
-    const earlier = this.#onNews;
-    return new Promise((resolve) => {
-      this.#onNews = (): void => {
-        this.#onNews = (): void => {};
-        earlier();
-        resolve();
-      };
-    });
-  }
-
-  async #closeCopy(): Promise<void> {
-    const copy = this.#copy;
-    this.#sequence = copy?.position.sequence ?? this.#sequence;
-    this.#copy = undefined;
-    this.#isWarm = false;
-    await copy?.store.close();
-  }
+/** Such a copy is deleted, so that the worker rebuilds it when it is started again. */
+function mayBeDamage(error: unknown): boolean {
+  return MillraceError.is(error) && error.code === "RESTORE_STATE" && !(error instanceof LostCommits);
 }
