@@ -4,7 +4,7 @@ import { encodeValue } from "../../state/codec/encoder.js";
 import { LOG_POSITION_KEY } from "../../state/row-keys.js";
 import type { CompactingStore, RowChange, SnapshotStore } from "../../state/store.js";
 import { type CommitLog, LOG_START, type Position, type StoredSnapshot } from "./commit-log.js";
-import { decodeEntry, positionAfter } from "./entry.js";
+import { checksumOf, decodeEntry, positionAfter } from "./entry.js";
 import { damagedSnapshot, readSnapshot, type SnapshotShelf } from "./snapshots.js";
 
 /** In place of a position, while a snapshot is being loaded. */
@@ -32,6 +32,8 @@ export class Copy {
   position = LOG_START;
   /** The log's latest, when it was last read. */
   snapshot: StoredSnapshot | undefined;
+  /** It has reached the end of the log since it was opened, or last had to start over. */
+  hasCaughtUp = false;
   readonly #disk: Disk;
   #isHalfBuilt = false;
 
@@ -72,7 +74,10 @@ export class Copy {
         if (!(await this.#rebuild(original, snapshot))) vanished = snapshot;
       } else if (own < last) {
         await this.replay(entries.slice(0, sequence - own));
+      } else if (own > 0 && !this.hasCaughtUp) {
+        await this.#checkLastCommit(original);
       }
+      this.hasCaughtUp ||= this.position.sequence === last;
       if (this.position.sequence >= Math.min(last, sequence)) return true;
     }
   }
@@ -93,7 +98,17 @@ export class Copy {
     return changes;
   }
 
+  /** With no entry to replay, nothing else would show that the log has come as far by another way. */
+  async #checkLastCommit({ log, persist }: Original): Promise<void> {
+    const { sequence, checksum } = this.position;
+    const entry = (await persist(() => log.read(this.shard, sequence - 1)))?.entries[0];
+    if (entry && checksumOf(entry) !== checksum) {
+      throw lostCommits(`commit ${sequence} of shard ${this.shard} is not the one that this host has`);
+    }
+  }
+
   async #rebuild(shelf: SnapshotShelf, snapshot: StoredSnapshot): Promise<boolean> {
+    this.hasCaughtUp = false;
     if (this.#isHalfBuilt || this.position.sequence > 0) {
       await this.store.close();
       this.position = LOG_START;
