@@ -25,8 +25,8 @@ export interface ServedJob {
   /** The last restore that the job's state has come through, if any. */
   readonly generation: string | undefined;
   /** Unlike the rest, this is of the whole job. */
-  readonly probe?: JobProbe;
-  readonly witness?: Witness;
+  readonly probe: JobProbe;
+  readonly witness: Witness;
   status(): ShardStatus[];
   /** `stage` is a computation. Rejects if the shard stops first. */
   readKeys(shard: string, stage: string, keys: readonly string[]): Promise<KeyView[]>;

@@ -139,7 +139,7 @@ function silence({ atMs, stage, awaited }: Question, holder: Holder): Finding {
     : "the watermark cannot start";
   const need = awaited
     ? `${awaited.what}, at ${isoTime(awaited.time)}, needs ${release(stage, awaited)} from it`
-    : `nothing waits for the watermark yet; it moves with ${maxDelayMs === undefined ? "a declared one" : "a later record"}`;
+    : `no window or timer is known to wait for the watermark, which moves with ${maxDelayMs === undefined ? "a declared one" : "a later record"}`;
   const otherwise =
     idleMs === undefined
       ? "with `idle` (--idle 30s) a silent partition is not waited for"

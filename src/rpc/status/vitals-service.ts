@@ -10,16 +10,16 @@ import { DESCRIBE_KEY, GET_VITALS, WHY } from "./protocol.js";
 export function vitalsMethods({ probe, witness, topology }: ServedJob): RpcService {
   const why = unary(async ({ stage }: millrace.v1.WhyRequest) => {
     const { explain } = await import("../../vitals/explain.js");
-    return explain(await probe!.vitals(), stage || undefined);
+    return explain(await probe.vitals(), stage || undefined);
   });
   const getVitals = unary(async ({ localOnly }: millrace.v1.GetVitalsRequest) => ({
-    json: vitalsJson(await (localOnly ? witness!.testify() : probe!.vitals())),
+    json: vitalsJson(await (localOnly ? witness.testify() : probe.vitals())),
   }));
   const describeKey = unary(async ({ shard, stage, key }: millrace.v1.DescribeKeyRequest) => {
     const isKeyed = topology.stages.some(({ name, kind }) => name === stage && kind === "computation");
     try {
       return {
-        json: vitalsJson(await (shard && isKeyed ? witness!.describeKey(shard, stage, key) : probe!.key(stage, key))),
+        json: vitalsJson(await (shard && isKeyed ? witness.describeKey(shard, stage, key) : probe.key(stage, key))),
       };
     } catch (error) {
       throw MillraceError.is(error) ? error : new RpcError(status.UNAVAILABLE, messageOf(error));

@@ -6,7 +6,7 @@ import type { Undertaking } from "../undertaking.js";
 import type { ShardTenant } from "./shard-tenant.js";
 import type { Whereabouts } from "./whereabouts.js";
 
-export interface ServedClusterParts {
+export interface ServedClusterParts extends Pick<ServedJob, "probe" | "witness"> {
   readonly undertaking: Undertaking;
   readonly whereabouts: Whereabouts;
   readonly tenant: ShardTenant;
@@ -15,7 +15,7 @@ export interface ServedClusterParts {
 }
 
 /** What a worker's gRPC services know of the job. */
-export function servedCluster({ undertaking, whereabouts, tenant, directory, control }: ServedClusterParts): ServedJob {
+export function servedCluster({ undertaking, whereabouts, tenant, ...parts }: ServedClusterParts): ServedJob {
   const groupOf = (shard: string): ShardGroup => {
     const running = tenant.running.get(shard);
     if (!running) throw new Error(`shard ${shard} has left this worker`);
@@ -28,7 +28,7 @@ export function servedCluster({ undertaking, whereabouts, tenant, directory, con
     );
   };
   return {
-    ...{ directory, control },
+    ...parts,
     topology: undertaking.topology,
     get layout() {
       return whereabouts.layout;

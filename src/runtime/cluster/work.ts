@@ -18,8 +18,12 @@ import { secured } from "../secured.js";
 import { systemClock as clock } from "../system-clock.js";
 import { trackerFor } from "../tracker-for.js";
 import type { Undertaking } from "../undertaking.js";
+import { clusterProbe } from "../vitals/cluster-probe.js";
+import { ownWitness } from "../vitals/own-witness.js";
+import { watch } from "../vitals/watch.js";
 import { advertisedAddress } from "./advertised-address.js";
 import type { WorkerOptions } from "./cluster-options.js";
+import type { JobDefinition } from "./definition.js";
 import type { Enrolment } from "./enrol.js";
 import { controlThroughLeader, openMoves, sweepWhenLeading } from "./leader-chores.js";
 import { patientNetwork } from "./patient-network.js";
@@ -53,12 +57,29 @@ export async function work(engagement: Engagement, options: WorkOptions): Promis
   const tenant = await tenantOf(workplace, cluster, server.network!, { ...options, signal: ending.signal });
   const resharder = new Resharder(undertaking.bounds, warn);
   const chores: Promise<unknown>[] = [];
+  let member: Member<JobDefinition> | undefined;
+  const witness = ownWitness(() => Array.from(tenant.running.values(), ({ group }) => group));
+  const probe = clusterProbe({
+    ...{ topology: undertaking.topology, worker: workplace.worker, whereabouts, witness },
+    witnessAt: (address) => server.witnessAt(address),
+    standing: () => ({ hasJoined: member?.view !== undefined }),
+  });
+  const stopWatching = watch(probe, warn, () => member?.view?.job.leader === workplace.worker);
   try {
+    options.onProbe?.(probe);
     const control = controlThroughLeader(workplace, resharder, security);
-    const served = servedCluster({ undertaking, whereabouts, tenant, control, directory: server.directory });
+    const served = servedCluster({
+      undertaking,
+      whereabouts,
+      tenant,
+      control,
+      probe,
+      witness,
+      directory: server.directory,
+    });
     const address = advertisedAddress((await server.listen(served)).peers!, cluster.advertise, view);
     const { name = address, leaseMs, snapshotEveryBytes, patienceMs } = cluster;
-    const member = new Member({
+    member = new Member({
       ...{ ...job.stores, clock, tenant, leaseMs, snapshotEveryBytes, warn },
       identity: { id: workplace.worker, name, host: hostname(), disk: folder.id, address, code },
       registry: job.registry,
@@ -69,12 +90,13 @@ export async function work(engagement: Engagement, options: WorkOptions): Promis
     await postAddress(options.state, address);
     options.onListening?.(address);
     signal.throwIfAborted();
-    signal.addEventListener("abort", () => void resharder.close().then(() => member.leave()));
+    signal.addEventListener("abort", () => void resharder.close().then(() => member!.leave()));
     openMoves(workplace, resharder, code, patienceMs);
     for (const chore of [upgradeWhenDue, sweepWhenLeading])
       chores.push(chore(workplace, ending.signal).catch(member.fail));
     return (await member.run()) as ShardStatus[] | undefined;
   } finally {
+    stopWatching();
     ending.abort();
     await Promise.all([resharder.close(), ...chores]);
     await server.close();
@@ -90,15 +112,15 @@ async function tenantOf(
 ): Promise<ShardTenant> {
   const { topology, isolate, bounds } = undertaking;
   const { persist } = job.original(signal);
-  const watch = new PipeWatch(secured(topology, security));
+  const pipes = new PipeWatch(secured(topology, security));
   return new ShardTenant({
     ...{ isolate, clock, warn },
-    topology: watch.topology,
+    topology: pipes.topology,
     limits: { ...DEFAULT_LIMITS, cacheBytes },
     network: patientNetwork(network, { clock, warn, patienceMs: 2 * leaseMs }),
     Tracker: await trackerFor(topology),
     meter: bounds && new LoadMeter(topology, patienceMs / LOOKS),
-    checkSources: () => refusePipe(watch.pipe),
+    checkSources: () => refusePipe(pipes.pipe),
     async adopt({ id, name }, store): Promise<void> {
       const handover = await persist(() => handoverOf(job.pool, id));
       if (!handover) return;
