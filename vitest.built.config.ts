@@ -15,7 +15,9 @@ export const builtForSource: Plugin = {
   resolveId(id, importer) {
     if (importer === undefined || !/^[./]/.test(id)) return undefined;
     const path = resolve(dirname(importer), id);
-    return path.startsWith(SOURCE) ? join(BUILT, relative(SOURCE, path)).replace(/\.ts$/, ".js") : undefined;
+    // The page is built only as a bundle.
+    const isCompiled = path.startsWith(SOURCE) && !path.startsWith(join(SOURCE, "console", "page", sep));
+    return isCompiled ? join(BUILT, relative(SOURCE, path)).replace(/\.ts$/, ".js") : undefined;
   },
 };
 

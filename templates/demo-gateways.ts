@@ -56,7 +56,7 @@ export function messagesOf(gateway: string, { startMs, tick }: Progress): Messag
   const trade = (14 - 4 * nth) * (1 + 0.3 * Math.sin(tick / 60));
   return Array.from({ length: Math.round(trade * (0.5 + random())) }).flatMap((_, index) => {
     // Most take a moment to arrive. A few sit in a card reader for longer than maxDelay and a window together.
-    const delayMs = random() < 0.0008 ? 7000 + 6000 * random() : 1800 * random() ** 5;
+    const delayMs = random() < 0.0009 ? 7000 + 6000 * random() : 1800 * random() ** 5;
     const payment: Payment = {
       id: `${gateway}-${tick}-${index}`,
       cafe: CAFES[gateway]![random() < 0.7 ? 0 : 1]!,
@@ -70,8 +70,12 @@ export function messagesOf(gateway: string, { startMs, tick }: Progress): Messag
   });
 }
 
-/** A counter, hashed to numbers from 0 to 1. */
+/** Numbers from 0 to 1, by Lehmer's generator. The seed is hashed, so that its neighbours give unlike ones. */
 function randomFrom(seed: number): () => number {
-  let drawn = 0;
-  return () => createHash("sha256").update(`${seed} ${drawn++}`).digest().readUInt32BE() / 2 ** 32;
+  const modulus = 2 ** 31 - 1;
+  let state = 1 + (createHash("sha256").update(String(seed)).digest().readUInt32BE() % (modulus - 1));
+  return () => {
+    state = (state * 48_271) % modulus;
+    return state / modulus;
+  };
 }

@@ -23,7 +23,7 @@ export function App(): VNode {
     if ("value" in reply) setPicture((before) => advance(before, reply.value));
   });
   const vitals = picture?.vitals;
-  const link = isPaused ? "Paused" : problem !== undefined ? "No answer" : vitals ? "Live" : "Connecting";
+  const link = isPaused ? "Paused" : !vitals ? "Connecting" : problem === undefined ? "Live" : "No answer";
 
   return (
     <>
@@ -38,15 +38,20 @@ export function App(): VNode {
             {isPaused ? "Resume updates" : "Pause updates"}
           </button>
         </div>
-        {problem !== undefined && (
+        {vitals && problem !== undefined && (
           <p class="outage" role="alert">
-            <strong>The job does not answer.</strong> {sentence(problem)}{" "}
-            {vitals && `This is how it stood at ${clock(vitals.atMs)} UTC. `}
-            {!isPaused && "The page keeps trying."}
+            <strong>The job does not answer.</strong> {sentence(problem)} This is how it stood at {clock(vitals.atMs)}{" "}
+            UTC. {!isPaused && "The page keeps trying."}
           </p>
         )}
       </header>
-      {picture && <Job picture={picture} isStale={problem !== undefined} isPaused={isPaused} />}
+      {picture ? (
+        <Job picture={picture} isStale={problem !== undefined} isPaused={isPaused} />
+      ) : (
+        <p class="empty" role="status">
+          Waiting for the job. {problem !== undefined && sentence(problem)}
+        </p>
+      )}
     </>
   );
 }
@@ -70,7 +75,7 @@ function Job({ picture, isStale, isPaused }: JobProps): VNode {
 
   return (
     <main class={isStale ? "stale" : ""}>
-      <Verdict explanation={explanation} choose={choose} />
+      <Verdict explanation={explanation} nowMs={vitals.atMs} choose={choose} />
       <Totals picture={picture} />
       <Graph picture={picture} stalls={stalls} chosen={stage.name} choose={choose} />
       <Charts picture={picture} stage={stage} />

@@ -1,32 +1,38 @@
 import type { VNode } from "preact";
-import { countOf, type Histogram, LATENESS_BOUNDS_MS, mergeHistograms, quantileOf } from "../../vitals/histogram.js";
+import { countOf, type Histogram, LATENESS_BOUNDS_MS, quantileOf } from "../../vitals/histogram.js";
 import type { StageVitals, Vitals } from "../../vitals/vitals.js";
-import { clock, duration, short, UNKNOWN } from "./format.js";
+import { bound, clock, duration, short } from "./format.js";
 import { type Picture, producedIn, receivedIn, type Step } from "./history.js";
 import { Plot, type PlotStyle, type Series } from "./plot.js";
-import { isLive, partsOf, resultSinksOf, sourceBehind, sourcesOf } from "./stages.js";
+import { isLive, latenessOf, partsOf, resultSinksOf, sourceBehind, sourcesOf, sum } from "./stages.js";
 
 const SHORTEST_SPAN_MS = 30_000;
 /** A step this long is an average over a time when the page was not looking, so the lines break there. */
 const GAP_MS = 10_000;
 const FEWEST_BARS = 8;
+const POWERS_OF_TEN = Array.from({ length: 13 }, (_, power) => 10 ** power);
 
 const overTime = (spellY: (y: number) => string): PlotStyle => ({
-  x: { incrs: [10_000, 15_000, 30_000, 60_000, 120_000, 300_000], space: 64 },
-  xRange: (_, first, last) => [Math.min(first, last - SHORTEST_SPAN_MS), last],
-  y: { range: (_, __, highest) => [0, highest * 1.15 || 1] },
+  xAxis: { incrs: [10_000, 15_000, 30_000, 60_000, 120_000, 300_000], space: 64 },
+  // Not from the bounds that it is offered, which for a single point span a century.
+  xRange: ({ data: [xs] }) => {
+    const lastMs = xs[xs.length - 1] ?? Date.now();
+    return [Math.min(xs[0] ?? lastMs, lastMs - SHORTEST_SPAN_MS), lastMs];
+  },
+  yScale: { range: (_, __, highest) => [0, highest * 1.15 || 1] },
   spellX: clock,
   spellY,
 });
 const RATES = overTime(short);
 const DURATIONS = overTime(duration);
 const BUCKETS: PlotStyle = {
-  x: { incrs: [1, 2, 3, 4, 6, 8], space: 50 },
+  xAxis: { incrs: [1, 2, 3, 4, 6, 8], space: 56 },
   xRange: (_, first, last) => [first - 0.5, last + 0.5],
   // The few records that come very late are the ones that matter, and a plain scale would hide them.
-  y: { distr: 3, range: (_, __, highest) => [0.5, Math.max(10, highest * 2)] },
+  yScale: { distr: 3, range: (_, __, highest) => [0.5, Math.max(10, highest * 2)] },
+  yAxis: { splits: (_, __, ___, highest) => POWERS_OF_TEN.filter((power) => power <= highest) },
   hasBars: true,
-  spellX: (bucket) => (bucket === 0 ? "0" : boundText(LATENESS_BOUNDS_MS[bucket])),
+  spellX: (bucket) => (bucket === 0 ? "0" : bound(LATENESS_BOUNDS_MS[bucket])),
   spellY: short,
 };
 
@@ -69,27 +75,21 @@ export function Charts({ picture, stage }: { readonly picture: Picture; readonly
 
 /** How far out of order a source's records are, against what its `maxDelay` allows. */
 function Lateness({ vitals, source }: { readonly vitals: Vitals; readonly source: StageVitals }): VNode {
-  const parts = partsOf(vitals, source.name).flatMap((part) => part.source?.lateness ?? []);
-  const all = mergeHistograms(LATENESS_BOUNDS_MS, parts);
-  const counts = all.counts.slice(0, Math.max(FEWEST_BARS, all.counts.findLastIndex(Boolean) + 2));
-  const maxDelayMs = source.timing?.maxDelayMs ?? Number.POSITIVE_INFINITY;
-  const bars = (areWithin: boolean): (number | null)[] =>
-    counts.map((records, bucket) => {
-      const isWithin = (LATENESS_BOUNDS_MS[bucket] ?? Number.POSITIVE_INFINITY) <= maxDelayMs;
-      return isWithin === areWithin && records > 0 ? records : null;
-    });
-  const allowed = Number.isFinite(maxDelayMs) ? duration(maxDelayMs) : "none";
-  const needed = countOf(all) > 0 ? boundText(quantileOf(all, 0.999)) : UNKNOWN;
-  const series: Series[] = [
-    { name: "maxDelay", tone: "info", values: bars(true), summary: allowed },
-    { name: "beyond", tone: "warn", values: bars(false), summary: `99.9% ${needed}` },
+  const all = latenessOf(partsOf(vitals, source.name)).counts;
+  const counts = all.slice(0, Math.max(FEWEST_BARS, all.findLastIndex(Boolean) + 2));
+  const maxDelayMs = source.timing?.maxDelayMs;
+  const lastWithin = maxDelayMs === undefined ? all.length : LATENESS_BOUNDS_MS.findLastIndex((ms) => ms <= maxDelayMs);
+  const bars = (name: string, tone: Series["tone"], has: (bucket: number) => boolean): Series => {
+    const values = counts.map((records, bucket) => (has(bucket) && records > 0 ? records : null));
+    return { name, tone, values, summary: short(sum(values, Number)) };
+  };
+  const within = maxDelayMs === undefined ? "with no maxDelay" : `within ${duration(LATENESS_BOUNDS_MS[lastWithin])}`;
+  const series = [
+    bars(within, "info", (bucket) => bucket <= lastWithin),
+    bars("beyond", "warn", (bucket) => bucket > lastWithin),
   ];
   const xs = counts.map((_, bucket) => bucket);
   return <Plot title="Lateness" note={`records of ${source.name}`} look={BUCKETS} xs={xs} series={series} />;
-}
-
-function boundText(boundMs = Number.POSITIVE_INFINITY): string {
-  return Number.isFinite(boundMs) ? `≤ ${duration(boundMs)}` : `> ${duration(LATENESS_BOUNDS_MS.at(-1))}`;
 }
 
 function meanOf(histogram: Histogram): number | undefined {

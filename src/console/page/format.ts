@@ -1,3 +1,5 @@
+import { LATENESS_BOUNDS_MS } from "../../vitals/histogram.js";
+
 /** In place of a figure that is not known. */
 export const UNKNOWN = "–";
 
@@ -42,6 +44,11 @@ export function duration(ms: number | undefined): string {
   return `${rounded(Math.max(0, ms) / unitMs)} ${unit}`;
 }
 
+/** A bucket of lateness. The last has no bound. */
+export function bound(boundMs = Number.POSITIVE_INFINITY): string {
+  return Number.isFinite(boundMs) ? `≤ ${duration(boundMs)}` : `> ${duration(LATENESS_BOUNDS_MS.at(-1))}`;
+}
+
 export function clock(ms: number): string {
   return new Date(ms).toISOString().slice(-13, -5);
 }
@@ -59,6 +66,13 @@ export function watermark(ms: number, nowMs: number): string {
 
 export function sentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
+}
+
+/** A sentence of `explain`, with its times spelt like the page's own. What is in quotes is a name, and stays. */
+export function finding(text: string, nowMs: number): string {
+  const quotedOrTime = /"(?:[^"\\]|\\.)*"|\d{4}-[\d-]{5}T[\d:.]{12}Z/g;
+  const shortened = (time: string): string => instant(Date.parse(time), nowMs).replace(".000", "");
+  return sentence(text.replace(quotedOrTime, (found) => (found.startsWith('"') ? found : shortened(found))));
 }
 
 function rounded(value: number): string {

@@ -5,6 +5,7 @@ import { isSetAside } from "./stages.js";
 export const CARD = { width: 208, height: 106 };
 const LABEL = { width: 64, height: 32 };
 const MARGIN = 8;
+const ALIGNMENTS = ["UL", "UR", "DL", "DR"] as const;
 
 export interface Edge {
   readonly input: StageInput;
@@ -22,10 +23,23 @@ export interface Drawing {
   readonly edges: readonly Edge[];
 }
 
-/** Places stages from left to right, or else from top to bottom. */
+/** Places stages from left to right, or else from top to bottom, in the most compact of the layout's alignments. */
 export function drawStages(stages: readonly StageOutline[], isAcross: boolean): Drawing {
+  const breadthOf = ({ width, height }: Drawing): number => (isAcross ? height : width);
+  const drawings = ALIGNMENTS.map((align) => drawAligned(stages, isAcross, align));
+  return drawings.sort((one, other) => breadthOf(one) - breadthOf(other))[0]!;
+}
+
+function drawAligned(stages: readonly StageOutline[], isAcross: boolean, align: GraphLabel["align"]): Drawing {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  graph.setGraph({ rankdir: isAcross ? "LR" : "TB", nodesep: 14, ranksep: 32, marginx: MARGIN, marginy: MARGIN });
+  graph.setGraph({
+    rankdir: isAcross ? "LR" : "TB",
+    align,
+    nodesep: 14,
+    ranksep: isAcross ? 48 : 32,
+    marginx: MARGIN,
+    marginy: MARGIN,
+  });
   // By number, since the layout keeps its nodes as properties, and a stage may be called anything.
   const idOf = (stage: string): string => String(stages.findIndex(({ name }) => name === stage));
   const links = stages

@@ -1,11 +1,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { KeyDetails, StageVitals, Vitals } from "../../vitals/vitals.js";
-import { count, instant, percent, sentence } from "./format.js";
-import { Bar, type Column, Panel, Table } from "./panel.js";
+import { count, instant, sentence } from "./format.js";
+import { HotKeys } from "./hot-keys.js";
+import { type Column, Panel, Scroller, Table } from "./panel.js";
 import { type Reply, usePoll } from "./poll.js";
-
-const MOST_HOT_KEYS = 6;
 
 interface KeyPanelProps {
   readonly vitals: Vitals;
@@ -69,15 +68,7 @@ export function KeyPanel({ vitals, chosen, isPaused }: KeyPanelProps): VNode {
         />
         <button type="submit">Look up</button>
       </form>
-      <ul class="hot-keys" aria-label="Hot keys">
-        {stage.hotKeys.slice(0, MOST_HOT_KEYS).map((hot) => (
-          <li key={hot.key}>
-            <button type="button" aria-pressed={hot.key === key} onClick={() => lookUp(hot.key)}>
-              <code title={hot.key}>{hot.key || '""'}</code> <Bar fraction={hot.share} /> {percent(hot.share)}
-            </button>
-          </li>
-        ))}
-      </ul>
+      <HotKeys key={stage.name} hotKeys={stage.hotKeys} chosen={key} choose={lookUp} />
       {!reply ? (
         <p class="empty">{key === undefined ? "Choose or type a key to see its state and timers." : "Asking…"}</p>
       ) : "problem" in reply ? (
@@ -101,7 +92,11 @@ function Details({ details, nowMs }: { readonly details: KeyDetails; readonly no
       <h3>
         State of <code>{key || '""'}</code> <span class="quiet">on shard {shard}</span>
       </h3>
-      {state !== undefined && <pre>{state}</pre>}
+      {state !== undefined && (
+        <Scroller>
+          <pre>{state}</pre>
+        </Scroller>
+      )}
       {state === undefined && collections.length === 0 && <p class="quiet">It has no state.</p>}
       {collections.map(({ name, kind, size, items }) => (
         <div key={`${kind} ${name}`}>
@@ -112,7 +107,9 @@ function Details({ details, nowMs }: { readonly details: KeyDetails; readonly no
               {size > items.length && `, the first ${items.length}`}
             </span>
           </h3>
-          <pre>{items.join("\n")}</pre>
+          <Scroller>
+            <pre>{items.join("\n")}</pre>
+          </Scroller>
         </div>
       ))}
       <Table label="Timers" rows={timers} columns={columns} />

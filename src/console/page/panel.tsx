@@ -33,7 +33,7 @@ interface TableProps<T> {
 export function Table<T>({ label, rows, columns, empty }: TableProps<T>): VNode | null {
   if (rows.length === 0) return empty === undefined ? null : <p class="empty">{empty}</p>;
   return (
-    <div class="scroller">
+    <Scroller>
       <table aria-label={label}>
         <thead>
           <tr>
@@ -56,6 +56,15 @@ export function Table<T>({ label, rows, columns, empty }: TableProps<T>): VNode 
           ))}
         </tbody>
       </table>
+    </Scroller>
+  );
+}
+
+export function Scroller({ children }: { readonly children: ComponentChildren }): VNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: Safari scrolls by keyboard only what can take the focus.
+    <div class="scroller" tabIndex={0}>
+      {children}
     </div>
   );
 }

@@ -5,6 +5,8 @@ import { useWidth } from "./element-width.js";
 import { UNKNOWN } from "./format.js";
 
 const HEIGHT_PX = 140;
+const Y_AXIS_PX = 50;
+const HALF_LABEL_PX = 24;
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 export interface Series {
@@ -18,9 +20,10 @@ export interface Series {
 
 /** How a chart is drawn. It must stay the same object, or the chart is made anew. */
 export interface PlotStyle {
-  readonly x: Pick<uPlot.Axis, "incrs" | "space">;
+  readonly xAxis: Pick<uPlot.Axis, "incrs" | "space">;
   readonly xRange: uPlot.Scale.Range;
-  readonly y: uPlot.Scale;
+  readonly yAxis?: Pick<uPlot.Axis, "splits">;
+  readonly yScale: uPlot.Scale;
   readonly hasBars?: boolean;
   spellX(x: number): string;
   spellY(y: number): string;
@@ -44,7 +47,11 @@ export function Plot({ title, note, look, xs, series }: PlotProps): VNode {
   useEffect(() => {
     if (width === 0) return undefined;
     const setCursor = [({ cursor }: uPlot): void => pointAt(cursor.idx ?? undefined)];
-    plot.current = new uPlot({ ...optionsOf(look, series), width, hooks: { setCursor } }, undefined, frame.current!);
+    plot.current = new uPlot(
+      { ...optionsOf(look, series), width, hooks: { setCursor } },
+      [[], ...series.map(() => [])],
+      frame.current!,
+    );
     return () => plot.current?.destroy();
   }, [look, width, isDark]);
   useEffect(() => {
@@ -80,17 +87,26 @@ function optionsOf(look: PlotStyle, series: readonly Series[]): Omit<uPlot.Optio
   const theme = getComputedStyle(document.body);
   const colour = (name: string): string => theme.getPropertyValue(`--${name}`);
   const axis = { stroke: colour("quiet"), font: `11px ${theme.fontFamily}`, ticks: { show: false }, gap: 4 };
-  const labels = (spell: (value: number) => string) => (_: uPlot, splits: (number | null)[]) =>
-    splits.map((value) => (value === null ? null : spell(value)));
+  // A label that the right edge would cut is left out.
+  const xLabels: uPlot.Axis.Values = (plot, xs) =>
+    xs.map((x) => (plot.valToPos(x, "x") + HALF_LABEL_PX < plot.width - Y_AXIS_PX ? look.spellX(x) : null));
+  const yLabels: uPlot.Axis.Values = (_, ys) => ys.map((y) => (y === null ? null : y === 0 ? "0" : look.spellY(y)));
   return {
     height: HEIGHT_PX,
     padding: [8, 4, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false } },
-    scales: { x: { time: false, range: look.xRange }, y: look.y },
+    scales: { x: { time: false, range: look.xRange }, y: look.yScale },
     axes: [
-      { ...axis, ...look.x, size: 22, grid: { show: false }, values: labels(look.spellX) },
-      { ...axis, size: 46, space: 26, grid: { stroke: colour("faint"), width: 1 }, values: labels(look.spellY) },
+      { ...axis, ...look.xAxis, size: 22, grid: { show: false }, values: xLabels },
+      {
+        ...axis,
+        ...look.yAxis,
+        size: Y_AXIS_PX,
+        space: 26,
+        grid: { stroke: colour("faint"), width: 1 },
+        values: yLabels,
+      },
     ],
     series: [
       {},

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import { explain } from "../../vitals/explain.js";
+import { countOf, quantileOf } from "../../vitals/histogram.js";
 import type { PartitionReading, PartitionState } from "../../vitals/shard-vitals.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { bytes, count, counted, duration, instant, percent, sentence, watermark } from "./format.js";
+import { bound, bytes, count, counted, duration, finding, instant, percent, watermark } from "./format.js";
 import { backpressureOf, type Picture } from "./history.js";
 import { type Column, type Fact, Facts, Panel, Table } from "./panel.js";
-import { partsOf, roleOf, type StagePart, sum, watermarkOf } from "./stages.js";
+import { latenessOf, partsOf, roleOf, type StagePart, sum, watermarkOf } from "./stages.js";
 
 /** A partition that is read as fast as it fills is silent between any two records. */
 const NOTABLE_SILENCE_MS = 2000;
@@ -36,7 +37,7 @@ export function StagePanel({ picture, stage }: { readonly picture: Picture; read
   ];
   return (
     <Panel title={`Stage ${stage.name}`} aside={`${roleOf(stage)}, on ${counted(stage.shards.length, "shard")}`}>
-      <p class={`note ${cause!.isStall ? "warn" : ""}`}>{sentence(cause!.problem)}</p>
+      <p class={`note ${cause!.isStall ? "warn" : ""}`}>{finding(cause!.problem, vitals.atMs)}</p>
       <Facts facts={facts} />
       <Partitions parts={parts} nowMs={vitals.atMs} />
     </Panel>
@@ -49,8 +50,10 @@ function factsOfKind({ timing }: StageVitals, parts: readonly StagePart[], nowMs
   const calls = parts.flatMap((part) => part.calls ?? []);
   const blockers = new Set(parts.flatMap(({ blockedBy }) => blockedBy.map(({ stage }) => stage)));
   const failure = parts.find(({ sink }) => sink?.lastFailure)?.sink?.lastFailure;
+  const lateness = latenessOf(parts);
   if (Number.isFinite(nextTimer)) facts.push(["Next timer", instant(nextTimer, nowMs)]);
   if (timing?.maxDelayMs !== undefined) facts.push(["maxDelay", duration(timing.maxDelayMs)]);
+  if (countOf(lateness) > 0) facts.push(["Lateness of 99.9%", bound(quantileOf(lateness, 0.999))]);
   if (timing?.idleMs !== undefined) facts.push(["Idle after", duration(timing.idleMs)]);
   if (calls.length > 0) facts.push(["Calls outstanding", count(sum(calls, ({ outstanding }) => outstanding))]);
   if (blockers.size > 0) facts.push(["Blocked by", [...blockers].join(", ")]);

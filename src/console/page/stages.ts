@@ -1,3 +1,4 @@
+import { type Histogram, LATENESS_BOUNDS_MS, mergeHistograms } from "../../vitals/histogram.js";
 import type { ShardReading, StageReading } from "../../vitals/shard-vitals.js";
 import type { StageVitals, Vitals } from "../../vitals/vitals.js";
 
@@ -23,6 +24,13 @@ export function shardsUp({ shards }: Vitals): ShardReading[] {
 export function partsOf(vitals: Vitals, stage: string): StagePart[] {
   return shardsUp(vitals).flatMap((shard) =>
     shard.stages.filter(({ name }) => name === stage).map((part) => ({ ...part, shard: shard.name })),
+  );
+}
+
+export function latenessOf(parts: readonly StageReading[]): Histogram {
+  return mergeHistograms(
+    LATENESS_BOUNDS_MS,
+    parts.flatMap(({ source }) => source?.lateness ?? []),
   );
 }
 

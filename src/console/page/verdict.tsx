@@ -1,16 +1,17 @@
 import type { VNode } from "preact";
 import type { Cause, Explanation } from "../../vitals/explanation.js";
-import { counted, sentence } from "./format.js";
+import { counted, finding, sentence } from "./format.js";
 
 const MOST_CAUSES = 3;
 
 interface VerdictProps {
   readonly explanation: Explanation;
+  readonly nowMs: number;
   choose(stage: string): void;
 }
 
 /** The answer to "why is nothing coming out?", before it is asked. */
-export function Verdict({ explanation: { causes, lateness }, choose }: VerdictProps): VNode {
+export function Verdict({ explanation: { causes, lateness }, nowMs, choose }: VerdictProps): VNode {
   const stalls = causes.filter(({ isStall }) => isStall);
   const shown = stalls.length > 0 ? stalls.slice(0, MOST_CAUSES) : causes.slice(0, 1);
   const [word, tone] = verdictOf(shown[0]!);
@@ -24,8 +25,8 @@ export function Verdict({ explanation: { causes, lateness }, choose }: VerdictPr
         {shown.map((cause, index) => (
           <div key={index} class="cause">
             <div>
-              <p class="problem">{sentence(cause.problem)}</p>
-              {cause.remedy && <p class="remedy">{withCode(sentence(cause.remedy))}</p>}
+              <p class="problem">{finding(cause.problem, nowMs)}</p>
+              {cause.remedy && <p class="remedy">{withCode(finding(cause.remedy, nowMs))}</p>}
             </div>
             {cause.isStall && cause.stage && (
               <button type="button" onClick={() => choose(cause.stage)}>

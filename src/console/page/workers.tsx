@@ -57,10 +57,10 @@ export function Shards({ picture }: { readonly picture: Picture }): VNode {
     ["Shard", ({ name }) => name],
     ["State", ({ isUp }) => <UpOrDown isUp={isUp} />],
     ["Worker", ({ name }) => workers.find((worker) => worker.shards.includes(name))?.name ?? UNKNOWN],
+    ["Hottest key", hottestOf],
     ["Starts", (shard) => (shard.isUp ? count(shard.epoch) : UNKNOWN), "figure"],
     ["Commits", ({ name }) => rate(rateOf(picture, (step) => step.commitsByShard.get(name))), "figure"],
     ["Backlog", backlogOf, "figure"],
-    ["Hottest key", hottestOf],
   ];
   return (
     <Panel title="Shards" aside={counted(shards.length, "shard")}>
