@@ -1,4 +1,4 @@
-import type { Client, connect } from "../client/index.js";
+import type { Client, ClientOptions } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
 import type { Peer } from "../rpc/call-failure.js";
 import { flag } from "./flags.js";
@@ -14,7 +14,10 @@ export const retryFlag = (peer: Peer = "job"): ReturnType<typeof flag> =>
   flag("--retry-for <duration>", `how long the ${peer} may be out of reach (default: ${DEFAULT_RETRY})`);
 
 /** For a client that follows the job through restarts, to a new port if it is found by its state folder. */
-export async function clientArguments(flags: ClientFlags, peer: Peer = "job"): Promise<Parameters<typeof connect>> {
+export async function clientArguments(
+  flags: ClientFlags,
+  peer: Peer = "job",
+): Promise<[address: string | (() => Promise<string>), options: ClientOptions]> {
   const retryFor = durationMs(flags.retryFor ?? DEFAULT_RETRY, "--retry-for");
   // With a state folder, a job that is still starting is waited for like one that restarts.
   if (flags.state === undefined) await findJob(flags, peer);

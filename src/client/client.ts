@@ -59,13 +59,18 @@ export interface Client {
 }
 
 /**
- * Makes a client for the job that listens at HOST:PORT. It connects on first use. For a job that may come back at
- * another address, give a function, which is asked before each attempt.
+ * Makes a client for the job that listens at HOST:PORT. It connects on first use. For a cluster, give a list of its
+ * workers: the client keeps to one until that fails. For a job that may come back at another address, give a function,
+ * which is asked before each attempt.
  *
  * @example
+ * const cluster = connect(["10.0.0.1:7400", "10.0.0.2:7400"], { token });
  * const client = connect(() => readFile("state/address", "utf8"));
  */
-export function connect(address: string | (() => string | Promise<string>), options: ClientOptions = {}): Client {
+export function connect(
+  address: string | readonly string[] | (() => string | Promise<string>),
+  options: ClientOptions = {},
+): Client {
   const { route, close } = openRoute(address, options);
   const { connections, generation } = route;
   return {

@@ -20,6 +20,8 @@ export interface Route {
   /** Aborted when the client is closed. */
   readonly closed: AbortSignal;
   locate(): string | Promise<string>;
+  /** An attempt there has failed, in a way that may pass. */
+  passOver?(address: string): void;
 }
 
 /** Paces the attempts at one call or stream, and decides when to give up. */
@@ -60,7 +62,10 @@ export class Retry {
     if (!isCallFailure(error)) throw error;
     const reason = describeFailure(error, this.#address, this.#route.peer);
     if (isAuthenticationFailure(error)) throw new CallError("UNAUTHENTICATED", reason, { cause: error });
-    if (isPassingFailure(error)) return this.#pause(reason, error);
+    if (isPassingFailure(error)) {
+      this.#route.passOver?.(this.#address);
+      return this.#pause(reason, error);
+    }
     const [index] = (error as ServiceError).metadata?.get(RECORD_TRAILER) ?? [];
     const record = index === undefined ? undefined : firstRecord + Number(index);
     // The job counts records from the start of a request, which means nothing to whoever filled a sender.

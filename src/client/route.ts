@@ -1,19 +1,22 @@
 import { setMaxListeners } from "node:events";
 import { type Duration, durationMs } from "../model/duration.js";
+import { MillraceError } from "../model/errors.js";
 import { parseAddress } from "../rpc/address.js";
 import type { Peer } from "../rpc/call-failure.js";
 import { Connections } from "../rpc/connections.js";
 import { KnownGeneration } from "../rpc/generation.js";
 import type { Security } from "../rpc/security.js";
+import { AddressList } from "./address-list.js";
 import type { Route } from "./retry.js";
+
+type Place = string | readonly string[] | (() => string | Promise<string>);
 
 /** What a client's parts share, and how to end it. */
 export function openRoute(
-  address: string | (() => string | Promise<string>),
+  address: Place,
   { retryFor = "1m", token, tls }: Security & { readonly retryFor?: Duration | undefined },
   peer: Peer = "job",
 ): { readonly route: Route; close(): void } {
-  if (typeof address !== "function") parseAddress(address);
   const connections = new Connections({ token, tls });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
@@ -24,11 +27,20 @@ export function openRoute(
       generation: new KnownGeneration(),
       retryForMs: retryFor === Number.POSITIVE_INFINITY ? retryFor : durationMs(retryFor, "retryFor"),
       closed: closing.signal,
-      locate: typeof address === "function" ? async () => (await address()).trim() : () => address,
+      ...locator(address, connections, peer),
     },
     close(): void {
       closing.abort();
       connections.close();
     },
   };
+}
+
+function locator(place: Place, connections: Connections, peer: Peer): Pick<Route, "locate" | "passOver"> {
+  if (typeof place === "function") return { locate: async () => (await place()).trim() };
+  const addresses = [...new Set([place].flat())];
+  for (const address of addresses) parseAddress(address);
+  const [first] = addresses;
+  if (first === undefined) throw new MillraceError("FIX_USAGE", "the list of addresses is empty; give a HOST:PORT");
+  return addresses.length === 1 ? { locate: () => first } : new AddressList(addresses, connections, peer);
 }

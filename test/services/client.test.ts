@@ -1,6 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { freeAddresses } from "../../scripts/faults/processes.js";
 import { connect } from "../../src/client/index.js";
 import { count } from "../../src/index.js";
+import { relayTo } from "../rpc/servers.js";
 import { numbers, relay, serve, take } from "./served.js";
 
 test.each([
@@ -18,6 +20,40 @@ test.each([
   const { accepted, duplicates } = await sender.close();
   expect(accepted + duplicates).toBe(30_000);
   expect(await results).toEqual(numbers(30_000));
+});
+
+test("given a list, a client passes over addresses that refuse or are silent, and moves on when its own fails", async () => {
+  const job = await serve(relay());
+  const [silent, first, second] = [await relayTo(job.address), await relayTo(job.address), await relayTo(job.address)];
+  silent.freeze();
+  const client = connect([...(await freeAddresses(1)), silent.address, first.address, second.address]);
+  onTestFinished(() => client.close());
+  const results = take(client.subscribe(), 2);
+  const sender = client.sender();
+  sender.add(1);
+  await sender.flush();
+  first.freeze();
+  for (const socket of first.sockets) socket.destroy();
+  sender.add(2);
+  await sender.flush();
+  expect((await results).map(({ value }) => value)).toEqual([1, 2]);
+  expect(second.sockets).not.toEqual([]);
+});
+
+test("a list that is empty, misspelt, dead or refused says so", async () => {
+  expect(() => connect([])).toThrow(/list of addresses is empty/);
+  expect(() => connect(["127.0.0.1:1", "nonsense"])).toThrow(/"nonsense" is not an address/);
+  const job = await serve(relay(), { security: { token: "right" } });
+  const failureAt = (addresses) => {
+    const client = connect(addresses, { retryFor: 0, token: "wrong" });
+    return client
+      .send([])
+      .catch((error) => error)
+      .finally(client.close);
+  };
+  const dead = await freeAddresses(2);
+  expect((await failureAt(dead)).message).toMatch(/^none of the 2 addresses answers: nothing is listening at /);
+  expect(await failureAt([dead[0], job.address])).toMatchObject({ status: "UNAUTHENTICATED" });
 });
 
 test("a record leaves with no flush", async () => {

@@ -14,14 +14,14 @@ import type { LogClient, LogDescription, LogName, LogReceipt } from "./types.js"
 import { BatchingLogWriter } from "./writer.js";
 
 /**
- * Makes a client for the log server at HOST:PORT. It connects on first use. For a server that may come back at another
- * address, give a function, which is asked before each attempt.
+ * Makes a client for the log server at HOST:PORT. It connects on first use. For a cluster, give a list of its servers.
+ * For a server that may come back at another address, give a function, which is asked before each attempt.
  *
  * @example
  * const logs = connectLogs("logs.internal:7500", { token: process.env.MILLRACE_TOKEN });
  */
 export function connectLogs(
-  address: string | (() => string | Promise<string>),
+  address: string | readonly string[] | (() => string | Promise<string>),
   options: ClientOptions = {},
 ): LogClient {
   const { route, close } = openRoute(address, options, "log server");
