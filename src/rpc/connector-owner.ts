@@ -4,6 +4,7 @@ import type { SinkStage, SourceStage } from "../model/topology.js";
 import type { Connections } from "./connections.js";
 import { RpcError } from "./method.js";
 import type { ServedJob } from "./served-job.js";
+import { unlessMoved } from "./unless-moved.js";
 
 /** Marks a call that has been passed on once, so that a stale directory cannot send it in circles. */
 const FORWARDED_HEADER = "millrace-forwarded";
@@ -16,6 +17,8 @@ export interface RemoteOwner {
   readonly client: Client;
   /** What the forwarded call must be made with. */
   readonly metadata: Metadata;
+  /** Rejects when another process has the stage, unless `work` has ended by then. */
+  unlessReplaced<T>(work: Promise<T>): Promise<T>;
 }
 
 /** Finds the gRPC sources or sinks of a job. Each is served by the first shard of its stage. */
@@ -48,26 +51,50 @@ export class ConnectorOwners<Kind extends keyof Stages> {
 
   /** Undefined when the stage runs in this process. */
   remote(stage: Stages[Kind], call: { readonly metadata: Metadata }): RemoteOwner | undefined {
-    const shard = this.#job.layout.get(stage.name)![0]!;
-    if (this.#job.directory.isLocal(shard)) return undefined;
-    const address = this.#job.directory.addressOf(shard);
+    const { directory } = this.#job;
+    const shard = this.#shardOf(stage);
+    if (directory.isLocal(shard)) return undefined;
+    const address = directory.addressOf(shard);
     if (address === undefined || call.metadata.get(FORWARDED_HEADER).length > 0) throw this.down(stage);
     const metadata = this.#connections.metadata();
     metadata.set(FORWARDED_HEADER, "1");
-    return { address, client: this.#connections.client(address), metadata };
+    return {
+      ...{ address, metadata },
+      client: this.#connections.client(address),
+      unlessReplaced: (work) =>
+        unlessMoved(
+          work,
+          address,
+          () => directory.addressOf(this.#shardOf(stage)),
+          () => this.down(stage),
+        ),
+    };
   }
 
   down({ name }: Stages[Kind]): RpcError {
     return new RpcError(status.UNAVAILABLE, `the ${this.#kind} ${JSON.stringify(name)} is not running; try again`);
   }
+
+  #shardOf({ name }: Stages[Kind]): string {
+    return this.#job.layout.get(name)![0]!;
+  }
 }
 
 /** Passes the owner's responses on, at the caller's pace, and then resolves with the status that they ended in. */
-export async function relayResponses(owner: ClientReadableStream<unknown>, caller: Writable): Promise<StatusObject> {
-  caller.on("cancelled", () => owner.cancel());
-  owner.pipe(caller, { end: false });
-  const ending = await endingOf(owner);
-  return ending.code === status.OK ? ending : asRelayed(ending);
+export async function relayResponses(
+  owner: RemoteOwner,
+  forwarded: ClientReadableStream<unknown>,
+  caller: Writable,
+): Promise<StatusObject> {
+  caller.on("cancelled", () => forwarded.cancel());
+  forwarded.pipe(caller, { end: false });
+  try {
+    const ending = await owner.unlessReplaced(endingOf(forwarded));
+    return ending.code === status.OK ? ending : asRelayed(ending);
+  } catch (error) {
+    forwarded.unpipe(caller).resume().cancel();
+    throw error;
+  }
 }
 
 /** A stream's status, once all that came before it has been read. Precondition: something reads the stream. */

@@ -1,13 +1,13 @@
 import { status } from "@grpc/grpc-js";
 import { Decimal } from "millrace";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { fromProtoValue } from "../../src/rpc/json-value.js";
 import { getKey, listKeys } from "../../src/rpc/query/client.js";
 import { GET, LIST, MAX_PAGE_BYTES } from "../../src/rpc/query/protocol.js";
 import { slotOf } from "../../src/state/slots.js";
 import { ownerIndex } from "../support/owner-index.js";
 import { keepLast, numbered, servedJob } from "./served-jobs.js";
-import { calling } from "./servers.js";
+import { calling, serving } from "./servers.js";
 
 const keyOn = (index, shards) => numbered(100).find(([key]) => ownerIndex(key, shards) === index)[0];
 const sorted = (entries) => entries.toSorted(([a], [b]) => (a < b ? -1 : 1));
@@ -94,6 +94,18 @@ describe("Get", () => {
     await crash();
     const down = { status: "rejected", reason: { code: status.UNAVAILABLE } };
     expect(await outcomes).toMatchObject([{ status: "rejected" }, down, down]);
+  });
+
+  test("a call that was passed on to a process that hangs ends once the shard is elsewhere", async () => {
+    const job = await servedJob({ shards: 2 });
+    const owner = job.addresses.get("main.1");
+    const asked = vi.fn();
+    const hanging = await serving([{ definition: { get: GET }, implementation: { get: asked } }]);
+    job.addresses.set("main.1", hanging.address);
+    const answer = getKey(calling(), job.address, { key: keyOn(1, 2) });
+    await expect.poll(() => asked.mock.calls.length, { timeout: 10_000 }).toBe(1);
+    job.addresses.set("main.1", owner);
+    await expect(answer).rejects.toMatchObject({ code: status.UNAVAILABLE, details: expect.stringContaining("moved") });
   });
 
   test("a shard that is down is UNAVAILABLE, and the others answer", async () => {

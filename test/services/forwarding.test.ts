@@ -6,6 +6,7 @@ import { Connections } from "../../src/rpc/connections.js";
 import { ingestService } from "../../src/rpc/ingest/service.js";
 import { startServer } from "../../src/rpc/server.js";
 import { subscribeService } from "../../src/rpc/subscribe/service.js";
+import { relayTo } from "../rpc/servers.js";
 import { numbers, relay, serve, take } from "./served.js";
 
 /** A client of a process that hosts none of the job's shards. */
@@ -13,7 +14,8 @@ async function bystander(addressOf, retryFor = "30s") {
   const topology = relay().topology();
   const layout = planLayout(topology, { shards: 1, isolate: false });
   const job = { topology, layout, directory: { isLocal: () => false, addressOf: () => addressOf(server.address) } };
-  const connections = new Connections();
+  // No ping gives an owner up within a test's time.
+  const connections = new Connections({}, 600_000);
   const services = [ingestService(job, connections), subscribeService(job, connections)];
   const server = await startServer({ listen: "127.0.0.1:0", services });
   const client = connect(server.address, { retryFor });
@@ -38,6 +40,27 @@ test("any process takes records and serves results, also while their owner resta
   }
   await sender.close();
   expect((await results).map(({ value }) => value)).toEqual(numbers(10_001));
+});
+
+test("calls that were passed on to an owner that hangs go to its successor", async () => {
+  const job = await serve(relay());
+  const hanging = await relayTo(job.address);
+  let owner = hanging.address;
+  let lookups = 0;
+  const client = await bystander(() => ++lookups && owner);
+  const subscription = client.subscribe()[Symbol.asyncIterator]();
+  const sender = client.sender();
+  sender.add("before");
+  await Promise.all([sender.flush(), subscription.next()]);
+  hanging.freeze();
+  sender.add("streamed");
+  const calls = [sender.flush(), client.send([{ value: "sent" }])];
+  const known = lookups;
+  await expect.poll(() => lookups, { timeout: 10_000 }).toBeGreaterThan(known + 6);
+  owner = job.address;
+  await Promise.all(calls);
+  const values = [await subscription.next(), await subscription.next()].map(({ value }) => value.value);
+  expect(values.sort()).toEqual(["sent", "streamed"]);
 });
 
 test("the owner's refusals are passed on", async () => {

@@ -58,8 +58,9 @@ class Ingest {
     const request = decodeRequest(call.request);
     const stage = this.#owners.named(request.source);
     const owner = this.#owners.remote(stage, call);
-    if (owner) return this.#connections.call(owner.address, SEND, call.request, FORWARD_TIMEOUT_MS, owner.metadata);
-    return this.#intakeOf(stage).submit(request);
+    if (!owner) return this.#intakeOf(stage).submit(request);
+    const { address, metadata } = owner;
+    return owner.unlessReplaced(this.#connections.call(address, SEND, call.request, FORWARD_TIMEOUT_MS, metadata));
   }
 
   /** The first request says where the whole stream goes. */
@@ -115,7 +116,7 @@ async function forwardStream(
   const forwarded = owner.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, owner.metadata);
   forwarded.write(first);
   rest.pipe<Writable>(forwarded);
-  return relayResponses(forwarded, call);
+  return relayResponses(owner, forwarded, call);
 }
 
 function failureOf(error: unknown): Partial<StatusObject> {

@@ -7,6 +7,7 @@ import { describeFailure } from "../call-failure.js";
 import type { Connections } from "../connections.js";
 import { isCallFailure, type Method, RpcError, type RpcService, unary } from "../method.js";
 import type { ServedJob } from "../served-job.js";
+import { unlessMoved } from "../unless-moved.js";
 import { type KeyEntry, keyEntry, sizeBytes } from "./key-entry.js";
 import { type Bookmark, bookmarkIn, pageToken } from "./page-token.js";
 import { DEFAULT_PAGE_SIZE, GET, LIST, MAX_PAGE_BYTES, MAX_PAGE_SIZE } from "./protocol.js";
@@ -105,12 +106,19 @@ class Query {
     call: Call,
   ): Promise<Response> {
     if (isForwarded(call)) throw shardDown(shard, "it is not where it was thought to be");
-    const address = this.#job.directory.addressOf(shard);
+    const { directory } = this.#job;
+    const address = directory.addressOf(shard);
     if (address === undefined) throw shardDown(shard, "its process is not running");
     const metadata = this.#connections.metadata();
     metadata.set(FORWARDED_HEADER, "1");
     try {
-      return await this.#connections.call(address, method, request, FORWARD_TIMEOUT_MS, metadata);
+      const answer = this.#connections.call(address, method, request, FORWARD_TIMEOUT_MS, metadata);
+      return await unlessMoved(
+        answer,
+        address,
+        () => directory.addressOf(shard),
+        () => new Error("it has moved"),
+      );
     } catch (error) {
       if (!isCallFailure(error)) throw shardDown(shard, messageOf(error));
       // INTERNAL is also how grpc-js reports a stream that was reset.

@@ -29,7 +29,7 @@ export function subscribeService(job: ServedJob, connections: Connections): RpcS
         call.request,
         metadata,
       );
-      return relayResponses(forwarded, call);
+      return relayResponses(owner, forwarded, call);
     }
     const feed = (stage.sink as FeedSink<unknown>).feed();
     if (feed) await follow(feed, call);
