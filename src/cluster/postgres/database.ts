@@ -7,7 +7,7 @@ import { PostgresRegistry } from "./registry.js";
 
 const LOG_CONNECTIONS = 4;
 /** Time enough for a large commit over a slow link. */
-const LOG_TIMEOUT_MS = 30_000;
+const LONGEST_TIMEOUT_MS = 60_000;
 
 /** A process's connections to the cluster's database. */
 export class ClusterDatabase {
@@ -29,9 +29,12 @@ export class ClusterDatabase {
     if (!/^postgres(ql)?:\/\//.test(url)) {
       throw new MillraceError("FIX_USAGE", "--cluster takes a URL such as postgres://user@host:5432/database");
     }
-    const pool = await DatabasePool.open(url, { connections: LOG_CONNECTIONS, timeoutMs: LOG_TIMEOUT_MS });
-    // A connection that hangs must be replaced before the lease runs out.
-    return new ClusterDatabase(pool, await DatabasePool.open(url, { connections: 2, timeoutMs: leaseMs / 2 }));
+    // A connection that hangs must be replaced before the lease runs out, and cost less than a dead host does.
+    const timeoutMs = leaseMs / 2;
+    return new ClusterDatabase(
+      await DatabasePool.open(url, { connections: LOG_CONNECTIONS, timeoutMs, longestTimeoutMs: LONGEST_TIMEOUT_MS }),
+      await DatabasePool.open(url, { connections: 2, timeoutMs }),
+    );
   }
 
   registryOf<Definition>(job: string): Registry<Definition> {

@@ -4,9 +4,12 @@ import { maskUrl, Secrets, secretsInUrl } from "../../connectors/kit/secrets.js"
 import { adviceFor, isPassing, reasonOf } from "../../connectors/postgres/failures.js";
 import { Outage } from "../outage.js";
 
-/** A commit must be as durable as the server can make it, whatever its default. Stronger settings are left alone. */
-const SESSION_SETUP = `SELECT set_config('synchronous_commit', 'on', false)
-  WHERE current_setting('synchronous_commit') IN ('off', 'local')`;
+// A commit must be as durable as the server can make it, whatever its default. Stronger settings are left alone. And
+// the server must notice within seconds that a host has gone, or its sessions keep their slots and locks for hours.
+const SESSION_SETUP = `
+  SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3;
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')`;
+const NO_ANSWER = "Query read timeout";
 
 export type Query = <Row>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -14,6 +17,8 @@ export interface PoolLimits {
   readonly connections: number;
   /** A connection that has not answered by then is taken to be lost. */
   readonly timeoutMs: number;
+  /** The server may only be slow, so each timeout doubles the wait for a while, up to this. */
+  readonly longestTimeoutMs?: number;
 }
 
 /** Connections to the cluster's database. A failure that may pass is an `Outage`, and no failure shows a secret. */
@@ -22,10 +27,15 @@ export class DatabasePool {
   readonly url: string;
   readonly #pool: Pool;
   readonly #secrets: Secrets;
-  readonly #clients = new Set<PoolClient>();
+  readonly #limits: PoolLimits;
+  /** Each with the number of timeouts that there had been when it was made. */
+  readonly #clients = new Map<PoolClient, number>();
+  #timeouts = 0;
+  #patience = { timeoutMs: 0, untilMs: 0 };
 
-  private constructor(pool: Pool, url: string) {
+  private constructor(pool: Pool, url: string, limits: PoolLimits) {
     this.url = maskUrl(url);
+    this.#limits = limits;
     this.#pool = pool;
     this.#secrets = new Secrets([...secretsInUrl(url), process.env.PGPASSWORD]);
     // A connection that breaks while idle is replaced by the next statement.
@@ -34,20 +44,19 @@ export class DatabasePool {
   }
 
   /** Connects only when it is first used. */
-  static async open(url: string, { connections, timeoutMs }: PoolLimits): Promise<DatabasePool> {
+  static async open(url: string, limits: PoolLimits): Promise<DatabasePool> {
     const { default: pg } = await loadPeer("pg", "--cluster", () => import("pg"));
     const config: PoolConfig = {
       connectionString: url,
       fallback_application_name: "millrace",
-      max: connections,
-      connectionTimeoutMillis: timeoutMs,
-      query_timeout: timeoutMs,
+      max: limits.connections,
+      connectionTimeoutMillis: limits.timeoutMs,
       keepAlive: true,
       types: {
         getTypeParser: (oid: number) => (oid === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(oid)),
       },
     };
-    return new DatabasePool(new pg.Pool(config), url);
+    return new DatabasePool(new pg.Pool(config), url, limits);
   }
 
   readonly query: Query = (sql, values) => this.session((query) => query(sql, values));
@@ -64,11 +73,14 @@ export class DatabasePool {
 
   /** Runs statements on one connection, which is closed if anything fails. */
   async session<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    const client = await this.#pool.connect().catch(this.#explain);
-    const query: Query = (sql, values) => client.query(sql, values).then(({ rows }) => rows, this.#explain);
+    const client = await this.#connect();
+    const query: Query = (sql, values) => this.#ask(client, sql, values);
     try {
       if (!this.#clients.has(client)) {
-        this.#clients.add(client.on("error", () => {}));
+        this.#clients.set(
+          client.on("error", () => {}),
+          this.#timeouts,
+        );
         await query(SESSION_SETUP);
       }
       const result = await work(query);
@@ -83,7 +95,33 @@ export class DatabasePool {
   /** Does not wait for the server, which may be gone. */
   close(): void {
     this.#pool.end().catch(() => {});
-    for (const client of this.#clients) client.connection.stream.destroy();
+    for (const client of this.#clients.keys()) client.connection.stream.destroy();
+  }
+
+  /** Whatever has silenced one connection may have silenced all that were open, so none of those is used again. */
+  async #connect(): Promise<PoolClient> {
+    for (;;) {
+      const client = await this.#pool.connect().catch(this.#explain);
+      if ((this.#clients.get(client) ?? this.#timeouts) === this.#timeouts) return client;
+      client.release(true);
+      client.connection.stream.destroy();
+    }
+  }
+
+  async #ask<Row>(client: PoolClient, text: string, values: unknown[] | undefined): Promise<Row[]> {
+    const { timeoutMs: usualMs, longestTimeoutMs = usualMs } = this.#limits;
+    const timeoutMs = performance.now() < this.#patience.untilMs ? this.#patience.timeoutMs : usualMs;
+    const config = { text, values, query_timeout: timeoutMs };
+    try {
+      return (await client.query(config)).rows;
+    } catch (error) {
+      if (reasonOf(error) === NO_ANSWER) {
+        const longerMs = Math.max(usualMs, Math.min(2 * timeoutMs, longestTimeoutMs));
+        this.#patience = { timeoutMs: longerMs, untilMs: performance.now() + 4 * longerMs };
+        this.#timeouts++;
+      }
+      return this.#explain(error);
+    }
   }
 
   readonly #explain = (error: unknown): never => {
