@@ -18,6 +18,8 @@ export interface Settings {
   /** The fewest and the most shards of each node. */
   readonly min: number;
   readonly max: number;
+  /** `max` is the number of a cluster's workers, and less than was asked for. */
+  readonly lacksWorkers?: boolean;
   /** How long a shard must be behind. */
   readonly patienceMs: number;
 }
@@ -160,9 +162,11 @@ function mergesOf({ patienceMs }: Settings, { merges }: Memory, node: string): {
   return merges.get(node) ?? { waitMs: MERGE_PATIENCE * patienceMs };
 }
 
-function explain({ relief, latest: { heaviest, cut } }: Trend, { max }: Settings): string {
-  if (relief >= LEAST_RELIEF && cut)
-    return `its node has ${max} ${max === 1 ? "shard" : "shards"}, the most that --autoscale allows`;
+function explain({ relief, latest: { heaviest, cut } }: Trend, { max, lacksWorkers }: Settings): string {
+  if (relief >= LEAST_RELIEF && cut) {
+    const limit = lacksWorkers ? "and another would need a further worker" : "the most that --autoscale allows";
+    return `its node has ${max} ${max === 1 ? "shard" : "shards"}, ${limit}`;
+  }
   return `a split would not help: ${heaviest && heaviest.share >= 1 / 3 ? blame(heaviest) : "its work is in too few slots"}`;
 }
 

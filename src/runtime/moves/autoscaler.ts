@@ -38,7 +38,8 @@ export function autoscale({ settings, intervalMs, resharder, manifest, loads, ro
       return;
     }
     const max = Math.max(settings.min, Math.min(settings.max, room?.() ?? settings.max));
-    const { move, notes, memory: next } = decide({ ...settings, max }, memory, observe(manifest(), loads()));
+    const bounded = { ...settings, max, lacksWorkers: max < settings.max };
+    const { move, notes, memory: next } = decide(bounded, memory, observe(manifest(), loads()));
     memory = next;
     resharder.notes = new Map(Array.from(notes, ([shard, note]) => [shard, `behind, and ${note}`]));
     for (const [shard, note] of notes) tell(`${shard} is behind, and ${note}`);
