@@ -11,6 +11,7 @@ import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
 import { openStateFolder, type StateFolder } from "./state-folder.js";
 import type { Undertaking } from "./undertaking.js";
+import { untilStopping } from "./vitals/job-probe.js";
 import { watch } from "./vitals/watch.js";
 
 const PROGRESS_INTERVAL_MS = 200;
@@ -40,22 +41,23 @@ export async function conduct(
   if (!folder) return buildReport(topology, [], "stopped");
   const resharder = new Resharder(bounds, onWarning);
   let deployment: Deployment | undefined;
-  let stopWatching: (() => void) | undefined;
+  const stopping = new AbortController();
   try {
     await postAddress(options.state, undefined); // A killed run leaves its own behind.
     deployment = await deploy(folder, resharder);
     const { shards, probe, address } = deployment;
-    options.onProbe?.(probe);
+    options.onProbe?.(untilStopping(probe, stopping.signal));
     await shards.openSources();
     await shards.openSinks(folder.isNew);
     if (address !== undefined) {
       await postAddress(options.state, address);
       options.onListening?.(address);
     }
-    stopWatching = watch(probe, onWarning);
-    return await runToEnd(topology, { shards, mover: folderMover(folder, deployment.crew) }, resharder, options);
+    stopping.signal.addEventListener("abort", watch(probe, onWarning));
+    const mover = folderMover(folder, deployment.crew);
+    return await runToEnd(topology, { shards, mover, stopping }, resharder, options);
   } finally {
-    stopWatching?.();
+    stopping.abort();
     try {
       await resharder.close();
       await deployment?.close();
@@ -88,7 +90,7 @@ async function prepareFolder(undertaking: Undertaking, options: RunOptions): Pro
 
 async function runToEnd(
   topology: Topology,
-  { shards, mover }: { readonly shards: Shards; readonly mover: Mover },
+  { shards, mover, stopping }: { readonly shards: Shards; readonly mover: Mover; readonly stopping: AbortController },
   resharder: Resharder,
   { signal, onProgress }: RunOptions,
 ): Promise<JobReport> {
@@ -113,6 +115,7 @@ async function runToEnd(
   try {
     const atRest = await Promise.race([shards.atRest(), drainTimedOut, running.then(() => undefined)]);
     await resharder.close();
+    stopping.abort();
     shards.stop();
     await running;
     const ended = atRest?.every(({ sourcesExhausted }) => sourcesExhausted);

@@ -131,7 +131,7 @@ export interface KeyCollection {
 
 /** A way to look at a whole job from one of its processes. It changes nothing. */
 export interface JobProbe {
-  /** Waits a second or two for other processes, and then names their shards as down. */
+  /** Waits a second or two for other processes, and then names their shards as down. Rejects once the job stops. */
   vitals(): Promise<Vitals>;
   /** With only the workers that this run started, and their shards. It asks no other node or worker of a cluster. */
   ownVitals(): Promise<Vitals>;

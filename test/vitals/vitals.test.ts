@@ -41,6 +41,8 @@ test("the vitals of a known job are its true figures", async () => {
   expect(shard.inputToCommit.sumMs).toBeGreaterThan(0);
   expect(vitals.workers).toMatchObject([{ isUp: true, shards: ["main.0"], process: { pid: process.pid } }]);
   expect(JSON.parse(vitalsJson(vitals))).toEqual(vitals);
+  await job.stop();
+  await expect(job.probe.vitals()).rejects.toThrow("the job is stopping");
 });
 
 test("a key's state, collections and timers are shown, and everything is cut to size", async () => {

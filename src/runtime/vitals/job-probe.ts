@@ -37,6 +37,16 @@ export function probeOf(survey: Survey): JobProbe {
   };
 }
 
+/** Workers that leave in good order would pass for shards that are down, so a job that is stopping says that instead. */
+export function untilStopping(probe: JobProbe, stopping: AbortSignal): JobProbe {
+  const vitals = async (): Promise<Vitals> => {
+    const seen = await probe.vitals();
+    if (stopping.aborted) throw new Error("the job is stopping");
+    return seen;
+  };
+  return { ...probe, vitals };
+}
+
 async function vitalsOf(survey: Survey, posts: readonly Post[], isWanted: (shard: string) => boolean): Promise<Vitals> {
   const { topology } = survey;
   const layout = survey.layout();
