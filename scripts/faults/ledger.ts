@@ -5,8 +5,14 @@ const ACCOUNTS = 100;
 const TICK_MS = 10;
 const CHARGES_PER_TICK = 20;
 
+export interface LedgerOptions<R> {
+  readonly tickMs?: number;
+  /** Throws if a receipt is wrong in some further way. */
+  check?(receipt: R): void;
+}
+
 /** Sends charges at a steady rate, and checks each receipt that comes back. */
-export class Ledger {
+export class Ledger<R extends Receipt = Receipt> {
   sent = 0;
   /** Every charge before this one has its receipt. */
   settled = 0;
@@ -19,11 +25,11 @@ export class Ledger {
   readonly #early = new Set<number>();
   readonly #counts = new Map<string, number>();
 
-  constructor(client: Client) {
+  constructor(client: Client, { tickMs = TICK_MS, check }: LedgerOptions<R> = {}) {
     this.#client = client;
     this.#sender = client.sender();
-    this.#ticker = setInterval(() => this.#sendSome(), TICK_MS);
-    this.#readReceipts().catch((error: Error) => {
+    this.#ticker = setInterval(() => this.#sendSome(), tickMs);
+    this.#readReceipts(check).catch((error: Error) => {
       this.failure ??= error;
     });
   }
@@ -60,8 +66,8 @@ export class Ledger {
     }
   }
 
-  async #readReceipts(): Promise<void> {
-    for await (const { value } of this.#client.subscribe<Receipt>()) {
+  async #readReceipts(check: LedgerOptions<R>["check"]): Promise<void> {
+    for await (const { value } of this.#client.subscribe<R>()) {
       const { serial, account, count } = value;
       if (serial < this.settled || this.#early.has(serial)) throw new Error(`charge ${serial} was counted twice`);
       const expected = (this.#counts.get(account) ?? 0) + 1;
@@ -69,6 +75,7 @@ export class Ledger {
         throw new Error(`expected count ${expected} of ${accountOf(serial)}, not ${JSON.stringify(value)}`);
       }
       if (serial !== (count - 1) * ACCOUNTS + (serial % ACCOUNTS)) throw new Error(`charge ${serial} is out of order`);
+      check?.(value);
       this.#counts.set(account, count);
       this.#early.add(serial);
       while (this.#early.delete(this.settled)) this.settled++;

@@ -9,13 +9,15 @@ const LAP = [4, 2, 3, 2, 1];
 /** Takes a job from 1 to 4 to 2 shards and back again, over and over, whatever becomes of its processes. */
 export class Mover {
   /** Steps of the lap that are done. */
-  moves = 0;
-  readonly #shards: ShardControl;
+  moves: number;
+  readonly #doors: readonly ShardControl[];
   readonly #ended: Promise<void>;
   #isEnding = false;
 
-  constructor(address: string, token: string) {
-    this.#shards = shardsAt(address, { token });
+  /** It asks at each address in turn, and begins after `moves` steps. */
+  constructor(addresses: readonly string[], token: string, moves = 0) {
+    this.moves = moves;
+    this.#doors = addresses.map((address) => shardsAt(address, { token }));
     this.#ended = this.#keepMoving();
   }
 
@@ -25,12 +27,13 @@ export class Mover {
   }
 
   async #keepMoving(): Promise<void> {
-    while (!this.#isEnding) {
+    for (let turn = 0; !this.#isEnding; turn++) {
+      const control = this.#doors[turn % this.#doors.length]!;
       const count = LAP[this.moves % LAP.length]!;
       try {
-        const { shards } = await this.#shards.list();
+        const { shards } = await control.list();
         if (shards.length === count) this.moves++;
-        else await this.#shards.move(stepTo(count, shards));
+        else await control.move(stepTo(count, shards));
       } catch {
         // A fault has struck. If moves never work again, the trial runs out of patience.
         await sleep(RETRY_MS);

@@ -9,7 +9,7 @@ import { freeAddresses, signal, workersOf } from "./processes.js";
 export const LAYOUTS = ["isolate", "workers", "nodes", "moves"] as const;
 export type LayoutName = (typeof LAYOUTS)[number];
 
-const COMMAND = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const COMMAND = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const PIPELINE = fileURLToPath(new URL("pipeline.ts", import.meta.url));
 const NODES = ["charges", "count", "receipts"];
 

@@ -29,7 +29,7 @@ export interface TrialPlan {
 export interface TrialResult {
   readonly records: number;
   readonly moves: number;
-  readonly faults: Readonly<Partial<Record<Fault, number>>>;
+  readonly faults: Readonly<Partial<Record<string, number>>>;
 }
 
 /** Strikes a job under live load again and again. Throws unless every acknowledged record is counted once, in its key's order. */
@@ -37,7 +37,7 @@ export async function runTrial({ layout, faults, seed, folder }: TrialPlan): Pro
   const random = seededRandom(seed);
   const rig = await Rig.start(layout, folder);
   const ledger = new Ledger(connect(rig.address, { token: rig.token }));
-  const mover = layout === "moves" ? new Mover(rig.address, rig.token) : undefined;
+  const mover = layout === "moves" ? new Mover([rig.address], rig.token) : undefined;
   const moved = async (count: number): Promise<void> => {
     if (mover) await waitUntil(`move ${count}`, () => !!rig.failure || mover.moves >= count);
   };
@@ -95,7 +95,7 @@ async function strike(rig: Rig, fault: Fault, choice: number, pauseMs: number): 
   else await waitUntil("the supervisor to kill a frozen worker", () => !rig.hosts.includes(victim), 100);
 }
 
-function seededRandom(seed: number): () => number {
+export function seededRandom(seed: number): () => number {
   let draws = 0;
   return () => createHash("sha256").update(`${seed} ${draws++}`).digest().readUInt32LE() / 2 ** 32;
 }
