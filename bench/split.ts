@@ -16,28 +16,15 @@ interface Phase {
   readonly peakRssBytes: readonly [number, number];
 }
 
-/** Visits stored keys, one after another, for as long as `work` takes. */
 async function visitDuring(job: VisitedJob, work: () => Promise<unknown>): Promise<Phase> {
   const startMs = performance.now();
   const peakRssBytes: [number, number] = [0, 0];
-  let [longestWaitMs, isDone] = [0, false];
   const poll = setInterval(() => {
     const [supervisor = 0, ...workers] = treeRssBytes(String(job.supervisor));
     peakRssBytes[0] = Math.max(peakRssBytes[0], supervisor);
     peakRssBytes[1] = Math.max(peakRssBytes[1], ...workers);
   }, RSS_POLL_MS);
-  const visiting = async (): Promise<void> => {
-    for (let n = 0; !isDone; n++) {
-      const sentMs = performance.now();
-      await job.revisit((n * 7919) % job.keys);
-      longestWaitMs = Math.max(longestWaitMs, performance.now() - sentMs);
-    }
-  };
-  const working = work().finally(() => {
-    isDone = true;
-    clearInterval(poll);
-  });
-  await Promise.all([working, visiting()]);
+  const longestWaitMs = await job.longestWaitMs(work()).finally(() => clearInterval(poll));
   return { seconds: (performance.now() - startMs) / 1000, longestWaitMs, peakRssBytes };
 }
 

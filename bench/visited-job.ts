@@ -28,7 +28,11 @@ export class VisitedJob {
   }
 
   static async start(flags: readonly string[], megabytes: number): Promise<VisitedJob> {
-    const job = new VisitedJob(await startJob("recovery", flags), megabytes);
+    return VisitedJob.fill(await startJob("recovery", flags), megabytes);
+  }
+
+  static async fill(running: LiveJob, megabytes: number): Promise<VisitedJob> {
+    const job = new VisitedJob(running, megabytes);
     for (let first = 0; first < job.keys; first += KEYS_PER_VISIT) {
       await job.#visit(first, Math.min(job.keys, first + KEYS_PER_VISIT));
     }
@@ -38,6 +42,23 @@ export class VisitedJob {
   /** Sends a record, and waits for a result that needs the key's state. */
   async revisit(key: number): Promise<void> {
     if (!(await this.#visit(key, key + 1)).hadState) throw new Error(`key ${key} has lost its state`);
+  }
+
+  /** Visits stored keys, one after another, for as long as `work` takes. Gives the longest wait for an answer. */
+  async longestWaitMs(work: Promise<unknown>): Promise<number> {
+    let [longestMs, isDone] = [0, false];
+    const visiting = async (): Promise<void> => {
+      for (let n = 0; !isDone; n++) {
+        const sentMs = performance.now();
+        await this.revisit((n * 7919) % this.keys);
+        longestMs = Math.max(longestMs, performance.now() - sentMs);
+      }
+    };
+    const working = work.finally(() => {
+      isDone = true;
+    });
+    await Promise.all([working, visiting()]);
+    return longestMs;
   }
 
   stop(): Promise<void> {
@@ -88,7 +109,7 @@ export function sizeBytes(folder: string): number {
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 
-function count(text: string): number {
+export function count(text: string): number {
   if (!/^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
   return Number(text);
 }
