@@ -7,6 +7,8 @@ export class InjectedError extends Error {}
 export class Life {
   readonly world: World;
   readonly shard: string;
+  /** Where it runs, as far as the network is concerned. */
+  readonly host: string;
   alive = true;
   /** Makes the next write to the store, or to a sink, fail. */
   failing: "store" | "sink" | undefined;
@@ -16,9 +18,15 @@ export class Life {
   #frozen = false;
   #actsLeft = Number.POSITIVE_INFINITY;
 
-  constructor(world: World, shard: string) {
+  constructor(world: World, shard: string, host = shard) {
     this.world = world;
     this.shard = shard;
+    this.host = host;
+  }
+
+  /** In a cluster, its shard may have been given to another while it lives on. */
+  get isReplaced(): boolean {
+    return false;
   }
 
   /** Comes before each thing that the outside could see. False when the process has died first. */

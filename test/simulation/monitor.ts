@@ -28,6 +28,8 @@ interface ChannelHistory {
 
 /** Checks the design's invariants from outside: it sees what is synced and what is sent, and no shard's memory. */
 export class Monitor {
+  /** In a cluster, an owner that has been replaced may show its old epoch, and repeat what has been forgotten since. */
+  allowsStaleOwners = false;
   readonly guarantee: Guarantee;
   readonly #world: World;
   readonly #disks = new Map<string, Disk>();
@@ -125,7 +127,9 @@ export class Monitor {
   }
 
   #checkEpoch(shard: string, epoch: number): void {
-    if (epoch !== this.#head(shard).epoch) this.broken(1, shard, `showed epoch ${epoch}, which is not synced`);
+    const synced = this.#head(shard).epoch;
+    if (epoch < synced && this.allowsStaleOwners) this.#world.count("stale owner is heard");
+    else if (epoch !== synced) this.broken(1, shard, `showed epoch ${epoch}, which is not synced`);
   }
 
   #checkBundle(sender: string, channel: string, { sequence, bundle }: Delivery): void {
@@ -136,7 +140,8 @@ export class Monitor {
     const isSynced = isStored
       ? sameBytes(synced.get(outboxKey(channel, sequence)), bundle)
       : sequence < outboxHead(head, channel).batches.next;
-    if (!isSynced) this.broken(1, sender, `sent ${name}, which is not synced`);
+    const isStaleRepeat = this.allowsStaleOwners && sequence < outboxHead(head, channel).batches.first;
+    if (!isSynced && !isStaleRepeat) this.broken(1, sender, `sent ${name}, which is not synced`);
     if (sequence < history.bundles.length) {
       this.#world.trace?.(sender, `sends ${name} again`);
       this.#world.count("bundle is resent");

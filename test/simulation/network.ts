@@ -30,14 +30,14 @@ class End<In, Out> implements Link<Out> {
   peer: Peer<In> | undefined;
   onSend: (message: Out) => void = () => {};
   open = true;
-  readonly shard: string;
+  readonly host: string;
   readonly #wires: Wires;
   readonly #sent: Out[] = [];
   #lastArrival = 0;
 
-  constructor(wires: Wires, shard: string) {
+  constructor(wires: Wires, host: string) {
     this.#wires = wires;
-    this.shard = shard;
+    this.host = host;
   }
 
   belongTo(life: Life): void {
@@ -60,19 +60,19 @@ class End<In, Out> implements Link<Out> {
   close(refusal?: string): void {
     if (!this.life!.act() || !this.open) return;
     this.open = false;
-    this.#wires.world.trace?.(this.shard, `closes a link with ${this.other.shard}${refusal ? `: ${refusal}` : ""}`);
+    this.#wires.world.trace?.(this.host, `closes a link with ${this.other.host}${refusal ? `: ${refusal}` : ""}`);
     this.#carry(() => this.other.hearClosed(refusal));
   }
 
   /** Later messages may still get through after a loss, but the link breaks in the end, as one over TCP would. */
   transmit(arrive: () => void): void {
     const { world, weather } = this.#wires;
-    const isCut = this.#wires.cutUntil(this.shard, this.other.shard) > world.time;
+    const isCut = this.#wires.cutUntil(this.host, this.other.host) > world.time;
     if (!world.random.chance(isCut ? 0.5 : weather.dropChance)) {
       this.#carry(arrive);
       return;
     }
-    world.trace?.("network", `loses that message to ${this.other.shard}`);
+    world.trace?.("network", `loses that message to ${this.other.host}`);
     world.count("message is lost");
     this.timeOut();
     this.other.timeOut();
@@ -87,7 +87,7 @@ class End<In, Out> implements Link<Out> {
     this.life?.deliver(() => {
       if (!this.open) return;
       this.open = false;
-      this.#wires.world.trace?.(this.shard, `finds a link with ${this.other.shard} closed`);
+      this.#wires.world.trace?.(this.host, `finds a link with ${this.other.host} closed`);
       this.peer?.closed(refusal);
     });
   }
@@ -99,7 +99,7 @@ class End<In, Out> implements Link<Out> {
 
   #carry(arrive: () => void): void {
     const { world, weather } = this.#wires;
-    const departure = Math.max(world.time, this.#wires.cutUntil(this.shard, this.other.shard));
+    const departure = Math.max(world.time, this.#wires.cutUntil(this.host, this.other.host));
     this.#lastArrival = Math.max(this.#lastArrival, departure + world.random.delay(weather.latencyMs));
     world.at(this.#lastArrival, arrive);
   }
@@ -109,6 +109,8 @@ class End<In, Out> implements Link<Out> {
 export class Wires {
   readonly world: World;
   weather: Weather;
+  /** Whether a host says at once that it does not have a shard. Otherwise the link has to time out. */
+  refuses = (_host: string): boolean => false;
   readonly #watch: WatchLink;
   readonly #listeners = new Map<string, { readonly life: Life; readonly accept: Acceptor }>();
   readonly #cuts: { readonly from: readonly string[]; readonly to: readonly string[]; readonly until: number }[] = [];
@@ -129,19 +131,22 @@ export class Wires {
     return Math.max(0, ...cuts.map(({ until }) => until));
   }
 
-  networkOf(life: Life): Network {
+  /** `hostOf` says where the process believes a shard to be. */
+  networkOf(life: Life, hostOf = (shard: string): string => shard): Network {
     return {
-      connect: (shard, hello, peer) => this.#connect(life, shard, hello, peer),
+      connect: (shard, hello, peer) => this.#connect(life, shard, hostOf(shard), hello, peer),
       listen: (shard, accept) => {
-        if (life.alive) this.#listeners.set(shard, { life, accept });
-        return () => life.alive && this.#listeners.delete(shard);
+        const address = `${life.host}/${shard}`;
+        if (life.alive) this.#listeners.set(address, { life, accept });
+        return () => life.alive && this.#listeners.delete(address);
       },
     };
   }
 
-  #connect(life: Life, shard: string, hello: Hello, peer: Peer<Ack>): Link<Delivery> {
-    const sender = new End<Ack, Delivery>(this, life.shard);
-    const receiver = new End<Delivery, Ack>(this, shard);
+  #connect(life: Life, shard: string, host: string, hello: Hello, peer: Peer<Ack>): Link<Delivery> {
+    const address = `${host}/${shard}`;
+    const sender = new End<Ack, Delivery>(this, life.host);
+    const receiver = new End<Delivery, Ack>(this, host);
     sender.other = receiver;
     receiver.other = sender;
     sender.belongTo(life);
@@ -157,11 +162,12 @@ export class Wires {
       },
     };
     sender.transmit(() => {
-      const listener = this.#listeners.get(shard);
+      const listener = this.#listeners.get(address);
+      if (!listener?.life.alive && this.refuses(host)) return receiver.transmit(() => sender.hearClosed());
       if (!listener?.life.alive || !receiver.open) return sender.timeOut();
       receiver.belongTo(listener.life);
       listener.life.deliver(() => {
-        if (this.#listeners.get(shard) === listener) receiver.peer = listener.accept(hello, receiver);
+        if (this.#listeners.get(address) === listener) receiver.peer = listener.accept(hello, receiver);
         else receiver.close();
       });
     });

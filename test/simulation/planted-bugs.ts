@@ -18,9 +18,9 @@ import { SimulatedStore } from "./disk.js";
 import { Destination } from "./sink.js";
 
 /** Puts a bug in place, and returns the way to take it out again. */
-type Plant = () => () => void;
+export type Plant = () => () => void;
 
-function patch<Owner, Name extends keyof Owner>(
+export function patch<Owner, Name extends keyof Owner>(
   owner: Owner,
   name: Name,
   replace: (original: Owner[Name]) => Owner[Name],

@@ -1,4 +1,4 @@
-import type { Stage } from "../../src/model/topology.js";
+import type { Stage, Topology } from "../../src/model/topology.js";
 import { type Pipeline, pipeline } from "../../src/runtime/app.js";
 import { outboxKey } from "../../src/state/row-keys.js";
 import { ENDED } from "../../src/watermark/progress.js";
@@ -14,6 +14,7 @@ import { Resharder } from "./resharder.js";
 import { describeScenario, drawScenario, type Scenario } from "./scenario.js";
 import { UNCONNECTED_SINK } from "./sink.js";
 import { SOURCE, sourceOf } from "./source.js";
+import type { Surroundings } from "./surroundings.js";
 import { World } from "./world.js";
 
 /** A job that has not finished after this much simulated time, or this many events, is taken to hang. */
@@ -54,13 +55,8 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   world.count(`pipeline: ${scenario.pipeline}`);
 
   const kind = FAMILIES[family][scenario.pipeline]!;
-  const [app, job] = kind.assemble?.(scenario.workload, world) ?? buildJob(kind, scenario.workload, random);
-  for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
-  const topology = app.topology();
-  const stages = topology.stages.map(
-    (stage): Stage => (stage.kind === "source" ? { replay: kind.replay, ...stage } : stage),
-  );
-  const cluster = new Cluster(world, scenario, { ...topology, stages }, checksInvariants);
+  const [topology, job] = drawJob(world, scenario, kind);
+  const cluster = new Cluster(world, scenario, topology, checksInvariants);
 
   scheduleStorm(world, scenario, cluster);
   const resharder = new Resharder(world, cluster);
@@ -73,10 +69,21 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   } catch (error) {
     world.fail("job", `an event threw ${(error as Error).stack}`);
   }
-  const mayReplay = topology.guarantee === "at-least-once" && stages.some((stage) => "replay" in stage && stage.replay);
+  const mayReplay =
+    topology.guarantee === "at-least-once" && topology.stages.some((stage) => "replay" in stage && stage.replay);
   checkAnswer(world, cluster, job, scenario.faults.length + moves > 0 || mayReplay);
-  if (checksInvariants) checkRemains(world, cluster);
+  if (checksInvariants) for (const check of [checkEnded, checkTidy]) check(world, cluster);
   return { failure: world.failure, counts: world.counts };
+}
+
+export function drawJob(world: World, scenario: Scenario, kind: PipelineKind): [Topology, Job] {
+  const [app, job] = kind.assemble?.(scenario.workload, world) ?? buildJob(kind, scenario.workload, world.random);
+  for (const [name, stream] of Object.entries(job.outputs)) stream.write(sinkName(name), UNCONNECTED_SINK);
+  const topology = app.topology();
+  const stages = topology.stages.map(
+    (stage): Stage => (stage.kind === "source" ? { replay: kind.replay, ...stage } : stage),
+  );
+  return [{ ...topology, stages }, job];
 }
 
 function buildJob(kind: PipelineKind, workload: Workload, random: Random): [Pipeline, Job] {
@@ -132,7 +139,12 @@ async function runUntil(world: World, { machines }: Cluster, isDone: (machine: M
 }
 
 /** A job that was not `disturbed`, by a fault or by a timeout, owes the exact answer whatever its guarantee. */
-function checkAnswer(world: World, { destinations, topology }: Cluster, job: Job, disturbed: boolean): void {
+export function checkAnswer(
+  world: World,
+  { destinations, topology }: Surroundings,
+  job: Job,
+  disturbed: boolean,
+): void {
   const guarantee = disturbed ? topology.guarantee : "exactly-once";
   const linesOf = (output: string): string[] => destinations.get(sinkName(output))!.lines;
   const written = Object.keys(job.outputs).map((output) => [output, linesOf(output).map((line) => JSON.parse(line))]);
@@ -158,12 +170,18 @@ function without(lines: readonly string[], others: readonly string[]): string[] 
   return left;
 }
 
-/** The end of the input has reached every computation on every shard, and no output is still stored. */
-function checkRemains(world: World, { disks, destinations }: Cluster): void {
-  for (const [shard, { head, synced }] of disks) {
+/** The end of the input has reached every computation on every shard. */
+export function checkEnded(world: World, { disks, destinations }: Surroundings): void {
+  for (const [shard, { head }] of disks) {
     for (const { name, output } of head.stages) {
       if (!destinations.has(name) && output.watermark !== ENDED) world.fail(shard, `${name} has not ended`);
     }
+  }
+}
+
+/** After an orderly stop, no output is still stored. */
+function checkTidy(world: World, { disks }: Surroundings): void {
+  for (const [shard, { head, synced }] of disks) {
     for (const { name, batches } of head.outboxes) {
       const rows = Array.from({ length: batches.next }, (_, number) => synced.get(outboxKey(name, number)));
       if (rows.some((row) => row !== undefined)) world.fail(shard, `the outbox ${name} still has rows`);

@@ -42,6 +42,7 @@ export class Destination {
     const { written, committed } = (stored ?? { written: 0, committed: 0 }) as { written: number; committed: number };
     const { length } = this.lines;
     if (length < written || length > committed) {
+      if (life.isReplaced) throw new Error("the sink has more than this owner has committed");
       this.#monitor.broken(7, life.shard, `${this.#stage} has ${length} lines, not ${written} to ${committed}`);
     }
     let open: string[] = [];
@@ -82,9 +83,10 @@ export class Destination {
     await life.wait(this.#writeMs);
   }
 
-  #writeLine({ world, shard }: Life, index: number, line: string): void {
+  #writeLine({ world, shard, isReplaced }: Life, index: number, line: string): void {
     const name = `line ${index + 1} of ${this.#stage}`;
     world.trace?.(shard, `writes ${name}: ${line}`);
+    if (isReplaced) world.count("stale owner writes");
     if (index > this.lines.length) this.#monitor.broken(3, shard, `left a gap before ${name}`);
     if (index >= this.lines.length) this.lines.push(line);
     else if (line === this.lines[index]) world.count("line is written twice");

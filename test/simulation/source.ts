@@ -81,14 +81,15 @@ export class Broker {
     const reader = `${life.shard} ${stage}`;
     if (!this.#surplus.has(reader)) this.#surplus.set(reader, monitor.inherited(life.shard, stage).received - read());
     const taken = (): number => this.#surplus.get(reader)! + read();
-    for (const [name, position] of next) {
+    // An owner that has been replaced starts from an old commit, and can make no new one.
+    for (const [name, position] of life.isReplaced ? [] : next) {
       const log = logs.get(name)!;
       log.wake = () => life.deliver(wake);
       if (position < log.acknowledged) monitor.broken(3, life.shard, `rewound ${name} past what it acknowledged`);
     }
     // Under at-least-once, the stage's count includes its replays.
     const readsEachOnce = monitor.guarantee !== "at-least-once";
-    if (readsEachOnce && taken() !== monitor.syncedRecords(life.shard, stage)) {
+    if (readsEachOnce && !life.isReplaced && taken() !== monitor.syncedRecords(life.shard, stage)) {
       monitor.broken(3, life.shard, `resumed its source after ${taken()} records, which is not where it committed`);
     }
 
@@ -119,7 +120,7 @@ export class Broker {
         locate: (index) => ({ file: name, line: start + index + 1, text: "" }),
         committed() {
           if (!life.act()) return;
-          log.acknowledged = position;
+          log.acknowledged = Math.max(log.acknowledged, position);
           if (!readsEachOnce || takenSoFar <= monitor.syncedRecords(life.shard, stage)) return;
           monitor.broken(1, life.shard, `acknowledged ${name} up to ${position}, which is not synced`);
         },

@@ -28,7 +28,12 @@ export class World {
 
   /** Events of one instant happen in the order that they were queued. */
   at(time: number, happen: () => void): void {
-    const place = this.#queue.findLastIndex((event) => event.time > time) + 1;
+    let place = 0;
+    for (let end = this.#queue.length; place < end; ) {
+      const middle = (place + end) >> 1;
+      if (this.#queue[middle]!.time > time) place = middle + 1;
+      else end = middle;
+    }
     this.#queue.splice(place, 0, { time, happen });
   }
 
