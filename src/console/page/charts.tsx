@@ -55,7 +55,7 @@ export function Charts({ picture, stage }: { readonly picture: Picture; readonly
   ];
   const latency = [
     line("mean", "info", ({ inputToCommit }) => meanOf(inputToCommit)),
-    line("p99 ≤", "violet", ({ inputToCommit }) => p99Of(inputToCommit)),
+    line("p99 up to", "violet", ({ inputToCommit }) => p99Of(inputToCommit)),
     line("sync", "warn", ({ commitLatency }) => meanOf(commitLatency)),
   ];
   const lag = [

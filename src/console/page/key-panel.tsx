@@ -5,6 +5,7 @@ import { count, instant, sentence } from "./format.js";
 import { HotKeys } from "./hot-keys.js";
 import { type Column, Panel, Scroller, Table } from "./panel.js";
 import { type Reply, usePoll } from "./poll.js";
+import { hasUsersKeys } from "./stages.js";
 
 interface KeyPanelProps {
   readonly vitals: Vitals;
@@ -15,7 +16,7 @@ interface KeyPanelProps {
 
 /** A stage's hot keys, and any key's state and timers. */
 export function KeyPanel({ vitals, chosen, isPaused }: KeyPanelProps): VNode {
-  const computations = vitals.stages.filter(({ kind }) => kind === "computation");
+  const computations = vitals.stages.filter((stage) => stage.kind === "computation" && hasUsersKeys(stage));
   // The menu overrules the graph, until another stage is chosen there.
   const [picked, pick] = useState<{ stage: string; over: string }>();
   const wanted = picked?.over === chosen.name ? picked.stage : chosen.name;
@@ -30,7 +31,7 @@ export function KeyPanel({ vitals, chosen, isPaused }: KeyPanelProps): VNode {
   if (!stage) {
     return (
       <Panel title="Keys">
-        <p class="empty">No stage of this pipeline keeps state.</p>
+        <p class="empty">No stage of this pipeline keeps state by key.</p>
       </Panel>
     );
   }

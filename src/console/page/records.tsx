@@ -4,7 +4,7 @@ import type { RecentRecord } from "../../vitals/shard-vitals.js";
 import type { Vitals } from "../../vitals/vitals.js";
 import { instant } from "./format.js";
 import { type Column, Panel, Table } from "./panel.js";
-import { isSetAside, resultSinksOf } from "./stages.js";
+import { hasUsersKeys, isSetAside, resultSinksOf } from "./stages.js";
 
 const MOST_ROWS = 20;
 const KINDS = [
@@ -24,7 +24,9 @@ export function Records({ vitals }: { readonly vitals: Vitals }): VNode {
   const isResult = (row: Row): boolean =>
     written.some(({ stage, output }) => stage === row.stage && output === row.output);
   const rows = vitals.stages
-    .flatMap(({ name, recent }) => recent.map((record) => ({ ...record, stage: name })))
+    .flatMap((stage) =>
+      stage.recent.map((record) => ({ ...record, stage: stage.name, key: hasUsersKeys(stage) ? record.key : "" })),
+    )
     .filter((row) => (kind.output === undefined ? isResult(row) : row.output === kind.output))
     .sort((one, other) => other.atMs - one.atMs);
   const columns: Column<Row>[] = [

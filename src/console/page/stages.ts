@@ -48,6 +48,11 @@ export function sourceBehind(vitals: Vitals, stage: StageVitals): StageVitals {
   return feeder ? sourceBehind(vitals, feeder) : stage;
 }
 
+/** A dedup works on each key and id joined together, which is no key that a user would know. */
+export function hasUsersKeys({ type }: StageVitals): boolean {
+  return type !== "dedup";
+}
+
 export function roleOf({ kind, type }: StageVitals): string {
   return kind === "computation" ? type || kind : `${type} ${kind}`.trim();
 }

@@ -19,20 +19,16 @@ export function Totals({ picture }: { readonly picture: Picture }): VNode {
     const figure = count(sum(of, (stage) => stage[field]));
     return [name, of.some(({ isPartial }) => isPartial) ? `≥ ${figure}` : figure, rate(rateOf(picture, growthIn))];
   };
+  const restarts = workers.flatMap((worker) => worker.restarts ?? []);
+  const ofWorkers =
+    restarts.length > 0 ? counted(sum(restarts, Number), "restart") : counted(vitals.shards.length, "shard");
   const totals: Total[] = [
     total("Records in", sources, "received", (step) => receivedIn(step, sources)),
     total("Results out", sinks, "received", (step) => receivedIn(step, sinks)),
     total("Late", stages, "late", (step) => producedIn(step, "late")),
     total("Rejected", stages, "rejected", (step) => producedIn(step, "rejects")),
     ["Watermark lag", duration(lagMsOf(vitals, stages)), `behind the ${isLive(vitals) ? "clock" : "newest record"}`],
-    [
-      "Workers up",
-      `${workers.filter(({ isUp }) => isUp).length} of ${workers.length}`,
-      counted(
-        sum(workers, ({ restarts }) => restarts ?? 0),
-        "restart",
-      ),
-    ],
+    ["Workers up", `${workers.filter(({ isUp }) => isUp).length} of ${workers.length}`, ofWorkers],
   ];
   return (
     <section aria-label="Totals">

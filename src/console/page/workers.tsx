@@ -3,7 +3,7 @@ import type { ShardVitals, WorkerVitals } from "../../vitals/vitals.js";
 import { bytes, count, counted, duration, instant, percent, rate, sentence, UNKNOWN } from "./format.js";
 import { type Picture, rateOf } from "./history.js";
 import { type Column, Panel, Table } from "./panel.js";
-import { sum } from "./stages.js";
+import { hasUsersKeys, sum } from "./stages.js";
 
 export function Workers({ picture }: { readonly picture: Picture }): VNode {
   const { workers, atMs } = picture.vitals;
@@ -38,7 +38,10 @@ export function Workers({ picture }: { readonly picture: Picture }): VNode {
 
 export function Shards({ picture }: { readonly picture: Picture }): VNode {
   const { shards, workers, stages } = picture.vitals;
-  const hotKeys = stages.flatMap((stage) => stage.hotKeys).sort((one, other) => other.share - one.share);
+  const hotKeys = stages
+    .filter(hasUsersKeys)
+    .flatMap((stage) => stage.hotKeys)
+    .sort((one, other) => other.share - one.share);
   const hottestOf = ({ name }: ShardVitals): VNode | string => {
     const hot = hotKeys.find(({ shard }) => shard === name);
     if (!hot) return UNKNOWN;
