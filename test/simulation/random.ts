@@ -1,5 +1,7 @@
 /** A seeded stream of choices: a Weyl sequence, scrambled by MurmurHash3's finalizer. */
 export class Random {
+  /** Of a delay that is twenty times the usual. */
+  stallChance = 0.03;
   #state: number;
 
   constructor(seed: number) {
@@ -27,7 +29,7 @@ export class Random {
 
   /** Mostly about `typicalMs`, and now and then twenty times that, as with real disks and networks. */
   delay(typicalMs: number): number {
-    return 2 * typicalMs * this.fraction() * (this.chance(0.03) ? 20 : 1);
+    return 2 * typicalMs * this.fraction() * (this.chance(this.stallChance) ? 20 : 1);
   }
 }
 

@@ -33,6 +33,8 @@ export function scheduleStorm(site: Site): void {
     ambushes.length = 0;
     wires.weather = { ...wires.weather, dropChance: 0, duplicateChance: 0, replyDropChance: 0 };
     site.mishapChance = 0;
+    // A drill times the protocol, and not a disk or a sink that stalls for a second.
+    if (plan.drill) random.stallChance = 0;
     for (const { worker } of site.running) worker!.life.crashAfter(Number.POSITIVE_INFINITY);
   });
 }
