@@ -17,8 +17,7 @@ async function startWorker(url, app = counters()) {
   const leaving = new AbortController();
   const cluster = { url, leaseMs: 3000, standby: false, snapshotEveryBytes: 64 << 20, patienceMs: 5000 };
   const worker = { address: "", console: "" };
-  await new Promise((resolve, reject) => {
-    const onConsole = (given) => resolve((worker.console = given));
+  worker.console = await new Promise<string>((onConsole, reject) => {
     const onListening = (address) => (worker.address = address);
     const ended = withConsole(
       { console: 0, signal: leaving.signal, onConsole, onListening, onWarning() {} },
