@@ -18,6 +18,7 @@ import { restoreFolder } from "../restore.js";
 import { checkIn, checkOut } from "./checkout.js";
 import { ClusterJob } from "./cluster-job.js";
 import { codeOf, LOGS_CODE, newShardsOf } from "./definition.js";
+import { trySnapshotPlace } from "./snapshot-place.js";
 
 /** How long a command waits for one answer. */
 const PATIENCE_MS = 20_000;
@@ -61,7 +62,7 @@ export class Cluster {
       const has = `${this.#database.pool.url} has ${[...ids.keys()].join(", ") || "none"}`;
       throw new MillraceError("FIX_USAGE", `${problem}; ${has}`);
     }
-    const job = await ClusterJob.open(this.#database, id, printWarning);
+    const job = await ClusterJob.open(this.#database, id, { warn: printWarning, patienceMs: PATIENCE_MS });
     this.#opened.push(job);
     return job;
   }
@@ -90,6 +91,7 @@ export class Cluster {
     );
     await migrate(pool);
     if ((await this.names()).includes(name)) throw taken;
+    if (snapshots !== undefined) await trySnapshotPlace(snapshots, { warn: printWarning });
     const folder = await this.#scratchFolder();
     const restored = await restoreFolder(backup, { state: folder, node: undefined, outputs });
     const manifest = (await readManifest(folder))!;

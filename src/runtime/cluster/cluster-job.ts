@@ -6,7 +6,7 @@ import { persistUntil } from "../../cluster/outage.js";
 import type { ClusterDatabase } from "../../cluster/postgres/database.js";
 import type { DatabasePool } from "../../cluster/postgres/pool.js";
 import { deleteShard, retiredShards } from "../../cluster/postgres/shards.js";
-import { type ObjectStore, openObjectStore } from "../../connectors/archive/object-store.js";
+import { type ObjectStore, openObjectStore, type StoreOptions } from "../../connectors/archive/object-store.js";
 import { MillraceError } from "../../model/errors.js";
 import { systemClock } from "../system-clock.js";
 import type { JobDefinition } from "./definition.js";
@@ -28,11 +28,12 @@ export class ClusterJob {
     this.#blobs = database.blobs;
   }
 
-  static async open(database: ClusterDatabase, id: string, warn: (message: string) => void): Promise<ClusterJob> {
+  /** `options` are for S3, if the job keeps its snapshots there. */
+  static async open(database: ClusterDatabase, id: string, options: StoreOptions): Promise<ClusterJob> {
     const job = new ClusterJob(database, id);
     const { snapshots } = (await job.view()).job.definition;
     if (snapshots !== undefined) {
-      job.#objects = await openObjectStore(snapshots, { warn, patienceMs: Number.POSITIVE_INFINITY });
+      job.#objects = await openObjectStore(snapshots, options);
       job.#blobs = objectBlobs(job.#objects);
     }
     return job;

@@ -12,6 +12,7 @@ import { manifestFor, type Undertaking } from "../undertaking.js";
 import { ClusterJob } from "./cluster-job.js";
 import type { ClusterOptions } from "./cluster-options.js";
 import { codeOf, type JobDefinition, LOGS_CODE, newShardsOf, pinnedShards } from "./definition.js";
+import { trySnapshotPlace } from "./snapshot-place.js";
 
 export interface Enrolment {
   readonly job: ClusterJob;
@@ -67,8 +68,11 @@ export function findOrCreateJob(
   const { pool } = database;
   const attempt = async (): Promise<Omit<Enrolment, "code">> => {
     await migrate(pool);
+    const isNew = !(await listJobs(pool)).has(fresh.name);
+    if (isNew && snapshots !== undefined) await trySnapshotPlace(snapshots, { warn, signal });
     await createJob(pool, fresh);
-    const job = await ClusterJob.open(database, (await listJobs(pool)).get(fresh.name) ?? fresh.id, warn);
+    const id = (await listJobs(pool)).get(fresh.name) ?? fresh.id;
+    const job = await ClusterJob.open(database, id, { warn, patienceMs: Number.POSITIVE_INFINITY });
     const view = await job.view();
     if (view.shards.every(({ isDraft }) => isDraft)) {
       const problem = `a restore or removal of the job "${fresh.name}" has not finished`;

@@ -16,6 +16,7 @@ beforeAll(async () => {
 afterAll(() => postgres.remove());
 
 test("snapshots go to S3, outlast its outage, rebuild a lost disk, and are deleted with the job", async () => {
+  vi.stubEnv("AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED", "true");
   const s3 = await startS3();
   onTestFinished(() => s3.stop());
   for (const [name, value] of Object.entries(s3.env)) vi.stubEnv(name, value);
@@ -23,6 +24,8 @@ test("snapshots go to S3, outlast its outage, rebuild a lost disk, and are delet
   const [name, bucket] = [await postgres.createDatabase(), await s3.createBucket()];
   const url = postgres.url(name);
   const options = { shards: 1, snapshots: `s3://${bucket}/jobs`, snapshotEveryBytes: 20_000 };
+  await expect(startWorker(url, counters(), { snapshots: "s3://misspelt/jobs" })).rejects.toThrow(/misspelt/);
+  expect(await viewOf(url)).toBeUndefined();
   const first = await startWorker(url, counters(), options);
   const client = clientOf(first.address);
   let rounds = 0;
