@@ -1,10 +1,10 @@
 import { count, pipeline, tumbling } from "millrace";
-import { Queue } from "../../connectors/kit/queue.js";
-import { at, fromQueue } from "../../vitals/watched.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { askWhy, jobVitals } from "../../../src/rpc/status/client.js";
+import { Queue } from "../../connectors/kit/queue.js";
 import { calling } from "../../rpc/servers.js";
 import { millrace } from "../../support/command.js";
+import { at, fromQueue } from "../../vitals/watched.js";
 import { type Postgres, startPostgres } from "../postgres/server.js";
 import { clientOf, counters, loadsOf, PATIENTLY, startWorker } from "./in-process.js";
 
