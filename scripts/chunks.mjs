@@ -8,7 +8,7 @@ const COMMON_ROOTS = {
   worker: "cli/worker-main",
   aggregate: "cli/run-aggregate",
   run: "runtime/run",
-  server: "runtime/job-server",
+  server: "runtime/host/job-server",
   console: "runtime/with-console",
 };
 

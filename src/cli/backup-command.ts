@@ -46,7 +46,7 @@ async function backup(path: string, { state, cluster, job, ...flags }: BackupFla
     const contents = await saveBackup(path, bytes);
     process.stderr.write(`Wrote ${describeBackup(contents)} to ${path === "-" ? "stdout" : path}.\n`);
   };
-  if (state) return save((await import("../runtime/backup-source.js")).backupOfFolders(state));
+  if (state) return save((await import("../runtime/folder/backup-source.js")).backupOfFolders(state));
   if (!cluster) return save((await import("../rpc/backup/client.js")).fetchBackup(flags.address!, securityFrom(flags)));
   const { Cluster } = await import("../runtime/cluster/administer.js");
   await Cluster.use(cluster, async (opened) => save(await opened.backup(job)));

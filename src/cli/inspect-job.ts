@@ -1,11 +1,11 @@
 import { holdsSlot, nodeOfShard } from "../engine/sharding.js";
 import { jsonText } from "../formats/output/json-text.js";
 import { MillraceError } from "../model/errors.js";
-import { KeyContents } from "../runtime/inspect/key-contents.js";
-import { type StoredStageSummary, summariseStage } from "../runtime/inspect/stage-summary.js";
-import { StoppedJob } from "../runtime/inspect/stopped-job.js";
-import type { StoredStage } from "../runtime/manifest.js";
-import { keysOf } from "../runtime/stage-contents.js";
+import type { StoredStage } from "../runtime/folder/manifest.js";
+import { KeyContents } from "../runtime/stopped/key-contents.js";
+import { keysOf } from "../runtime/stopped/stage-contents.js";
+import { type StoredStageSummary, summariseStage } from "../runtime/stopped/stage-summary.js";
+import { StoppedJob } from "../runtime/stopped/stopped-job.js";
 import { slotOf } from "../state/slots.js";
 import { usageError } from "./exit.js";
 import { keyJson } from "./inspect-json.js";

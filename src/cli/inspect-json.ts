@@ -1,5 +1,5 @@
 import { jsonText } from "../formats/output/json-text.js";
-import type { Collection, KeyContents } from "../runtime/inspect/key-contents.js";
+import type { Collection, KeyContents } from "../runtime/stopped/key-contents.js";
 
 /** One key as one line of JSON, in pieces, since it may be larger than memory. */
 export function* keyJson(contents: KeyContents): Iterable<string> {

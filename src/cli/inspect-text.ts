@@ -1,9 +1,9 @@
 import { jsonText } from "../formats/output/json-text.js";
 import type { TimeDomain } from "../model/record.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
-import type { KeyContents, StoredExpiry } from "../runtime/inspect/key-contents.js";
-import type { StoredStageSummary } from "../runtime/inspect/stage-summary.js";
-import type { Manifest } from "../runtime/manifest.js";
+import type { Manifest } from "../runtime/folder/manifest.js";
+import type { KeyContents, StoredExpiry } from "../runtime/stopped/key-contents.js";
+import type { StoredStageSummary } from "../runtime/stopped/stage-summary.js";
 import { table, watermarkText } from "./status-tables.js";
 import { counted } from "./summary.js";
 

@@ -69,7 +69,7 @@ export async function findJob(flags: JobAddressFlags, peer: Peer = "job"): Promi
 async function reachJob(flags: JobAddressFlags): Promise<FoundJob> {
   const { state } = flags;
   if (state === undefined || existsSync(join(state, ADDRESS_FILE))) return findJob(flags);
-  const reached = await (await import("../runtime/reach-job.js")).reach(state);
+  const reached = await (await import("../runtime/folder/reach-job.js")).reach(state);
   if ("address" in reached) return { address: reached.address, security: { token: reached.token } };
   await reached.release();
   throw new MillraceError(

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { printWarning } from "../runtime/conduct.js";
-import { ANY_LOOPBACK_PORT } from "../runtime/listening.js";
-import { startLogServer } from "../runtime/log-server.js";
+import { ANY_LOOPBACK_PORT } from "../runtime/host/listening.js";
+import { startLogServer } from "../runtime/log/log-server.js";
 import { type ClusterFlags, clusterOptionsOf } from "./cluster-flags.js";
 import { letHeapGrow, usageError } from "./exit.js";
 import { type SecurityFlags, securityFrom } from "./job-address.js";

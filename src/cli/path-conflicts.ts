@@ -1,7 +1,7 @@
 import { type BigIntStats, fstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { listFiles } from "../connectors/file-source/list-files.js";
-import { MANIFEST_FILE } from "../runtime/folder-layout.js";
+import { MANIFEST_FILE } from "../runtime/folder/folder-layout.js";
 import { systemOf } from "./aggregate-urls.js";
 import { usageError } from "./exit.js";
 

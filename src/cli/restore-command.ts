@@ -65,7 +65,7 @@ async function restore(path: string, { state, node, cluster, ...flags }: Restore
       ? await (await import("../runtime/cluster/administer.js")).Cluster.use(cluster!, (opened) =>
           opened.restore(backup, outputs, flags.snapshots),
         )
-      : await (await import("../runtime/restore.js")).restoreFolder(backup, { state, node, outputs });
+      : await (await import("../runtime/folder/restore.js")).restoreFolder(backup, { state, node, outputs });
   const place = state ?? "the cluster";
   const lines = [`Restored ${describeBackup(backup)} to ${place}.`, ...notesOnRestore(folder, backup.takenMs, outputs)];
   process.stderr.write(`${lines.join("\n")}\n`);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Topology } from "../model/topology.js";
-import { MANIFEST_FILE } from "../runtime/folder-layout.js";
+import { MANIFEST_FILE } from "../runtime/folder/folder-layout.js";
 import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import { UpgradeRefusal } from "../runtime/upgrade/refusal.js";

@@ -16,9 +16,9 @@ async function load(job: unknown): Promise<OpenShards> {
   if (underStatusLine) clearStatusLineBeforePrinting(process.stderr, process.stdout);
   const [app, { workerShards }] = await Promise.all([
     build(recipe),
-    import("../runtime/worker-shards.js"),
+    import("../runtime/host/worker-shards.js"),
     // Needed next, and the supervisor is still making the stores.
-    import("../runtime/job-server.js"),
+    import("../runtime/host/job-server.js"),
   ]);
   return workerShards(underGuarantee(app, guarantee).topology());
 }

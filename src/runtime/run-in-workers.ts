@@ -6,16 +6,16 @@ import { Supervisor } from "../cluster/supervisor.js";
 import type { Launcher } from "../cluster/worker-process.js";
 import { conduct, type Deployment, printWarning } from "./conduct.js";
 import { describeGraph } from "./describe-graph.js";
-import { ANY_LOOPBACK_PORT, clientEndpoint, servedStages } from "./listening.js";
-import type { Manifest } from "./manifest.js";
+import type { Manifest } from "./folder/manifest.js";
+import type { StateFolder } from "./folder/state-folder.js";
+import { ANY_LOOPBACK_PORT, clientEndpoint, servedStages } from "./host/listening.js";
+import type { Assignment } from "./host/worker-shards.js";
 import type { Resharder } from "./moves/resharder.js";
 import { WorkerCrew } from "./moves/worker-crew.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
-import type { StateFolder } from "./state-folder.js";
 import { layoutUnder, type Undertaking } from "./undertaking.js";
 import { probeOf } from "./vitals/job-probe.js";
-import type { Assignment } from "./worker-shards.js";
 
 export interface Workforce {
   /** Its program builds the same topology, and hosts shards with `workerShards`. */

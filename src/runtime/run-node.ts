@@ -10,12 +10,12 @@ import type { JobProbe } from "../vitals/vitals.js";
 import type { Post } from "../vitals/witness.js";
 import { conduct, type Deployment, printWarning } from "./conduct.js";
 import { describeGraph, graphDifferences } from "./describe-graph.js";
+import type { StateFolder } from "./folder/state-folder.js";
+import type { ShardGroup } from "./host/shard-group.js";
+import { ShardHost } from "./host/shard-host.js";
 import { firstShare } from "./moves/crew.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
-import type { ShardGroup } from "./shard-group.js";
-import { ShardHost } from "./shard-host.js";
-import type { StateFolder } from "./state-folder.js";
 import { probeOf } from "./vitals/job-probe.js";
 
 /**

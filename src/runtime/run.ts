@@ -3,11 +3,11 @@ import { MillraceError } from "../model/errors.js";
 import type { Topology } from "../model/topology.js";
 import type { JobProbe } from "../vitals/vitals.js";
 import { conduct, printWarning } from "./conduct.js";
-import { clientEndpoint } from "./listening.js";
+import { clientEndpoint } from "./host/listening.js";
+import { ShardHost } from "./host/shard-host.js";
 import { crewOfOne, firstShare } from "./moves/crew.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
-import { ShardHost } from "./shard-host.js";
 import { probeOf } from "./vitals/job-probe.js";
 
 /** Runs a job in this process, until its input ends or `options.signal` stops it. */

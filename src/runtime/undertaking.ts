@@ -1,6 +1,6 @@
 import { type Layout, planLayout, shardName, shardsOf } from "../engine/layout.js";
 import type { Topology } from "../model/topology.js";
-import { describeJob, type Manifest } from "./manifest.js";
+import { describeJob, type Manifest } from "./folder/manifest.js";
 
 /** The fewest and the most shards that a node may have. */
 export interface ShardBounds {

@@ -9,7 +9,7 @@ import type { Topology } from "../model/topology.js";
 import { computation } from "../pipeline/index.js";
 import { pipeline } from "../runtime/app.js";
 import { describeGraph } from "../runtime/describe-graph.js";
-import { ShardGroup } from "../runtime/shard-group.js";
+import { ShardGroup } from "../runtime/host/shard-group.js";
 import { systemClock } from "../runtime/system-clock.js";
 import { restorationRow } from "../state/restoration.js";
 import { MemoryStore } from "./memory-store.js";

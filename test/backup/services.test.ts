@@ -6,8 +6,8 @@ import { openBackup } from "../../src/backup/read-backup.js";
 import { connect } from "../../src/client/index.js";
 import { fetchBackup } from "../../src/rpc/backup/client.js";
 import { RemoteParticipant } from "../../src/rpc/backup/remote-participant.js";
-import { isRinging, readAnswer, ring } from "../../src/runtime/doorbell.js";
-import { restoreFolder } from "../../src/runtime/restore.js";
+import { isRinging, readAnswer, ring } from "../../src/runtime/folder/doorbell.js";
+import { restoreFolder } from "../../src/runtime/folder/restore.js";
 import { numbers, relay, serve, take } from "../services/served.js";
 import { inChunks, joined } from "./memory.js";
 

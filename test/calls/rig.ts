@@ -4,7 +4,7 @@ import { onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/engine/host.js";
 import { planLayout } from "../../src/engine/layout.js";
 import { LocalNetwork } from "../../src/engine/local-network.js";
-import { ShardGroup } from "../../src/runtime/shard-group.js";
+import { ShardGroup } from "../../src/runtime/host/shard-group.js";
 import { ManualClock } from "../../src/testing/manual-clock.js";
 import { MemoryStore } from "../../src/testing/memory-store.js";
 

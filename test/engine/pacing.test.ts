@@ -4,7 +4,7 @@ import { planLayout, shardsOf } from "../../src/engine/layout.js";
 import { LocalNetwork } from "../../src/engine/local-network.js";
 import { PATIENCE_MS } from "../../src/engine/pace-link.js";
 import { count, pipeline, tumbling } from "../../src/index.js";
-import { ShardGroup } from "../../src/runtime/shard-group.js";
+import { ShardGroup } from "../../src/runtime/host/shard-group.js";
 import { testJob, testSink, testSource } from "../../src/testing/index.js";
 import { ManualClock } from "../../src/testing/manual-clock.js";
 import { MemoryStore } from "../../src/testing/memory-store.js";

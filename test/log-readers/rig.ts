@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { connectLogs } from "../../src/client/index.js";
 import { computation, fileSink, pipeline } from "../../src/index.js";
-import { startLogServer } from "../../src/runtime/log-server.js";
+import { startLogServer } from "../../src/runtime/log/log-server.js";
 import { jsonLinesOf } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 

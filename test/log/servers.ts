@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { connectLogs } from "../../src/client/index.js";
-import { startLogServer } from "../../src/runtime/log-server.js";
+import { startLogServer } from "../../src/runtime/log/log-server.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 export const PATIENTLY = { timeout: 45_000, interval: 50 };

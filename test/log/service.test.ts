@@ -7,7 +7,7 @@ import { connectLogs } from "../../src/client/index.js";
 import { millrace } from "../../src/generated/log.js";
 import { endingOf } from "../../src/rpc/connector-owner.js";
 import { LOG_METHODS } from "../../src/rpc/log/protocol.js";
-import { openLogFolder } from "../../src/runtime/log-folder.js";
+import { openLogFolder } from "../../src/runtime/log/log-folder.js";
 import { calling } from "../rpc/servers.js";
 import { tempFolder } from "../support/temp-folder.js";
 import { folderBytes, PATIENTLY, readAll, servedLogs } from "./servers.js";

@@ -10,7 +10,7 @@ import { readHead } from "../../src/engine/head.js";
 import { planLayout, shardsOf } from "../../src/engine/layout.js";
 import { LocalParent } from "../../src/reshard/local-parent.js";
 import { planMerge, planScale, planSplit } from "../../src/reshard/move.js";
-import { describeJob } from "../../src/runtime/manifest.js";
+import { describeJob } from "../../src/runtime/folder/manifest.js";
 import { applyUpgrade } from "../../src/runtime/upgrade/apply.js";
 import { planUpgrade } from "../../src/runtime/upgrade/plan.js";
 import { Rig } from "./rig.js";

@@ -6,7 +6,7 @@ import { planLayout, shardsOf } from "../../src/engine/layout.js";
 import { GrpcNetwork } from "../../src/rpc/channel/grpc-network.js";
 import { queryService } from "../../src/rpc/query/service.js";
 import { statusService } from "../../src/rpc/status/service.js";
-import { ShardGroup } from "../../src/runtime/shard-group.js";
+import { ShardGroup } from "../../src/runtime/host/shard-group.js";
 import { systemClock } from "../../src/runtime/system-clock.js";
 import { createLevelStore, openLevelStore } from "../../src/state/level/level-store.js";
 import { ScriptedSource } from "../../src/testing/test-source.js";

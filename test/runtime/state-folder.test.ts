@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { shardPath } from "../../src/runtime/folder-layout.js";
-import { openStateFolder } from "../../src/runtime/state-folder.js";
+import { shardPath } from "../../src/runtime/folder/folder-layout.js";
+import { openStateFolder } from "../../src/runtime/folder/state-folder.js";
 import { bytes, contentsOf, open, put } from "../state/level/stores.js";
 import { tempFolder } from "../support/temp-folder.js";
 

@@ -2,7 +2,7 @@ import { appendFileSync, cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { computation, fileSink, fileSource, pipeline } from "millrace";
 import { expect, test, vi } from "vitest";
-import { readStoredJob } from "../../src/runtime/folder-reader.js";
+import { readStoredJob } from "../../src/runtime/folder/folder-reader.js";
 import { sortedLines } from "../cluster/jobs.js";
 import { tempFolder } from "../support/temp-folder.js";
 import { eventsOf } from "./jobs.js";

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import type { NewShard } from "../../cluster/postgres/shards.js";
 import { nodeOfShard } from "../../engine/sharding.js";
 import type { Stage, Topology } from "../../model/topology.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 
 /** What the database keeps of a job beside its shards, as JSON. */
 export interface JobDefinition {

@@ -5,7 +5,7 @@ import { canRun, liveWorker, type View } from "../../cluster/members/registry.js
 import type { Security } from "../../rpc/security.js";
 import { shardsAt } from "../../rpc/shards/client.js";
 import type { ShardControl } from "../../rpc/shards/control.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 import { autoscale } from "../moves/autoscaler.js";
 import { notNow, type Resharder } from "../moves/resharder.js";
 import type { Workplace } from "./workplace.js";

@@ -1,7 +1,7 @@
 import { MillraceError } from "../../model/errors.js";
 import type { Directory, ServedJob } from "../../rpc/served-job.js";
 import type { ShardControl } from "../../rpc/shards/control.js";
-import type { ShardGroup } from "../shard-group.js";
+import type { ShardGroup } from "../host/shard-group.js";
 import type { Undertaking } from "../undertaking.js";
 import type { ShardTenant } from "./shard-tenant.js";
 import type { Whereabouts } from "./whereabouts.js";

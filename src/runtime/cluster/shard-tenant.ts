@@ -6,7 +6,7 @@ import type { ShardPlan } from "../../engine/shard.js";
 import type { ShardStatus } from "../../engine/shard-status.js";
 import type { SnapshotStore, Store } from "../../state/store.js";
 import { describeGraph } from "../describe-graph.js";
-import { ShardGroup } from "../shard-group.js";
+import { ShardGroup } from "../host/shard-group.js";
 import { layoutUnder } from "../undertaking.js";
 import type { JobDefinition } from "./definition.js";
 

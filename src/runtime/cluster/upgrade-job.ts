@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import type { View } from "../../cluster/members/registry.js";
 import { letGo } from "../../cluster/postgres/shards.js";
-import { openStateFolder } from "../state-folder.js";
+import { openStateFolder } from "../folder/state-folder.js";
 import { manifestFor, type Undertaking } from "../undertaking.js";
 import { planUpgrade, type UpgradePlan } from "../upgrade/plan.js";
 import { checkIn, checkOut } from "./checkout.js";

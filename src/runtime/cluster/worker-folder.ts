@@ -9,7 +9,7 @@ import { DRAFT_SUFFIX, makeFolder, replaceFile } from "../../state/level/durable
 import { stateFailure } from "../../state/level/failures.js";
 import { takeLock } from "../../state/level/folder-lock.js";
 import { createLevelStore, openLevelStore, witnessedCommit } from "../../state/level/level-store.js";
-import { CLUTTER, MANIFEST_FILE } from "../folder-layout.js";
+import { CLUTTER, MANIFEST_FILE } from "../folder/folder-layout.js";
 
 // The state folder of a cluster's worker. All of it can be rebuilt from the database.
 //

@@ -1,7 +1,7 @@
 import type { ShardLoad } from "../../cluster/autoscale/load.js";
 import { decide, NO_MEMORY, type Observation, type Settings } from "../../cluster/autoscale/policy.js";
 import { messageOf } from "../../model/errors.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 import { scalableNodes } from "./plan-move.js";
 import type { Resharder } from "./resharder.js";
 

@@ -2,7 +2,7 @@ import type { MoveHost } from "../../cluster/move-host.js";
 import type { Sharding } from "../../engine/sharding.js";
 import type { Move } from "../../reshard/move.js";
 import type { Handovers } from "../../reshard/site.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 
 /** The processes that have a job's stores open: its workers, or this one. */
 export interface Crew {

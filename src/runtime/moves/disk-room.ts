@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { readdir, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { MillraceError } from "../../model/errors.js";
-import { shardPath } from "../folder-layout.js";
+import { shardPath } from "../folder/folder-layout.js";
 
 /** Throws unless these shards' stores fit on their disk once more. A copy that filled it would stop the job. */
 export async function requireRoom(folder: string, shards: readonly string[]): Promise<void> {

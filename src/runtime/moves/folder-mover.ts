@@ -1,4 +1,4 @@
-import type { StateFolder } from "../state-folder.js";
+import type { StateFolder } from "../folder/state-folder.js";
 import type { Crew } from "./crew.js";
 import type { Mover } from "./resharder.js";
 

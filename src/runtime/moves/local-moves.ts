@@ -4,8 +4,8 @@ import { MillraceError } from "../../model/errors.js";
 import { LocalParent } from "../../reshard/local-parent.js";
 import { createLevelStore } from "../../state/level/level-store.js";
 import type { Row } from "../../state/store.js";
-import type { HostedStores } from "../hosted-stores.js";
-import type { ShardGroup } from "../shard-group.js";
+import type { HostedStores } from "../host/hosted-stores.js";
+import type { ShardGroup } from "../host/shard-group.js";
 
 interface Running {
   readonly group: ShardGroup;

@@ -1,8 +1,8 @@
 import type { Move } from "../../reshard/move.js";
 import { stateFailure } from "../../state/level/failures.js";
-import { HostedStores } from "../hosted-stores.js";
+import type { HeldFolder } from "../folder/state-folder.js";
+import { HostedStores } from "../host/hosted-stores.js";
 import type { RunOptions } from "../run-options.js";
-import type { HeldFolder } from "../state-folder.js";
 import type { Undertaking } from "../undertaking.js";
 import { crewOfOne } from "./crew.js";
 import { LocalMoves } from "./local-moves.js";

@@ -3,7 +3,7 @@ import { type Move, rolesIn } from "../../reshard/move.js";
 import { runMove } from "../../reshard/run-move.js";
 import type { Handovers, MoveSite, ParentShard } from "../../reshard/site.js";
 import { stateFailure } from "../../state/level/failures.js";
-import type { HeldFolder } from "../state-folder.js";
+import type { HeldFolder } from "../folder/state-folder.js";
 import type { Crew } from "./crew.js";
 import { requireRoom } from "./disk-room.js";
 import { eraseMove, recordHandovers, recordMove } from "./move-record.js";

@@ -7,9 +7,9 @@ import type { Handovers } from "../../reshard/site.js";
 import { makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";
 import { damagedState } from "../../state/level/failures.js";
 import type { Store } from "../../state/store.js";
-import { MOVE_FOLDER, SHARDS_FOLDER, shardPath } from "../folder-layout.js";
-import { isSharding, type Manifest } from "../manifest.js";
-import { awaitRelease, openWhenFree } from "../open-store.js";
+import { MOVE_FOLDER, SHARDS_FOLDER, shardPath } from "../folder/folder-layout.js";
+import { isSharding, type Manifest } from "../folder/manifest.js";
+import { awaitRelease, openWhenFree } from "../folder/open-store.js";
 
 // What a move leaves in a state folder, in order. Each step is durable before the next.
 //

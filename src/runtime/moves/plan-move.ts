@@ -3,7 +3,7 @@ import { type NodeShards, nodeOfShard } from "../../engine/sharding.js";
 import { MillraceError } from "../../model/errors.js";
 import { type Move, planMerge, planScale, planSplit } from "../../reshard/move.js";
 import type { MoveRequest } from "../../rpc/shards/control.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 import type { ShardBounds, Undertaking } from "../undertaking.js";
 import { shardsIn } from "./crew.js";
 

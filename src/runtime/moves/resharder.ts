@@ -1,7 +1,7 @@
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { Move } from "../../reshard/move.js";
 import { type MoveRequest, type ShardControl, type ShardMap, shardMap } from "../../rpc/shards/control.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 import type { ShardBounds } from "../undertaking.js";
 
 /** Why a move was not made. The job is as it was. */

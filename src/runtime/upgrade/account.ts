@@ -1,5 +1,5 @@
 import { ENDED, NOT_STARTED } from "../../watermark/progress.js";
-import type { StoredStage } from "../manifest.js";
+import type { StoredStage } from "../folder/manifest.js";
 import { type Findings, plural, type StageFindings } from "./findings.js";
 import type { DroppedStage, KeptStage, UpgradePlan } from "./plan.js";
 

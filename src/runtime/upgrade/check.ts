@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { isRunning, readStoredJob, withClones } from "../folder-reader.js";
-import { isSameJob } from "../manifest.js";
+import { isRunning, readStoredJob, withClones } from "../folder/folder-reader.js";
+import { isSameJob } from "../folder/manifest.js";
 import { describeScaling, movesAtStart } from "../moves/plan-move.js";
 import { manifestFor, type Undertaking } from "../undertaking.js";
 import { accountOf } from "./account.js";

@@ -1,4 +1,4 @@
-import type { StoredStage } from "../manifest.js";
+import type { StoredStage } from "../folder/manifest.js";
 import type { KeptStage } from "./plan.js";
 import type { Objection } from "./refusal.js";
 

@@ -8,8 +8,8 @@ import type { TimeDomain } from "../../model/record.js";
 import { KeyScope } from "../../state/key-scope.js";
 import { type TimerCause, Timers } from "../../timers/timers.js";
 import { NOT_STARTED } from "../../watermark/progress.js";
-import { keysOf } from "../stage-contents.js";
-import type { StoppedShard } from "../stopped-shard.js";
+import { keysOf } from "../stopped/stage-contents.js";
+import type { StoppedShard } from "../stopped/stopped-shard.js";
 import type { KeptStage } from "./plan.js";
 
 export interface MigrationSetting {

@@ -5,7 +5,7 @@ import { forEachPartial } from "../../engine/partials.js";
 import { Encoder, encodeValue } from "../../state/codec/encoder.js";
 import { copyValue } from "../../state/codec/plain-data.js";
 import { outboxKey } from "../../state/row-keys.js";
-import type { Manifest } from "../manifest.js";
+import type { Manifest } from "../folder/manifest.js";
 import {
   channelsOf,
   countUnderWay,
@@ -15,8 +15,8 @@ import {
   type StoppedShards,
   storedBatches,
   waitingRuns,
-} from "../stage-contents.js";
-import type { StoppedShard } from "../stopped-shard.js";
+} from "../stopped/stage-contents.js";
+import type { StoppedShard } from "../stopped/stopped-shard.js";
 import type { KeptStage } from "./plan.js";
 
 /**

@@ -2,9 +2,9 @@ import { FIRST_NAME, upgradeTable } from "../../engine/edges.js";
 import { outboxKey } from "../../state/row-keys.js";
 import { renamedRow, rowsOfStage } from "../../state/row-scan.js";
 import { readRequired } from "../../state/store.js";
-import type { StoredStage } from "../manifest.js";
-import { channelsOf, countKeys, countWaiting, edgesInto, storedBatches } from "../stage-contents.js";
-import type { StoppedShard } from "../stopped-shard.js";
+import type { StoredStage } from "../folder/manifest.js";
+import { channelsOf, countKeys, countWaiting, edgesInto, storedBatches } from "../stopped/stage-contents.js";
+import type { StoppedShard } from "../stopped/stopped-shard.js";
 import type { Findings, StageFindings } from "./findings.js";
 import type { UpgradePlan } from "./plan.js";
 

@@ -1,6 +1,6 @@
 import { Graph } from "../../engine/graph.js";
 import type { Stage, Topology } from "../../model/topology.js";
-import type { Manifest, StoredStage } from "../manifest.js";
+import type { Manifest, StoredStage } from "../folder/manifest.js";
 import type { KeptStage } from "./plan.js";
 import { type Objection, otherJob } from "./refusal.js";
 

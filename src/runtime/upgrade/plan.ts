@@ -1,7 +1,7 @@
 import { Graph } from "../../engine/graph.js";
 import { DEFAULT_GUARANTEE } from "../../model/guarantee.js";
 import type { AnyComputation, Stage, Topology } from "../../model/topology.js";
-import type { Manifest, StoredInput, StoredStage } from "../manifest.js";
+import type { Manifest, StoredInput, StoredStage } from "../folder/manifest.js";
 import { objectionsToChange } from "./compatibility.js";
 import { objectionsToNewNodes, requireSameShards } from "./placement.js";
 import { type Objection, otherJob, UpgradeRefusal } from "./refusal.js";

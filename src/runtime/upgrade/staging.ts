@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { makeFolder, syncFolder } from "../../state/level/durable-files.js";
 import { damagedState } from "../../state/level/failures.js";
 import type { Store } from "../../state/store.js";
-import { MANIFEST_FILE, SHARDS_FOLDER, shardPath } from "../folder-layout.js";
-import { type Manifest, readManifest } from "../manifest.js";
+import { MANIFEST_FILE, SHARDS_FOLDER, shardPath } from "../folder/folder-layout.js";
+import { type Manifest, readManifest } from "../folder/manifest.js";
 
 // An upgrade works on clones of the stores, and changes nothing else until it has succeeded on all of them:
 //

@@ -1,4 +1,4 @@
-import { countUnderWay, edgesInto, type StoppedShards, unwrittenBytes } from "../stage-contents.js";
+import { countUnderWay, edgesInto, type StoppedShards, unwrittenBytes } from "../stopped/stage-contents.js";
 import { type Findings, plural } from "./findings.js";
 import type { DroppedStage, UpgradePlan } from "./plan.js";
 import type { Objection } from "./refusal.js";

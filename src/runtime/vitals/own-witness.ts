@@ -1,5 +1,5 @@
 import type { Testimony, Witness } from "../../vitals/witness.js";
-import type { ShardGroup } from "../shard-group.js";
+import type { ShardGroup } from "../host/shard-group.js";
 
 /** This process, which runs the shards of whichever groups it has at the time. */
 export function ownWitness(groups: () => readonly ShardGroup[]): Witness {

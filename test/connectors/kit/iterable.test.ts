@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { LineSplitter } from "../../../src/connectors/iterable/line-splitter.js";
 import { iterableSource, pipeline } from "../../../src/index.js";
-import { PipeWatch } from "../../../src/runtime/pipe-watch.js";
+import { PipeWatch } from "../../../src/runtime/host/pipe-watch.js";
 import { sourceChecks, testJob, testSink } from "../../../src/testing/index.js";
 import { tempFolder } from "../../support/temp-folder.js";
 import { Queue } from "./queue.js";

@@ -4,7 +4,7 @@ import { shardsOf } from "../../../src/engine/layout.js";
 import { nodeOfShard } from "../../../src/engine/sharding.js";
 import type { Topology } from "../../../src/model/topology.js";
 import type { JobDefinition } from "../../../src/runtime/cluster/definition.js";
-import { describeJob } from "../../../src/runtime/manifest.js";
+import { describeJob } from "../../../src/runtime/folder/manifest.js";
 import { HEAD_KEY } from "../../../src/state/row-keys.js";
 import type { Store } from "../../../src/state/store.js";
 import { Disk, sameBytes } from "../disk.js";

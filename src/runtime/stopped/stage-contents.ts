@@ -1,12 +1,12 @@
-import { readBundle } from "../engine/bundle.js";
-import { channelName } from "../engine/edges.js";
-import { inboxHead, outboxHead } from "../engine/head.js";
-import type { CallItem } from "../engine/remote-caller.js";
-import { Decoder, decodeValue } from "../state/codec/decoder.js";
-import { cellKey, idOfCellKey, NO_SLOT, outboxKey } from "../state/row-keys.js";
-import { rowsOfStage } from "../state/row-scan.js";
-import { readRequired } from "../state/store.js";
-import type { StoredStage } from "./manifest.js";
+import { readBundle } from "../../engine/bundle.js";
+import { channelName } from "../../engine/edges.js";
+import { inboxHead, outboxHead } from "../../engine/head.js";
+import type { CallItem } from "../../engine/remote-caller.js";
+import { Decoder, decodeValue } from "../../state/codec/decoder.js";
+import { cellKey, idOfCellKey, NO_SLOT, outboxKey } from "../../state/row-keys.js";
+import { rowsOfStage } from "../../state/row-scan.js";
+import { readRequired } from "../../state/store.js";
+import type { StoredStage } from "../folder/manifest.js";
 import type { StoppedShard } from "./stopped-shard.js";
 
 // What a stopped job holds for a stage: its keys, and the records that are in line for it or in a channel to it.

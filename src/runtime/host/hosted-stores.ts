@@ -1,7 +1,7 @@
-import { MillraceError } from "../model/errors.js";
-import type { Snapshot, SnapshotStore } from "../state/store.js";
-import { shardPath } from "./folder-layout.js";
-import { openWhenFree, type ShardStore } from "./open-store.js";
+import { MillraceError } from "../../model/errors.js";
+import type { Snapshot, SnapshotStore } from "../../state/store.js";
+import { shardPath } from "../folder/folder-layout.js";
+import { openWhenFree, type ShardStore } from "../folder/open-store.js";
 
 /** The stores that one process has open. Either backups read them or a move changes them, never both. */
 export class HostedStores {
@@ -40,7 +40,7 @@ export class HostedStores {
 
   /** Takes the store to the sharding that the handover is for, unless it is there already. */
   async adopt(shard: string, handover: Uint8Array): Promise<void> {
-    const { adopt } = await import("../reshard/adopt.js");
+    const { adopt } = await import("../../reshard/adopt.js");
     await adopt(await this.open(shard), shard, handover);
   }
 

@@ -1,11 +1,11 @@
-import type { Shards } from "../cluster/shards.js";
-import { CallingStage } from "../engine/calling-stage.js";
-import { CommitLoop, type Hold, type LoopEvents } from "../engine/commit-loop.js";
-import type { KeyPage, KeyView } from "../engine/key-reader.js";
-import type { Shard, ShardPlan } from "../engine/shard.js";
-import type { ShardStatus } from "../engine/shard-status.js";
-import type { ShardReading } from "../vitals/shard-vitals.js";
-import type { KeyDetails } from "../vitals/vitals.js";
+import type { Shards } from "../../cluster/shards.js";
+import { CallingStage } from "../../engine/calling-stage.js";
+import { CommitLoop, type Hold, type LoopEvents } from "../../engine/commit-loop.js";
+import type { KeyPage, KeyView } from "../../engine/key-reader.js";
+import type { Shard, ShardPlan } from "../../engine/shard.js";
+import type { ShardStatus } from "../../engine/shard-status.js";
+import type { ShardReading } from "../../vitals/shard-vitals.js";
+import type { KeyDetails } from "../../vitals/vitals.js";
 
 /** The shards of one process, started and stopped together but for a move. If one fails, all stop. */
 export class ShardGroup implements Shards {

@@ -1,7 +1,7 @@
-import { type Head, headRow, readHead } from "../engine/head.js";
-import { DEFAULT_LIMITS } from "../engine/host.js";
-import { StateCache } from "../state/cache.js";
-import type { RowChange, Store } from "../state/store.js";
+import { type Head, headRow, readHead } from "../../engine/head.js";
+import { DEFAULT_LIMITS } from "../../engine/host.js";
+import { StateCache } from "../../state/cache.js";
+import type { RowChange, Store } from "../../state/store.js";
 
 const BATCH_BYTES = 2 << 20;
 /** What a change is taken to cost in memory, beside its bytes. */

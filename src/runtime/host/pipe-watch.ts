@@ -1,6 +1,6 @@
-import { isPipe } from "../connectors/file-source/is-pipe.js";
-import type { Source } from "../model/source.js";
-import type { Topology } from "../model/topology.js";
+import { isPipe } from "../../connectors/file-source/is-pipe.js";
+import type { Source } from "../../model/source.js";
+import type { Topology } from "../../model/topology.js";
 
 /** Notices when a process reads an input that cannot be read twice, which rules out both a restart and a move. */
 export class PipeWatch {

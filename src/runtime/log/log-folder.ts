@@ -1,13 +1,13 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { MillraceError } from "../model/errors.js";
-import { DRAFT_SUFFIX, makeFolder, replaceFile } from "../state/level/durable-files.js";
-import { damagedState, stateFailure } from "../state/level/failures.js";
-import { takeLock } from "../state/level/folder-lock.js";
-import { createLevelStore, openLevelStore, removeLevelStore, witnessedCommit } from "../state/level/level-store.js";
-import type { CompactingStore } from "../state/store.js";
-import { CLUTTER } from "./folder-layout.js";
+import { MillraceError } from "../../model/errors.js";
+import { DRAFT_SUFFIX, makeFolder, replaceFile } from "../../state/level/durable-files.js";
+import { damagedState, stateFailure } from "../../state/level/failures.js";
+import { takeLock } from "../../state/level/folder-lock.js";
+import { createLevelStore, openLevelStore, removeLevelStore, witnessedCommit } from "../../state/level/level-store.js";
+import type { CompactingStore } from "../../state/store.js";
+import { CLUTTER } from "../folder/folder-layout.js";
 
 // A log server's folder, in the order in which it is made. The names differ from those of a job's state, so that
 // neither takes the other's folder for its own.

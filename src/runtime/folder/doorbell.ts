@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf } from "../model/errors.js";
-import { DRAFT_SUFFIX } from "../state/level/durable-files.js";
+import { messageOf } from "../../model/errors.js";
+import { DRAFT_SUFFIX } from "../../state/level/durable-files.js";
 
 // How a command reaches a job by its state folder alone, though the job may neither listen nor have loaded gRPC:
 //

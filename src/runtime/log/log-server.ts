@@ -1,12 +1,12 @@
-import { Logs } from "../log/logs.js";
-import { groupService } from "../rpc/log/group-service.js";
-import { logService } from "../rpc/log/service.js";
-import type { Security } from "../rpc/security.js";
-import { startServer } from "../rpc/server.js";
-import type { CompactingStore } from "../state/store.js";
-import { postAddress } from "./listening.js";
+import { Logs } from "../../log/logs.js";
+import { groupService } from "../../rpc/log/group-service.js";
+import { logService } from "../../rpc/log/service.js";
+import type { Security } from "../../rpc/security.js";
+import { startServer } from "../../rpc/server.js";
+import type { CompactingStore } from "../../state/store.js";
+import { postAddress } from "../host/listening.js";
+import { systemClock } from "../system-clock.js";
 import { openLogFolder } from "./log-folder.js";
-import { systemClock } from "./system-clock.js";
 
 export interface LogServerOptions {
   readonly state: string;

@@ -2,11 +2,11 @@ import { stageHead } from "../../engine/head.js";
 import { Partitions } from "../../engine/partitions.js";
 import type { Settings } from "../../model/settings.js";
 import { ENDED } from "../../watermark/progress.js";
-import type { StoredStage } from "../manifest.js";
-import { countUnderWay, countWaiting, edgesInto, keysOf, unwrittenBytes } from "../stage-contents.js";
-import type { StoppedShard } from "../stopped-shard.js";
+import type { StoredStage } from "../folder/manifest.js";
 import { KeyContents } from "./key-contents.js";
+import { countUnderWay, countWaiting, edgesInto, keysOf, unwrittenBytes } from "./stage-contents.js";
 import type { StoppedJob } from "./stopped-job.js";
+import type { StoppedShard } from "./stopped-shard.js";
 
 /** What one state folder holds for a stage. Fields that its kind does not have are left out. */
 export interface StoredStageSummary extends Partial<KeyCounts> {

@@ -3,11 +3,14 @@ import { existsSync, statSync } from "node:fs";
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { MillraceError } from "../model/errors.js";
-import { makeFolder } from "../state/level/durable-files.js";
-import { damagedState, stateFailure } from "../state/level/failures.js";
-import { takeLock } from "../state/level/folder-lock.js";
-import { createLevelStore, removeLevelStore, witnessedCommit } from "../state/level/level-store.js";
+import { MillraceError } from "../../model/errors.js";
+import { makeFolder } from "../../state/level/durable-files.js";
+import { damagedState, stateFailure } from "../../state/level/failures.js";
+import { takeLock } from "../../state/level/folder-lock.js";
+import { createLevelStore, removeLevelStore, witnessedCommit } from "../../state/level/level-store.js";
+import { manifestFor, type Undertaking } from "../undertaking.js";
+import { settleStaging, storedJob } from "../upgrade/staging.js";
+import type { UpgradeOptions } from "../upgrade/upgrade-folder.js";
 import {
   CLUTTER,
   LOCK_FOLDER,
@@ -18,9 +21,6 @@ import {
   shardPath,
 } from "./folder-layout.js";
 import { isSameJob, type Manifest, readManifest, writeManifest } from "./manifest.js";
-import { manifestFor, type Undertaking } from "./undertaking.js";
-import { settleStaging, storedJob } from "./upgrade/staging.js";
-import type { UpgradeOptions } from "./upgrade/upgrade-folder.js";
 
 // A state folder, in the order in which it is made. Each step is durable before the next, so whatever a crash
 // leaves is recognised as ours, and every store is listed in the manifest.
@@ -100,7 +100,7 @@ async function openLasting(
     let stored = found?.begun ? found : await startAfresh(folder, found, fresh);
     const wanted = stored === fresh ? fresh : manifestFor(undertaking, stored.jobId, stored);
     if (!isSameJob(stored, wanted)) {
-      const { upgradeFolder } = await import("./upgrade/upgrade-folder.js");
+      const { upgradeFolder } = await import("../upgrade/upgrade-folder.js");
       const { topology } = undertaking;
       stored = await upgradeFolder(folder, await storedJob(folder, stored), { manifest: wanted, topology }, options);
     }
@@ -140,7 +140,7 @@ export async function recoverFolder(folder: string, tell?: (message: string) => 
   if (!found?.begun) return found;
   requireStores(folder, found);
   if (existsSync(join(folder, MOVE_FOLDER))) {
-    const outcome = await (await import("./moves/move-record.js")).recoverMove(folder, found);
+    const outcome = await (await import("../moves/move-record.js")).recoverMove(folder, found);
     if (outcome !== undefined) tell?.(outcome);
   }
   return found;

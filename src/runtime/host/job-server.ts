@@ -1,19 +1,19 @@
 import { randomBytes } from "node:crypto";
-import type { Addresses } from "../cluster/messages.js";
-import type { Network } from "../engine/network.js";
-import { backupService } from "../rpc/backup/service.js";
-import { GrpcNetwork } from "../rpc/channel/grpc-network.js";
-import { Connections } from "../rpc/connections.js";
-import { withinGeneration } from "../rpc/generation.js";
-import type { RpcService } from "../rpc/method.js";
-import type { Security } from "../rpc/security.js";
-import type { Directory, ServedJob } from "../rpc/served-job.js";
-import { startServer } from "../rpc/server.js";
-import { shardsService } from "../rpc/shards/service.js";
-import { remoteWitness } from "../rpc/status/remote-witness.js";
-import { statusService } from "../rpc/status/service.js";
-import type { Witness } from "../vitals/witness.js";
-import type { Door } from "./doorbell.js";
+import type { Addresses } from "../../cluster/messages.js";
+import type { Network } from "../../engine/network.js";
+import { backupService } from "../../rpc/backup/service.js";
+import { GrpcNetwork } from "../../rpc/channel/grpc-network.js";
+import { Connections } from "../../rpc/connections.js";
+import { withinGeneration } from "../../rpc/generation.js";
+import type { RpcService } from "../../rpc/method.js";
+import type { Security } from "../../rpc/security.js";
+import type { Directory, ServedJob } from "../../rpc/served-job.js";
+import { startServer } from "../../rpc/server.js";
+import { shardsService } from "../../rpc/shards/service.js";
+import { remoteWitness } from "../../rpc/status/remote-witness.js";
+import { statusService } from "../../rpc/status/service.js";
+import type { Witness } from "../../vitals/witness.js";
+import type { Door } from "../folder/doorbell.js";
 import { ANY_LOOPBACK_PORT } from "./listening.js";
 
 export interface Endpoint {
@@ -101,9 +101,9 @@ export class JobServer {
 /** Loaded on use, since the workers of a job that only reads files serve no clients. */
 async function clientServices(job: ServedJob, connections: Connections): Promise<RpcService[]> {
   const [ingest, ...readers] = await Promise.all([
-    import("../rpc/ingest/service.js").then(({ ingestService }) => ingestService),
-    import("../rpc/subscribe/service.js").then(({ subscribeService }) => subscribeService),
-    import("../rpc/query/service.js").then(({ queryService }) => queryService),
+    import("../../rpc/ingest/service.js").then(({ ingestService }) => ingestService),
+    import("../../rpc/subscribe/service.js").then(({ subscribeService }) => subscribeService),
+    import("../../rpc/query/service.js").then(({ queryService }) => queryService),
   ]);
   const intake = withinGeneration(ingest(job, connections), job.generation);
   return [intake, shardsService(job.control), ...readers.map((service) => service(job, connections))];

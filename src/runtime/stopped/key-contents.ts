@@ -8,8 +8,8 @@ import { KeyMap } from "../../state/collections.js";
 import { KeyScope } from "../../state/key-scope.js";
 import type { TreeKey } from "../../state/tree.js";
 import { Timers } from "../../timers/timers.js";
-import type { StoredStage } from "../manifest.js";
-import type { StoppedShard } from "../stopped-shard.js";
+import type { StoredStage } from "../folder/manifest.js";
+import type { StoppedShard } from "./stopped-shard.js";
 
 /** When a key's value, an entry of a map or an item of a list is to be deleted. */
 export interface StoredExpiry {

@@ -2,11 +2,11 @@ import { rmSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { isHeldElsewhere } from "../state/level/clone.js";
-import { lockedState, stateFailure } from "../state/level/failures.js";
+import { isHeldElsewhere } from "../../state/level/clone.js";
+import { lockedState, stateFailure } from "../../state/level/failures.js";
+import { type StoredJob, storedJob } from "../upgrade/staging.js";
 import { LOCK_FOLDER } from "./folder-layout.js";
 import { findManifest } from "./state-folder.js";
-import { type StoredJob, storedJob } from "./upgrade/staging.js";
 
 // Looking at a state folder from outside: it takes no lock, so it never keeps a job from starting, and it writes
 // nothing there. For commands only: see `isHeldElsewhere`.

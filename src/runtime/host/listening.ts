@@ -1,11 +1,11 @@
 import { rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Topology } from "../model/topology.js";
-import { DRAFT_SUFFIX } from "../state/level/durable-files.js";
-import { stateFailure } from "../state/level/failures.js";
-import { settingsOf } from "./describe-graph.js";
+import type { Topology } from "../../model/topology.js";
+import { DRAFT_SUFFIX } from "../../state/level/durable-files.js";
+import { stateFailure } from "../../state/level/failures.js";
+import { settingsOf } from "../describe-graph.js";
+import type { RunOptions } from "../run-options.js";
 import type { Endpoint } from "./job-server.js";
-import type { RunOptions } from "./run-options.js";
 
 export const ANY_LOOPBACK_PORT = "127.0.0.1:0";
 const ADDRESS_FILE = "address";

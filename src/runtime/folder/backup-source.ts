@@ -1,12 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { faultOfCut, missingShards } from "../backup/consistency.js";
-import { unpackFolder } from "../backup/cut.js";
-import { LocalParticipant } from "../backup/participant.js";
-import { backupBytes, headerOf, takeCut } from "../backup/write-backup.js";
-import { MillraceError } from "../model/errors.js";
-import type { FolderLock } from "../state/level/folder-lock.js";
-import type { SnapshotStore } from "../state/store.js";
+import { faultOfCut, missingShards } from "../../backup/consistency.js";
+import { unpackFolder } from "../../backup/cut.js";
+import { LocalParticipant } from "../../backup/participant.js";
+import { backupBytes, headerOf, takeCut } from "../../backup/write-backup.js";
+import { MillraceError } from "../../model/errors.js";
+import type { FolderLock } from "../../state/level/folder-lock.js";
+import type { SnapshotStore } from "../../state/store.js";
 import { MANIFEST_FILE, shardPath } from "./folder-layout.js";
 import { openWhenFree } from "./open-store.js";
 import { reach, requireJob } from "./reach-job.js";
@@ -23,7 +23,7 @@ export async function* backupOfFolders(paths: readonly string[]): AsyncGenerator
       else {
         // Any process answers for the whole job, and waits a little for nodes that these locks would keep down.
         for (const lock of locks.splice(0)) await lock.release();
-        const { fetchBackup } = await import("../rpc/backup/client.js");
+        const { fetchBackup } = await import("../../rpc/backup/client.js");
         return yield* fetchBackup(found.address, { token: found.token });
       }
     }

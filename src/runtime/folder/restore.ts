@@ -1,17 +1,17 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir, rename, rm, rmdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import type { CutFolder } from "../backup/cut.js";
-import type { OpenBackup } from "../backup/read-backup.js";
-import { restoreRows } from "../backup/restore-rows.js";
-import { shardName } from "../engine/layout.js";
-import { MillraceError } from "../model/errors.js";
-import type { Restoration } from "../model/restoration.js";
-import { makeFolder, replaceFile, syncFolder } from "../state/level/durable-files.js";
-import { stateFailure } from "../state/level/failures.js";
-import { takeLock } from "../state/level/folder-lock.js";
-import { createLevelStore, openLevelStore } from "../state/level/level-store.js";
-import type { Store } from "../state/store.js";
+import type { CutFolder } from "../../backup/cut.js";
+import type { OpenBackup } from "../../backup/read-backup.js";
+import { restoreRows } from "../../backup/restore-rows.js";
+import { shardName } from "../../engine/layout.js";
+import { MillraceError } from "../../model/errors.js";
+import type { Restoration } from "../../model/restoration.js";
+import { makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";
+import { stateFailure } from "../../state/level/failures.js";
+import { takeLock } from "../../state/level/folder-lock.js";
+import { createLevelStore, openLevelStore } from "../../state/level/level-store.js";
+import type { Store } from "../../state/store.js";
 import { CLUTTER, LOCK_FOLDER, MANIFEST_FILE, RESTORING_FOLDER, SHARDS_FOLDER, shardPath } from "./folder-layout.js";
 import { readManifest } from "./manifest.js";
 

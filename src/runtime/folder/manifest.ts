@@ -1,17 +1,17 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { Graph } from "../engine/graph.js";
-import type { Layout } from "../engine/layout.js";
-import type { NodeShards, Sharding } from "../engine/sharding.js";
-import { MillraceError } from "../model/errors.js";
-import { DEFAULT_GUARANTEE, GUARANTEES, type Guarantee } from "../model/guarantee.js";
-import { serviceOf } from "../model/remote.js";
-import type { Settings } from "../model/settings.js";
-import type { Stage, Topology } from "../model/topology.js";
-import { replaceFile } from "../state/level/durable-files.js";
-import { SLOT_COUNT } from "../state/slots.js";
-import { settingsOf, versionsOf } from "./describe-graph.js";
+import { Graph } from "../../engine/graph.js";
+import type { Layout } from "../../engine/layout.js";
+import type { NodeShards, Sharding } from "../../engine/sharding.js";
+import { MillraceError } from "../../model/errors.js";
+import { DEFAULT_GUARANTEE, GUARANTEES, type Guarantee } from "../../model/guarantee.js";
+import { serviceOf } from "../../model/remote.js";
+import type { Settings } from "../../model/settings.js";
+import type { Stage, Topology } from "../../model/topology.js";
+import { replaceFile } from "../../state/level/durable-files.js";
+import { SLOT_COUNT } from "../../state/slots.js";
+import { settingsOf, versionsOf } from "../describe-graph.js";
 import { MANIFEST_FILE } from "./folder-layout.js";
 
 /** The version of everything in a state folder: this file, the layout, and the rows of the stores. */

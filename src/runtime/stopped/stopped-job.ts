@@ -2,11 +2,11 @@ import { join, resolve } from "node:path";
 import { MillraceError } from "../../model/errors.js";
 import { openLevelStore } from "../../state/level/level-store.js";
 import type { Store } from "../../state/store.js";
-import { isRunning, readStoredJob, withClones } from "../folder-reader.js";
-import type { Manifest, StoredStage } from "../manifest.js";
-import { StoppedShard } from "../stopped-shard.js";
+import { isRunning, readStoredJob, withClones } from "../folder/folder-reader.js";
+import type { Manifest, StoredStage } from "../folder/manifest.js";
 import type { StoredJob } from "../upgrade/staging.js";
 import { cloneWhenFree } from "../upgrade/upgrade-folder.js";
+import { StoppedShard } from "./stopped-shard.js";
 
 /** A job's state, read without its code. Each store is cloned when it is first needed, so none is ever written to. */
 export class StoppedJob {

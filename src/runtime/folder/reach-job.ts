@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError } from "../model/errors.js";
-import { isLocked, lockedState, stateFailure } from "../state/level/failures.js";
-import { type FolderLock, takeLock } from "../state/level/folder-lock.js";
+import { MillraceError } from "../../model/errors.js";
+import { isLocked, lockedState, stateFailure } from "../../state/level/failures.js";
+import { type FolderLock, takeLock } from "../../state/level/folder-lock.js";
 import { type Door, isRinging, readAnswer, ring, stopRinging } from "./doorbell.js";
 import { LOCK_FOLDER } from "./folder-layout.js";
 import type { Manifest } from "./manifest.js";

@@ -1,10 +1,10 @@
-import type { OpenShards } from "../cluster/worker.js";
-import { MillraceError } from "../model/errors.js";
-import type { Topology } from "../model/topology.js";
-import { describeGraph, graphDifferences } from "./describe-graph.js";
+import type { OpenShards } from "../../cluster/worker.js";
+import { MillraceError } from "../../model/errors.js";
+import type { Topology } from "../../model/topology.js";
+import { describeGraph, graphDifferences } from "../describe-graph.js";
+import { layoutUnder } from "../undertaking.js";
 import type { Endpoint } from "./job-server.js";
 import { type HostPlan, ShardHost } from "./shard-host.js";
-import { layoutUnder } from "./undertaking.js";
 
 /** What a supervisor tells one worker to host. */
 export interface Assignment
@@ -25,7 +25,7 @@ export function workerShards(topology: Topology): OpenShards {
     const meter =
       loadIntervalMs === undefined
         ? undefined
-        : new (await import("../cluster/autoscale/load-meter.js")).LoadMeter(topology, loadIntervalMs);
+        : new (await import("../../cluster/autoscale/load-meter.js")).LoadMeter(topology, loadIntervalMs);
     const host = await ShardHost.open({
       ...{ ...plan, topology, control, warn },
       probeFor: () => probe,

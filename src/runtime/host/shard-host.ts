@@ -1,35 +1,35 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Addresses } from "../cluster/messages.js";
-import type { MoveHost } from "../cluster/move-host.js";
-import { DEFAULT_LIMITS, type Sampler } from "../engine/host.js";
-import type { Layout } from "../engine/layout.js";
-import { LocalNetwork } from "../engine/local-network.js";
-import type { Network } from "../engine/network.js";
-import type { ShardPlan } from "../engine/shard.js";
-import { MillraceError } from "../model/errors.js";
-import type { Topology } from "../model/topology.js";
-import type { Security } from "../rpc/security.js";
-import type { ServedJob } from "../rpc/served-job.js";
-import type { ShardControl } from "../rpc/shards/control.js";
-import { generationOf } from "../state/restoration.js";
-import type { Store } from "../state/store.js";
-import type { JobProbe } from "../vitals/vitals.js";
-import type { Witness } from "../vitals/witness.js";
-import { describeGraph } from "./describe-graph.js";
-import { type Door, Doorbell } from "./doorbell.js";
-import { MANIFEST_FILE } from "./folder-layout.js";
+import type { Addresses } from "../../cluster/messages.js";
+import type { MoveHost } from "../../cluster/move-host.js";
+import { DEFAULT_LIMITS, type Sampler } from "../../engine/host.js";
+import type { Layout } from "../../engine/layout.js";
+import { LocalNetwork } from "../../engine/local-network.js";
+import type { Network } from "../../engine/network.js";
+import type { ShardPlan } from "../../engine/shard.js";
+import { MillraceError } from "../../model/errors.js";
+import type { Topology } from "../../model/topology.js";
+import type { Security } from "../../rpc/security.js";
+import type { ServedJob } from "../../rpc/served-job.js";
+import type { ShardControl } from "../../rpc/shards/control.js";
+import { generationOf } from "../../state/restoration.js";
+import type { Store } from "../../state/store.js";
+import type { JobProbe } from "../../vitals/vitals.js";
+import type { Witness } from "../../vitals/witness.js";
+import { describeGraph } from "../describe-graph.js";
+import { type Door, Doorbell } from "../folder/doorbell.js";
+import { MANIFEST_FILE } from "../folder/folder-layout.js";
+import type { Share } from "../moves/crew.js";
+import { systemClock } from "../system-clock.js";
+import { layoutUnder } from "../undertaking.js";
+import { ownWitness } from "../vitals/own-witness.js";
 import { HostedStores } from "./hosted-stores.js";
 import type { JobServer, Serving } from "./job-server.js";
-import type { Share } from "./moves/crew.js";
 import { PipeWatch } from "./pipe-watch.js";
 import { secured } from "./secured.js";
 import { ShardGroup } from "./shard-group.js";
-import { systemClock } from "./system-clock.js";
 import { trackerFor } from "./tracker-for.js";
-import { layoutUnder } from "./undertaking.js";
-import { ownWitness } from "./vitals/own-witness.js";
 
 export interface HostPlan {
   readonly topology: Topology;
@@ -109,7 +109,7 @@ export class ShardHost {
   }
 
   moves(): Promise<MoveHost> {
-    this.#moves ??= import("./moves/local-moves.js").then(({ LocalMoves }) => new LocalMoves(this.#stores, this));
+    this.#moves ??= import("../moves/local-moves.js").then(({ LocalMoves }) => new LocalMoves(this.#stores, this));
     return this.#moves;
   }
 
