@@ -1,3 +1,4 @@
+import { misuse } from "../model/options.js";
 import { show } from "../engine/handler-error.js";
 import { Fault, quoted } from "../formats/input/fault.js";
 import type { Check } from "../formats/input/object-projection.js";
@@ -11,13 +12,13 @@ const DECIDE_AT_ONCE = "a source's schema must decide at once, so make calls to 
 /** Gives what the schema makes of a value, or names the fields at fault. `owner` names the source in messages. */
 export function schemaCheck<T>(schema: Schema<T> | undefined, owner: string): Check<T> | undefined {
   if (schema === undefined) return undefined;
-  const misuse = (problem: string): MillraceError => new MillraceError("FIX_USAGE", `${owner}: \`schema\` ${problem}`);
+  const unfit = (problem: string): Error => misuse(owner, `\`schema\` ${problem}`);
   const standard = schema?.["~standard"];
   if (standard?.version !== 1 || typeof standard.validate !== "function") {
-    throw misuse("must be a Standard Schema (version 1), such as z.object({ … }) of Zod, Valibot's or ArkType's");
+    throw unfit("must be a Standard Schema (version 1), such as z.object({ … }) of Zod, Valibot's or ArkType's");
   }
   // The standard has no way to ask, but Valibot tells.
-  if ("async" in schema && schema.async === true) throw misuse(`is asynchronous; ${DECIDE_AT_ONCE}`);
+  if ("async" in schema && schema.async === true) throw unfit(`is asynchronous; ${DECIDE_AT_ONCE}`);
 
   return (value) => {
     let verdict: Verdict<T> | Promise<Verdict<T>>;
@@ -29,7 +30,7 @@ export function schemaCheck<T>(schema: Schema<T> | undefined, owner: string): Ch
     if ("then" in verdict) {
       verdict.then(undefined, () => {});
       const zod = "Zod also answers so when a transform or refinement throws, where it should report an issue";
-      throw misuse(`answered with a promise for ${shortened(show(value))}; ${DECIDE_AT_ONCE}. ${zod}`);
+      throw unfit(`answered with a promise for ${shortened(show(value))}; ${DECIDE_AT_ONCE}. ${zod}`);
     }
     if (verdict.issues) throw new Fault(describeIssues(verdict.issues));
     return verdict.value;

@@ -1,3 +1,4 @@
+import { sumByName, sumOf } from "../model/sums.js";
 import { floorsAbove } from "../engine/floors.js";
 import { type Floor, type StageHead, stageHead } from "../engine/head.js";
 import type { StoredPartition } from "../engine/partitions.js";
@@ -76,16 +77,13 @@ export function inheritSource(
 export function sharedOut(child: Child, stage: string, parents: readonly HaltedParent[]): StageHead {
   const heads = parents.map(({ head }) => stageHead(head, stage));
   const counted = heads.filter((_, index) => holdsSlot(child, parents[index]!.range.firstSlot));
-  const produced = new Map<string, number>();
-  for (const [output, count] of counted.flatMap((head) => Object.entries(head.produced))) {
-    produced.set(output, (produced.get(output) ?? 0) + count);
-  }
+  
   return {
     ...stageHead({ stages: [] }, stage),
-    received: sum(counted.map((head) => head.received)),
-    produced: Object.fromEntries(produced),
-    droppedTimers: sum(counted.map((head) => head.droppedTimers)),
-    serialBase: highest(heads, (head) => head.serialBase + head.received + sum(Object.values(head.produced))),
+    received: sumOf(counted, (head) => head.received),
+    produced: sumByName(counted.map((head) => head.produced)),
+    droppedTimers: sumOf(counted, (head) => head.droppedTimers),
+    serialBase: highest(heads, (head) => head.serialBase + head.received + sumOf(Object.values(head.produced), Number)),
     announced: highest(heads, (head) => Math.max(head.announced, parents.length > 1 ? lastSent(head) : NOT_STARTED)),
   };
 }
@@ -103,6 +101,3 @@ function highest(heads: readonly StageHead[], of: (head: StageHead) => number): 
   return Math.max(...heads.map(of));
 }
 
-function sum(counts: readonly number[]): number {
-  return counts.reduce((total, count) => total + count, 0);
-}

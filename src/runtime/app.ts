@@ -1,3 +1,5 @@
+import { checkRunOptions } from "./run-options.js";
+import { checkOptionNames } from "../model/options.js";
 import { MillraceError } from "../model/errors.js";
 import { checkedGuarantee, DEFAULT_GUARANTEE, type Guarantee } from "../model/guarantee.js";
 import type { Retirement } from "../model/migration.js";
@@ -25,10 +27,8 @@ export class Pipeline extends PipelineBuilder {
 
   constructor(name: string, options?: PipelineOptions) {
     super(name);
-    const { guarantee = DEFAULT_GUARANTEE, ...others } = options ?? {};
-    for (const option of Object.keys(others)) {
-      throw new MillraceError("FIX_USAGE", `pipeline has no option "${option}"; write pipeline(name, { guarantee })`);
-    }
+    checkOptionNames("pipeline", options ?? {}, ["guarantee"]);
+const { guarantee = DEFAULT_GUARANTEE } = options ?? {};
     this.guarantee = checkedGuarantee(guarantee);
   }
 
@@ -41,7 +41,8 @@ export class Pipeline extends PipelineBuilder {
    * app.drop("per-hour");
    */
   drop(name: string, options?: { readonly undelivered?: "refuse" | "discard" }): void {
-    const { undelivered = "refuse" } = options ?? {};
+    checkOptionNames(`drop("${name}")`, options ?? {}, ["undelivered"]);
+const { undelivered = "refuse" } = options ?? {};
     if (undelivered !== "refuse" && undelivered !== "discard") {
       throw new MillraceError("FIX_USAGE", `drop("${name}"): undelivered is "refuse" or "discard"`);
     }
@@ -75,7 +76,8 @@ export class Pipeline extends PipelineBuilder {
    * const report = await app.run({ state: "./state" });
    */
   async run(options: RunOptions = {}): Promise<JobReport> {
-    // Loaded on use, so that building or testing a pipeline does not load LevelDB.
+    checkRunOptions(options);
+// Loaded on use, so that building or testing a pipeline does not load LevelDB.
     const { runTopology } = await import("./run.js");
     const topology = this.topology();
     if (options.console === undefined) return runTopology(topology, options);

@@ -1,3 +1,4 @@
+import { sumByName, sumOf } from "../model/sums.js";
 import type { ShardStatus } from "../engine/shard-status.js";
 import type { Topology } from "../model/topology.js";
 import { NOT_STARTED } from "../watermark/progress.js";
@@ -11,18 +12,15 @@ export function buildReport(
 ): JobReport {
   const stages = topology.stages.map(({ name, kind }): [string, StageReport] => {
     const heads = shards.flatMap((shard) => shard.stages).filter((head) => head.name === name);
-    const produced = new Map<string, number>();
-    for (const [output, count] of heads.flatMap((head) => Object.entries(head.produced))) {
-      produced.set(output, (produced.get(output) ?? 0) + count);
-    }
+    
     const active = heads.filter(({ output }) => !output.idle);
     const watermarks = (active.length > 0 ? active : heads).map(({ output }) => output.watermark);
     const outbox = shards.flatMap((shard) => shard.outboxes).find((head) => head.name === name);
     const report: StageReport = {
       kind,
-      received: total(heads.map((head) => head.received)),
-      produced: Object.fromEntries(produced),
-      droppedTimers: total(heads.map((head) => head.droppedTimers)),
+      received: sumOf(heads, (head) => head.received),
+      produced: sumByName(heads.map((head) => head.produced)),
+      droppedTimers: sumOf(heads, (head) => head.droppedTimers),
       watermark: watermarks.length > 0 ? Math.min(...watermarks) : NOT_STARTED,
       ...(status === "stopped" && outbox && outbox.batches.first < outbox.batches.next && { undelivered: true }),
     };
@@ -33,13 +31,10 @@ export function buildReport(
   return {
     status,
     stages: Object.fromEntries(stages),
-    fractionRead: known ? total(fractions) / fractions.length : undefined,
+    fractionRead: known ? sumOf(fractions, Number) / fractions.length : undefined,
   };
 }
 
-function total(numbers: readonly number[]): number {
-  return numbers.reduce((sum, number) => sum + number, 0);
-}
 
 /** What a job has come to once its sources have no more for this run. */
 export function endStatus(topology: Topology): "finished" | "paused" {

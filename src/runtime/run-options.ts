@@ -1,3 +1,4 @@
+import { checkOptionNames, misuse } from "../model/options.js";
 import type { Security } from "../rpc/security.js";
 import type { JobProbe } from "../vitals/vitals.js";
 import type { JobReport } from "./report.js";
@@ -35,4 +36,16 @@ export interface RunOptions {
   readonly onProbe?: (probe: JobProbe) => void;
   /** The default writes to stderr. `worker` is set when the warning is from a worker process, or about one. */
   readonly onWarning?: (message: string, worker?: string) => void;
+}
+
+const PUBLIC_OPTIONS = Object.keys({
+  ...{ state: 0, signal: 0, cacheBytes: 0, listen: 0, security: 0, console: 0 },
+  ...{ onListening: 0, onConsole: 0, onProgress: 0, onWarning: 0 },
+} satisfies Record<Exclude<keyof RunOptions, "onProbe">, 0>);
+
+/** A misspelt `state` would run the job in a temporary folder, and so start it over each time. */
+export function checkRunOptions(options: RunOptions): void {
+  if (typeof options !== "object") throw misuse("run", 'it takes options, as in app.run({ state: "./state" })');
+  const { onProbe: _, ...given } = options;
+  checkOptionNames("run", given, PUBLIC_OPTIONS);
 }

@@ -1,3 +1,4 @@
+import { sumByName, sumOf } from "../model/sums.js";
 import { DEAD_LETTERS_OUTPUT, LATE_OUTPUT, REJECTS_OUTPUT } from "../model/topology.js";
 import type { RecentRecord, StageReading } from "./shard-vitals.js";
 import type { HotKey, ShardVitals, StageOutline, StageVitals } from "./vitals.js";
@@ -19,9 +20,6 @@ export function partsOf(shards: readonly ShardVitals[], stage: string): Part[] {
   );
 }
 
-export function sumOf<Item>(items: readonly Item[], numberOf: (item: Item) => number): number {
-  return items.reduce((sum, item) => sum + numberOf(item), 0);
-}
 
 /** Adds each stage up over its shards. */
 export function addUp(
@@ -55,16 +53,13 @@ export function addUp(
 function countsOf(
   parts: readonly Part[],
 ): Pick<StageVitals, "received" | "produced" | "late" | "rejected" | "deadLetters"> {
-  const counts = new Map<string, number>();
-  for (const [output, count] of parts.flatMap(({ produced }) => Object.entries(produced))) {
-    counts.set(output, (counts.get(output) ?? 0) + count);
-  }
+  const produced = sumByName(parts.map((part) => part.produced));
   return {
     received: sumOf(parts, ({ received }) => received),
-    produced: Object.fromEntries(counts),
-    late: counts.get(LATE_OUTPUT) ?? 0,
-    rejected: counts.get(REJECTS_OUTPUT) ?? 0,
-    deadLetters: counts.get(DEAD_LETTERS_OUTPUT) ?? 0,
+    produced,
+    late: produced[LATE_OUTPUT] ?? 0,
+    rejected: produced[REJECTS_OUTPUT] ?? 0,
+    deadLetters: produced[DEAD_LETTERS_OUTPUT] ?? 0,
   };
 }
 

@@ -226,9 +226,9 @@ describe("output that is committed and not delivered", () => {
     await expect(job.send(source, "a", 0)).rejects.toThrow("it is down");
     const without = (options) => appOf((app) => [app.read("in", source), app.drop("out", options)]);
     await expect(job.upgrade(without())).rejects.toThrow(
-      /\d+ bytes of output .* would be lost.*undelivered: "discard"/,
+      /[\d,]+ bytes of output .* would be lost.*undelivered: "discard"/,
     );
-    expect((await job.upgrade(without({ undelivered: "discard" })))[1]).toMatch(/^discard \d+ bytes of output/);
+    expect((await job.upgrade(without({ undelivered: "discard" })))[1]).toMatch(/^discard [\d,]+ bytes of output/);
   });
 
   it("keeps an input from being cut off until it has arrived", async () => {

@@ -1,7 +1,7 @@
 import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { type AwsConnection, splitConnection } from "../aws/connection.js";
 import { type LogStreamOptions, planStream } from "../log/source-options.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 
 /** Long enough for an outage of S3, and yet a job that cannot even start does not hang for ever. */
 const PATIENCE_MS = 900_000;

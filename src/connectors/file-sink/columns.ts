@@ -1,4 +1,4 @@
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 
 /** The option `columns` of a sink that writes CSV. */
 export function checkedColumns(owner: string, columns: readonly string[]): readonly string[] {

@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { LineBuffer } from "../../formats/output/line-buffer.js";
 import { NdjsonFormat } from "../../formats/output/ndjson.js";
 import { MillraceError } from "../../model/errors.js";
@@ -106,8 +107,7 @@ export class FeedWriter implements SinkWriter<unknown>, Feed {
         const results: string[] = [];
         for (let sizeBytes = 0; sizeBytes < PAGE_BYTES && from + results.length < this.#visible!; ) {
           const { first, lines } = this.#log.page(page++);
-          const texts = Buffer.from(lines.buffer, lines.byteOffset, lines.length - 1)
-            .toString()
+          const texts = bufferOf(lines.subarray(0, -1)).toString()
             .split("\n");
           for (let index = Math.max(0, from - first); index < texts.length; index++) results.push(texts[index]!);
           sizeBytes += lines.length;

@@ -1,8 +1,11 @@
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Sink, SinkWriter } from "../../model/sink.js";
 import type { FeedSink } from "../../rpc/subscribe/feed.js";
 import type { FeedWriter } from "./feed-writer.js";
+
+const OWNER = "grpcSink";
 
 /**
  * How long `grpcSink` keeps results for subscribers that are slow or away. The oldest go once either limit is passed.
@@ -25,11 +28,10 @@ export interface GrpcSinkOptions {
  * totals.write("totals", grpcSink());
  */
 export function grpcSink<T>(options: GrpcSinkOptions = {}): Sink<T> {
-  const { retainBytes = 256 << 20, retainFor, ...others } = options;
-  const [unknown] = Object.keys(others);
-  if (unknown) throw misuse(`there is no option "${unknown}"; the options are retainBytes and retainFor`);
+  checkOptionNames(OWNER, options, ["retainBytes", "retainFor"]);
+ const { retainBytes = 256 << 20, retainFor } = options;
   if (typeof retainBytes !== "number" || !(retainBytes > 0)) {
-    throw misuse(`\`retainBytes\` must be a positive number, not ${JSON.stringify(retainBytes)}`);
+    throw misuse(OWNER, `\`retainBytes\` must be a positive number, not ${JSON.stringify(retainBytes)}`);
   }
   const retainMs = retainFor === undefined ? Number.POSITIVE_INFINITY : durationMs(retainFor, "retainFor");
   let writer: FeedWriter | undefined;
@@ -38,7 +40,7 @@ export function grpcSink<T>(options: GrpcSinkOptions = {}): Sink<T> {
     feed: () => (writer?.closed ? undefined : writer),
     async open({ state, restoration }): Promise<SinkWriter<T>> {
       const { FeedWriter } = await import("./feed-writer.js");
-      if (sink.feed()) throw misuse("one grpcSink() is written twice at once; make one for each stage and job");
+      if (sink.feed()) throw misuse(OWNER, "one grpcSink() is written twice at once; make one for each stage and job");
       writer = new FeedWriter(state, { retainBytes, retainMs }, restoration !== undefined);
       return writer;
     },
@@ -46,6 +48,3 @@ export function grpcSink<T>(options: GrpcSinkOptions = {}): Sink<T> {
   return sink;
 }
 
-function misuse(problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `gRPC sink: ${problem}`);
-}

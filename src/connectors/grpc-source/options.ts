@@ -4,7 +4,7 @@ import { type Duration, durationMs } from "../../model/duration.js";
 import type { Schema } from "../../model/schema.js";
 import type { Source, SourceTiming } from "../../model/source.js";
 import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { schemaCheck } from "../schema-check.js";
 import { planTime } from "../time-options.js";
 

@@ -3,7 +3,7 @@ import { parseAddress } from "../../rpc/address.js";
 import type { ListeningSource, Security } from "../../rpc/security.js";
 import { bystander } from "../grpc-source/index.js";
 import { checkIngestOptions, type GrpcSourceOptions } from "../grpc-source/options.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 
 /**
  * Where `httpSource` listens, and how it takes its records. Without `time`, they are stamped as they arrive.
@@ -31,7 +31,7 @@ const OPTION_NAMES =
  */
 export function httpSource<T = Record<string, unknown>>(options: HttpSourceOptions<T>): Source<T> {
   if (typeof options?.listen !== "string") throw misuse("httpSource", 'it needs `listen`, such as "127.0.0.1:8080"');
-  checkOptionNames("httpSource", options, OPTION_NAMES, []);
+  checkOptionNames("httpSource", options, OPTION_NAMES);
   parseAddress(options.listen);
   const checked = checkIngestOptions("httpSource", options);
   const securedBy = (security: Security): ListeningSource<T> => ({

@@ -2,7 +2,7 @@ import { types } from "node:util";
 import { show } from "../../engine/handler-error.js";
 import { MillraceError } from "../../model/errors.js";
 import type { ConnectContext, Message, SourceChunk, SourceConnection } from "../kit/source-types.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 import { Gatherer } from "./gatherer.js";
 import { LineSplitter } from "./line-splitter.js";
 

@@ -1,5 +1,5 @@
 import { maskUrl, Secrets } from "../kit/secrets.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { KafkaClient } from "./client.js";
 
 export type Properties = Readonly<Record<string, string | number | boolean>>;
@@ -97,7 +97,7 @@ function tlsProperties(owner: string, tls: NonNullable<KafkaAccess["tls"]>): Pro
   if (typeof tls !== "object" || tls === null || !Object.values(tls).every(isPath)) {
     throw misuse(owner, "`tls` must be true, or the paths of PEM files as { ca, cert, key }");
   }
-  checkOptionNames(`${owner}: \`tls\``, tls, ["ca", "cert", "key"], []);
+  checkOptionNames(`${owner}: \`tls\``, tls, ["ca", "cert", "key"]);
   const { ca, cert, key } = tls;
   if (!cert !== !key) throw misuse(owner, "`tls` needs both `cert` and `key`, or neither");
   return {
@@ -114,7 +114,7 @@ function saslProperties(owner: string, sasl: NonNullable<KafkaAccess["sasl"]>): 
       `the SASL \`mechanism\` must be one of ${MECHANISMS.join(", ")}; \`properties\` can set others`,
     );
   }
-  checkOptionNames(`${owner}: \`sasl\``, sasl, ["mechanism", "username", "password"], []);
+  checkOptionNames(`${owner}: \`sasl\``, sasl, ["mechanism", "username", "password"]);
   if (!username || !password) throw misuse(owner, "SASL needs a login; set KAFKA_USERNAME and KAFKA_PASSWORD");
   return { "sasl.mechanisms": mechanism.toUpperCase(), "sasl.username": username, "sasl.password": password };
 }

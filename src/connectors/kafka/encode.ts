@@ -1,6 +1,6 @@
 import { isCodec, type MessageCodec } from "../../formats/message-codec.js";
 import { jsonText } from "../../formats/output/json-text.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 
 type Bytes = Uint8Array | string;
 

@@ -2,7 +2,7 @@ import type { Sink } from "../../model/sink.js";
 import type { Source } from "../../model/source.js";
 import { maskUrl } from "../kit/secrets.js";
 import type { MessageSourceOptions } from "../kit/source-options.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 import { instantIn } from "../url-instant.js";
 import type { KafkaAccess } from "./cluster.js";
 import { type KafkaSinkOptions, kafkaSink } from "./sink.js";

@@ -1,7 +1,7 @@
 import type { Sink, SinkContext } from "../../model/sink.js";
 import { batchSink } from "../kit/sink.js";
 import { valueEncoder } from "../kit/sink-batch.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import {
   ACCESS_OPTIONS,
   type ClientLoader,

@@ -4,7 +4,7 @@ import type { KeyedSource, Source, SourceContext, SourceReader } from "../../mod
 import { plannedSource } from "../kit/source.js";
 import { type MessageSourceOptions, planMessages } from "../kit/source-options.js";
 import type { SourceConnector } from "../kit/source-types.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 import { EARLIEST, type IncomingMessage, KafkaFailure, LATEST } from "./client.js";
 import {
   ACCESS_OPTIONS,

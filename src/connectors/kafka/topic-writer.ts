@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { randomUUID } from "node:crypto";
 import { MillraceError } from "../../model/errors.js";
 import type { SinkContext } from "../../model/sink.js";
@@ -171,6 +172,3 @@ export class TopicWriter implements Destination {
   }
 }
 
-function bufferOf(bytes: Uint8Array | string): Buffer {
-  return typeof bytes === "string" ? Buffer.from(bytes) : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}

@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { createHash } from "node:crypto";
 import { isRecord, jsonText } from "../../formats/output/json-text.js";
 import type { KinesisSinkOptions } from "./sink.js";
@@ -19,7 +20,7 @@ export function entryOf<T>(value: T, key: string, id: string, spelling: Spelling
   if (typeof chosen !== "string") throw new Error("`partitionKey` did not give a string");
   // Records with one key still go to one shard.
   const fitting = chosen.length > LONGEST_KEY ? createHash("sha256").update(chosen).digest("hex") : chosen;
-  return { PartitionKey: fitting || id, Data: typeof data === "string" ? Buffer.from(data) : data };
+  return { PartitionKey: fitting || id, Data: bufferOf(data) };
 }
 
 /** As the service counts it. */

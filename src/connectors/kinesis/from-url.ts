@@ -2,7 +2,7 @@ import type { Source } from "../../model/source.js";
 import type { Field, FieldRow, FieldSourceOptions } from "../file-source/index.js";
 import { maskUrl } from "../kit/secrets.js";
 import { onlyFields } from "../kit/source-options.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 import { instantIn } from "../url-instant.js";
 import { type KinesisSourceOptions, kinesisSource } from "./source.js";
 

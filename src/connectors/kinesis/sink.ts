@@ -2,7 +2,7 @@ import { isCodec, type MessageCodec } from "../../formats/message-codec.js";
 import type { Sink } from "../../model/sink.js";
 import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
 import { batchSink } from "../kit/sink.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { checkStreamName } from "./stream-name.js";
 
 /**
@@ -33,7 +33,7 @@ const BATCH_BYTES = 1 << 20;
  */
 export function kinesisSink<T>(stream: string, options: KinesisSinkOptions<T> = {}): Sink<T> {
   checkStreamName(OWNER, stream);
-  checkOptionNames(OWNER, options, ["format", "idField", "partitionKey", ...CONNECTION_OPTIONS], []);
+  checkOptionNames(OWNER, options, ["format", "idField", "partitionKey", ...CONNECTION_OPTIONS]);
   const [connection, { format = "json", idField = "millrace_id", partitionKey }] = splitConnection(options);
   if (format !== "json" && typeof format !== "function" && !isCodec(format)) {
     throw misuse(OWNER, '`format` must be "json", protobuf(…) or a function of the value and its id');

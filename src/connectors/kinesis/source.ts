@@ -4,7 +4,7 @@ import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/
 import { plannedSource } from "../kit/source.js";
 import { type MessageSourceOptions, planMessages } from "../kit/source-options.js";
 import type { Message, SourceConnector } from "../kit/source-types.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 import type { ShardPosition } from "./shard-position.js";
 import { checkStreamName, shortName, streamLabel } from "./stream-name.js";
 

@@ -1,4 +1,4 @@
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 
 const NAME_OR_ARN = /^(?:arn:aws[\w-]*:kinesis:[\w-]+:\d{12}:stream\/)?[\w.-]{1,128}$/;
 

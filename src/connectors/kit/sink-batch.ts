@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { MillraceError } from "../../model/errors.js";
 import type { SinkEncoder, SinkStamp } from "../../model/sink.js";
 import { Decoder } from "../../state/codec/decoder.js";
@@ -63,7 +64,7 @@ export class BatchContent {
 
   constructor(pieces: readonly Uint8Array[]) {
     for (const piece of pieces) {
-      const bytes = Buffer.from(piece.buffer, piece.byteOffset, piece.length);
+      const bytes = bufferOf(piece);
       for (let at = 0; at < bytes.length; ) {
         const runEnd = at + HEADER_BYTES + bytes.readUInt32LE(at + 4);
         const end = runEnd + bytes.readUInt32LE(at + 8);

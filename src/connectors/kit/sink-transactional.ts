@@ -1,6 +1,6 @@
 import { type Duration, durationMs } from "../../model/duration.js";
 import type { Sink } from "../../model/sink.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { batchSink, MOST_BATCH_BYTES } from "./sink.js";
 import type { Batch, BatchLimits, DestinationContext, StoredBatchId } from "./sink-destination.js";
 
@@ -111,7 +111,7 @@ export function checkFunctions(owner: string, options: object, required: string[
 export function batchLimits(owner: string, options: BatchOptions, others: string[]): Partial<BatchLimits> {
   // An instance of a class has fields of its own.
   if (Object.getPrototypeOf(options) === Object.prototype) {
-    checkOptionNames(owner, options, [...others, "maxRecords", "maxBytes", "linger"], []);
+    checkOptionNames(owner, options, [...others, "maxRecords", "maxBytes", "linger"]);
   }
   return {
     maxRecords: checkedCount(owner, "maxRecords", options.maxRecords, Number.MAX_SAFE_INTEGER),

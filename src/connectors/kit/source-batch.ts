@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { isUtf8 } from "node:buffer";
 import { show } from "../../engine/handler-error.js";
 import { Conventions } from "../../formats/input/conventions.js";
@@ -197,10 +198,6 @@ function joined(messages: readonly Message[], sizeBytes: number, ends: Int32Arra
   return lines.subarray(0, at);
 }
 
-function bufferOf(value: Uint8Array | string): Buffer {
-  if (typeof value === "string") return Buffer.from(value);
-  return Buffer.isBuffer(value) ? value : Buffer.from(value.buffer, value.byteOffset, value.length);
-}
 
 /** Decoding would turn every bad byte into the same character, and so make different keys one. */
 function textOf(value: Uint8Array | string, what: string): string {

@@ -8,7 +8,7 @@ import type { Duration } from "../../model/duration.js";
 import type { Schema } from "../../model/schema.js";
 import type { Settings } from "../../model/settings.js";
 import type { SourceTiming } from "../../model/source.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { schemaCheck } from "../schema-check.js";
 import { fieldSettings, planTime } from "../time-options.js";
 import type { Message, SourceConnector } from "./source-types.js";

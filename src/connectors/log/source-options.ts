@@ -2,7 +2,7 @@ import type { Check } from "../../formats/input/object-projection.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import type { Schema } from "../../model/schema.js";
 import type { Source } from "../../model/source.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { schemaCheck } from "../schema-check.js";
 
 const MAX_PARTITIONS = 256;

@@ -1,3 +1,4 @@
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Computation, NoOutputs } from "../../model/computation.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
@@ -7,7 +8,6 @@ import { fromExactJsonText, toJsonText } from "../../rpc/json-value.js";
 import type { Security } from "../../rpc/security.js";
 
 const LONGEST_TIMEOUT_MS = 86_400_000;
-const OPTION_NAMES = ["ordered", "timersAtEnd", "timeout", "security"];
 
 /**
  * @example
@@ -35,13 +35,12 @@ export function remote<In, Out, Outputs = NoOutputs>(
   options: RemoteOptions = {},
 ): Computation<In, Out, unknown, Outputs> {
   const { ordered = false, timersAtEnd, timeout = "30s", security } = options;
-  const refuse = (problem: string): never => {
-    throw new MillraceError("FIX_USAGE", `remote(${JSON.stringify(address)}): ${problem}`);
-  };
-  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
-  if (unknown) refuse(`there is no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
+  const owner = `remote(${JSON.stringify(address)})`;
+const refuse = (problem: string): never => {
+throw misuse(owner, problem); };
+checkOptionNames(owner, options, ["timersAtEnd", "timeout", "security"], ["ordered"]);
   if (parseAddress(address).port === 0) refuse("give the port that the service listens on, not 0");
-  if (typeof ordered !== "boolean") refuse("ordered must be true or false");
+  
   if (![undefined, "fire", "discard"].includes(timersAtEnd)) refuse('timersAtEnd must be "fire" or "discard"');
   const timeoutMs = durationMs(timeout, "timeout");
   if (timeoutMs === 0 || timeoutMs > LONGEST_TIMEOUT_MS) refuse("timeout must be from 1ms to 1d");

@@ -1,3 +1,4 @@
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Computation } from "../../model/computation.js";
 import { MillraceError } from "../../model/errors.js";
 import { serviceOf } from "../../model/remote.js";
@@ -35,11 +36,13 @@ export interface ComputationServer {
  */
 export async function serve<In, Out, State, Outputs>(
   computation: Computation<In, Out, State, Outputs>,
-  { listen = "127.0.0.1:0", security }: ServeOptions = {},
+  options: ServeOptions = {},
 ): Promise<ComputationServer> {
+checkOptionNames("serve", options, ["listen", "security"]);
+const { listen = "127.0.0.1:0", security } = options;
   const handlers = computation as AnyComputation;
   const objection = objectionTo(handlers);
-  if (objection !== undefined) throw new MillraceError("FIX_USAGE", `serve: ${objection}`);
+  if (objection !== undefined) throw misuse("serve", objection);
   const { startServer } = await import("../../rpc/server.js");
   const { computationService } = await import("../../rpc/computation/service.js");
   return startServer({ listen, security, services: [computationService(handlers)] });

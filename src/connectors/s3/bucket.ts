@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import type { S3 } from "@aws-sdk/client-s3";
 import { type AwsConnection, clientConfig, SOCKET_LIMITS } from "../aws/connection.js";
 import { nameOf, Outage, statusOf } from "../aws/failures.js";
@@ -185,6 +186,3 @@ function unless(...statuses: number[]): (error: unknown) => undefined {
   };
 }
 
-function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}

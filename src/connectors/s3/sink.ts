@@ -7,7 +7,7 @@ import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/
 import { checkedColumns } from "../file-sink/columns.js";
 import { LineEncoder } from "../file-sink/line-encoder.js";
 import { batchSink, MOST_BATCH_BYTES } from "../kit/sink.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { folderPrefix, parseS3Url } from "./location.js";
 
 /**

@@ -6,7 +6,7 @@ import { checkOptions, type FileSourceOptions } from "../file-source/options.js"
 import { plannedSource } from "../kit/source.js";
 import { planMessages } from "../kit/source-options.js";
 import type { Message, SourceConnector } from "../kit/source-types.js";
-import { checkOptionNames, misuse } from "../option-names.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { parseS3Url } from "./location.js";
 import type { S3Position } from "./object-reader.js";
 

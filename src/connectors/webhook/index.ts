@@ -4,7 +4,7 @@ import type { Sink } from "../../model/sink.js";
 import { batchSink } from "../kit/sink.js";
 import { valueEncoder } from "../kit/sink-batch.js";
 import { type BatchOptions, batchLimits } from "../kit/sink-transactional.js";
-import { misuse } from "../option-names.js";
+import { misuse } from "../../model/options.js";
 
 const OWNER = "webhookSink";
 const FORMATS = ["json", "json-array", "ndjson"] as const;

@@ -1,3 +1,4 @@
+import { misuse } from "../../model/options.js";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { Secrets } from "../kit/secrets.js";
@@ -110,18 +111,18 @@ function retryAfterMs({ headers }: Answer): number {
 
 /** With names in lower case. No message quotes a value. */
 function checkedHeaders(headers: HeaderValues): HeaderValues {
-  const misuse = (problem: string): MillraceError => new MillraceError("FIX_USAGE", `webhookSink: ${problem}`);
+  
   if (typeof headers !== "object" || headers === null || Symbol.iterator in headers) {
-    throw misuse('`headers` must be a plain object, like { authorization: "Bearer …" }');
+    throw misuse(OWNER, '`headers` must be a plain object, like { authorization: "Bearer …" }');
   }
   const entries = Object.entries(headers).map(([name, value]) => {
-    if (OWN_HEADERS.includes(name.toLowerCase())) throw misuse(`it sets the header "${name}" itself; leave that out`);
-    if (typeof value !== "string") throw misuse(`the header "${name}" is ${typeof value}, and must be a string`);
+    if (OWN_HEADERS.includes(name.toLowerCase())) throw misuse(OWNER, `it sets the header "${name}" itself; leave that out`);
+    if (typeof value !== "string") throw misuse(OWNER, `the header "${name}" is ${typeof value}, and must be a string`);
     try {
       validateHeaderName(name);
       validateHeaderValue(name, value);
     } catch {
-      throw misuse(`the header ${JSON.stringify(name)} has a character that HTTP does not allow, such as a line break`);
+      throw misuse(OWNER, `the header ${JSON.stringify(name)} has a character that HTTP does not allow, such as a line break`);
     }
     return [name.toLowerCase(), value];
   });

@@ -4,7 +4,9 @@ import type { StageVitals, Vitals } from "../../vitals/vitals.js";
 import { bound, clock, duration, short } from "./format.js";
 import { type Picture, producedIn, receivedIn, type Step } from "./history.js";
 import { Plot, type PlotStyle, type Series } from "./plot.js";
-import { isLive, latenessOf, partsOf, resultSinksOf, sourceBehind, sourcesOf, sum } from "./stages.js";
+import { isLive, latenessOf, resultSinksOf, sourceBehind, sourcesOf } from "./stages.js";
+import { partsOf } from "../../vitals/add-up.js";
+import { sumOf } from "../../model/sums.js";
 
 const SHORTEST_SPAN_MS = 30_000;
 /** A step this long is an average over a time when the page was not looking, so the lines break there. */
@@ -75,13 +77,13 @@ export function Charts({ picture, stage }: { readonly picture: Picture; readonly
 
 /** How far out of order a source's records are, against what its `maxDelay` allows. */
 function Lateness({ vitals, source }: { readonly vitals: Vitals; readonly source: StageVitals }): VNode {
-  const all = latenessOf(partsOf(vitals, source.name)).counts;
+  const all = latenessOf(partsOf(vitals.shards, source.name)).counts;
   const counts = all.slice(0, Math.max(FEWEST_BARS, all.findLastIndex(Boolean) + 2));
   const maxDelayMs = source.timing?.maxDelayMs;
   const lastWithin = maxDelayMs === undefined ? all.length : LATENESS_BOUNDS_MS.findLastIndex((ms) => ms <= maxDelayMs);
   const bars = (name: string, tone: Series["tone"], has: (bucket: number) => boolean): Series => {
     const values = counts.map((records, bucket) => (has(bucket) && records > 0 ? records : null));
-    return { name, tone, values, summary: short(sum(values, Number)) };
+    return { name, tone, values, summary: short(sumOf(values, Number)) };
   };
   const within = maxDelayMs === undefined ? "with no maxDelay" : `within ${duration(LATENESS_BOUNDS_MS[lastWithin])}`;
   const series = [

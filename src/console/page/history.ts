@@ -1,7 +1,8 @@
 import { type Histogram, LATENCY_BOUNDS_MS, mergeHistograms } from "../../vitals/histogram.js";
 import type { ShardReading, StageReading } from "../../vitals/shard-vitals.js";
 import type { StageVitals, Vitals } from "../../vitals/vitals.js";
-import { lagMsOf, shardsUp, sourcesOf, sum } from "./stages.js";
+import { lagMsOf, shardsUp, sourcesOf } from "./stages.js";
+import { sumOf } from "../../model/sums.js";
 
 export const KEPT_MS = 300_000;
 /** Windows close in bursts, so a rate over one second would mostly be zero. */
@@ -47,7 +48,7 @@ export function advance(picture: Picture | undefined, vitals: Vitals): Picture {
 export function rateOf({ vitals, steps }: Picture, growthIn: (step: Step) => number | undefined): number | undefined {
   const recent = steps.filter(({ atMs }) => atMs > vitals.atMs - RATE_MS);
   if (recent.length === 0) return undefined;
-  return (1000 * sum(recent, (step) => growthIn(step) ?? 0)) / sum(recent, ({ spanMs }) => spanMs);
+  return (1000 * sumOf(recent, (step) => growthIn(step) ?? 0)) / sumOf(recent, ({ spanMs }) => spanMs);
 }
 
 /** The part of the time that a stage has lately spent waiting for room downstream. */
@@ -57,11 +58,11 @@ export function backpressureOf(picture: Picture, stage: string): number | undefi
 }
 
 export function receivedIn(step: Step, stages: readonly StageVitals[]): number {
-  return sum(stages, ({ name }) => step.stages.get(name)?.received ?? 0);
+  return sumOf(stages, ({ name }) => step.stages.get(name)?.received ?? 0);
 }
 
 export function producedIn(step: Step, output: string): number {
-  return sum([...step.stages.values()], ({ produced }) => produced.get(output) ?? 0);
+  return sumOf([...step.stages.values()], ({ produced }) => produced.get(output) ?? 0);
 }
 
 /** A shard that is down has lost none of its commits, so a count that lacks it is still at least what it was. */
@@ -103,7 +104,7 @@ function stepBetween(before: Vitals, after: Vitals): Step {
 
 function stageStep(parts: readonly Pair<StageReading>[]): StageStep {
   const outputs = new Set(parts.flatMap(([, { produced }]) => Object.keys(produced)));
-  const total = (figureOf: (part: StageReading) => number): number => sum(parts, (pair) => growth(pair, figureOf));
+  const total = (figureOf: (part: StageReading) => number): number => sumOf(parts, (pair) => growth(pair, figureOf));
   return {
     received: total(({ received }) => received),
     produced: new Map([...outputs].map((output) => [output, total(({ produced }) => produced[output] ?? 0)])),

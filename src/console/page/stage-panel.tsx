@@ -3,10 +3,13 @@ import { explain } from "../../vitals/explain.js";
 import { countOf, quantileOf } from "../../vitals/histogram.js";
 import type { PartitionReading, PartitionState } from "../../vitals/shard-vitals.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { bound, bytes, count, counted, duration, finding, instant, percent, watermark } from "./format.js";
+import { bound, bytes, count, duration, finding, instant, percent, watermark } from "./format.js";
+import { counted } from "../../vitals/words.js";
 import { backpressureOf, type Picture } from "./history.js";
 import { type Column, type Fact, Facts, Panel, Table } from "./panel.js";
-import { latenessOf, partsOf, roleOf, type StagePart, sum, watermarkOf } from "./stages.js";
+import { latenessOf, roleOf, watermarkOf } from "./stages.js";
+import { partsOf, type Part } from "../../vitals/add-up.js";
+import { sumOf } from "../../model/sums.js";
 
 /** A partition that is read as fast as it fills is silent between any two records. */
 const NOTABLE_SILENCE_MS = 2000;
@@ -20,7 +23,7 @@ const STATE_WORDS: Readonly<Record<PartitionState, string>> = {
 
 export function StagePanel({ picture, stage }: { readonly picture: Picture; readonly stage: StageVitals }): VNode {
   const { vitals } = picture;
-  const parts = partsOf(vitals, stage.name);
+  const parts = partsOf(vitals.shards, stage.name);
   const [cause] = explain(vitals, stage.name).causes;
   const atLeast = stage.isPartial ? "≥ " : "";
   const outputs = Object.entries(stage.produced).filter(([output, records]) => output === "main" || records > 0);
@@ -44,7 +47,7 @@ export function StagePanel({ picture, stage }: { readonly picture: Picture; read
   );
 }
 
-function factsOfKind({ timing }: StageVitals, parts: readonly StagePart[], nowMs: number): Fact[] {
+function factsOfKind({ timing }: StageVitals, parts: readonly Part[], nowMs: number): Fact[] {
   const facts: Fact[] = [];
   const nextTimer = Math.min(...parts.map((part) => part.nextTimer));
   const calls = parts.flatMap((part) => part.calls ?? []);
@@ -55,19 +58,19 @@ function factsOfKind({ timing }: StageVitals, parts: readonly StagePart[], nowMs
   if (timing?.maxDelayMs !== undefined) facts.push(["maxDelay", duration(timing.maxDelayMs)]);
   if (countOf(lateness) > 0) facts.push(["Lateness of 99.9%", bound(quantileOf(lateness, 0.999))]);
   if (timing?.idleMs !== undefined) facts.push(["Idle after", duration(timing.idleMs)]);
-  if (calls.length > 0) facts.push(["Calls outstanding", count(sum(calls, ({ outstanding }) => outstanding))]);
+  if (calls.length > 0) facts.push(["Calls outstanding", count(sumOf(calls, ({ outstanding }) => outstanding))]);
   if (blockers.size > 0) facts.push(["Blocked by", [...blockers].join(", ")]);
   if (failure) facts.push([`Failed at ${instant(failure.sinceMs, nowMs)}`, failure.message]);
   return facts;
 }
 
-function Partitions({ parts, nowMs }: { readonly parts: readonly StagePart[]; readonly nowMs: number }): VNode {
+function Partitions({ parts, nowMs }: { readonly parts: readonly Part[]; readonly nowMs: number }): VNode {
   const sources = parts.flatMap(({ source }) => source ?? []);
   // By name, so that rows do not change places every second.
   const partitions = sources
     .flatMap((source) => source.partitions)
     .sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
-  const all = sum(sources, ({ partitionCounts }) => sum(Object.values(partitionCounts), Number));
+  const all = sumOf(sources, ({ partitionCounts }) => sumOf(Object.values(partitionCounts), Number));
   const stateOf = ({ state, silentSinceMs = nowMs }: PartitionReading): VNode =>
     state === "silent" && nowMs - silentSinceMs >= NOTABLE_SILENCE_MS ? (
       <span class="dot warn">silent for {duration(nowMs - silentSinceMs)}</span>

@@ -5,27 +5,16 @@ import type { StageVitals, Vitals } from "../../vitals/vitals.js";
 /** The outputs by which records leave the main path. What a sink gets from them is not a result. */
 const SET_ASIDE = new Set(["late", "rejects", "deadLetters", "duplicates", "overlap"]);
 
-export interface StagePart extends StageReading {
-  readonly shard: string;
-}
 
 export function isSetAside(output: string): boolean {
   return SET_ASIDE.has(output);
 }
 
-export function sum<T>(items: readonly T[], figureOf: (item: T) => number): number {
-  return items.reduce((total, item) => total + figureOf(item), 0);
-}
 
 export function shardsUp({ shards }: Vitals): ShardReading[] {
   return shards.flatMap((shard) => (shard.isUp ? shard : []));
 }
 
-export function partsOf(vitals: Vitals, stage: string): StagePart[] {
-  return shardsUp(vitals).flatMap((shard) =>
-    shard.stages.filter(({ name }) => name === stage).map((part) => ({ ...part, shard: shard.name })),
-  );
-}
 
 export function latenessOf(parts: readonly StageReading[]): Histogram {
   return mergeHistograms(

@@ -1,8 +1,10 @@
 import type { VNode } from "preact";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { count, counted, duration, rate } from "./format.js";
+import { count, duration, rate } from "./format.js";
+import { counted } from "../../vitals/words.js";
 import { type Picture, producedIn, rateOf, receivedIn, type Step } from "./history.js";
-import { isLive, lagMsOf, resultSinksOf, sourcesOf, sum } from "./stages.js";
+import { isLive, lagMsOf, resultSinksOf, sourcesOf } from "./stages.js";
+import { sumOf } from "../../model/sums.js";
 
 type Total = readonly [name: string, figure: string, note: string];
 
@@ -16,12 +18,12 @@ export function Totals({ picture }: { readonly picture: Picture }): VNode {
     field: "received" | "late" | "rejected",
     growthIn: (step: Step) => number,
   ): Total => {
-    const figure = count(sum(of, (stage) => stage[field]));
+    const figure = count(sumOf(of, (stage) => stage[field]));
     return [name, of.some(({ isPartial }) => isPartial) ? `≥ ${figure}` : figure, rate(rateOf(picture, growthIn))];
   };
   const restarts = workers.flatMap((worker) => worker.restarts ?? []);
   const ofWorkers =
-    restarts.length > 0 ? counted(sum(restarts, Number), "restart") : counted(vitals.shards.length, "shard");
+    restarts.length > 0 ? counted(sumOf(restarts, Number), "restart") : counted(vitals.shards.length, "shard");
   const totals: Total[] = [
     total("Records in", sources, "received", (step) => receivedIn(step, sources)),
     total("Results out", sinks, "received", (step) => receivedIn(step, sinks)),

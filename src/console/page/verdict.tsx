@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { Cause, Explanation } from "../../vitals/explanation.js";
-import { counted, finding, sentence } from "./format.js";
+import { finding, sentence } from "./format.js";
+import { counted } from "../../vitals/words.js";
 
 const MOST_CAUSES = 3;
 

@@ -1,9 +1,11 @@
 import type { VNode } from "preact";
 import type { ShardVitals, WorkerVitals } from "../../vitals/vitals.js";
-import { bytes, count, counted, duration, instant, percent, rate, sentence, UNKNOWN } from "./format.js";
+import { bytes, count, duration, instant, percent, rate, sentence, UNKNOWN } from "./format.js";
+import { counted } from "../../vitals/words.js";
 import { type Picture, rateOf } from "./history.js";
 import { type Column, Panel, Table } from "./panel.js";
-import { hasUsersKeys, sum } from "./stages.js";
+import { hasUsersKeys } from "./stages.js";
+import { sumOf } from "../../model/sums.js";
 
 export function Workers({ picture }: { readonly picture: Picture }): VNode {
   const { workers, atMs } = picture.vitals;
@@ -55,7 +57,7 @@ export function Shards({ picture }: { readonly picture: Picture }): VNode {
     );
   };
   const backlogOf = (shard: ShardVitals): string =>
-    shard.isUp ? bytes(sum(shard.stages, ({ backlogBytes }) => backlogBytes)) : UNKNOWN;
+    shard.isUp ? bytes(sumOf(shard.stages, ({ backlogBytes }) => backlogBytes)) : UNKNOWN;
   const columns: Column<ShardVitals>[] = [
     ["Shard", ({ name }) => name],
     ["State", ({ isUp }) => <UpOrDown isUp={isUp} />],

@@ -1,3 +1,4 @@
+import { sumByName, sumOf } from "../../model/sums.js";
 import { stageHead } from "../../engine/head.js";
 import { Partitions } from "../../engine/partitions.js";
 import type { Settings } from "../../model/settings.js";
@@ -46,13 +47,10 @@ export async function summariseStage(job: StoppedJob, stage: StoredStage): Promi
   const all = await job.shards();
   const own = stage.place.map((shard) => all.get(shard)!);
   const heads = own.map(({ head }) => stageHead(head, name));
-  const produced = new Map<string, number>();
-  for (const [output, count] of heads.flatMap((head) => Object.entries(head.produced))) {
-    produced.set(output, (produced.get(output) ?? 0) + count);
-  }
-  let waiting = edgesInto(stage, job.manifest.stages).reduce((sum, edge) => sum + countUnderWay(all, edge), 0);
+  
+  let waiting = sumOf(edgesInto(stage, job.manifest.stages), (edge) => countUnderWay(all, edge));
   for (const shard of own) waiting += await countWaiting(shard, name);
-  const received = heads.reduce((sum, head) => sum + head.received, 0);
+  const received = sumOf(heads, (head) => head.received);
   const common = {
     name,
     kind,
@@ -60,7 +58,7 @@ export async function summariseStage(job: StoppedJob, stage: StoredStage): Promi
     keyVersion,
     settings,
     received,
-    produced: Object.fromEntries(produced),
+    produced: sumByName(heads.map((head) => head.produced)),
     waiting,
   };
   if (kind === "sink") return { ...common, unwrittenBytes: unwrittenBytes(all, stage) };

@@ -1,6 +1,7 @@
 import { ENDED, NOT_STARTED } from "../../watermark/progress.js";
 import type { StoredStage } from "../folder/manifest.js";
-import { type Findings, plural, type StageFindings } from "./findings.js";
+import { type Findings, type StageFindings } from "./findings.js";
+import { counted } from "../../vitals/words.js";
 import type { DroppedStage, KeptStage, UpgradePlan } from "./plan.js";
 
 /** What an upgrade does and what that means, one change to a line. Without findings, there are no figures. */
@@ -25,7 +26,7 @@ function dropLine({ before }: DroppedStage, found: StageFindings | undefined, pl
   if (before.kind === "source") return `${head}: its positions are deleted`;
   if (before.kind === "sink") return `${head}: its position is deleted, and any results that it retains`;
   if (!found || !plan.storedShards.includes(shard!)) return `${head}: its keys, timers and waiting records are deleted`;
-  return `${head}: ${plural(found.keys, "key")} and ${plural(found.records, "waiting record")} are deleted, and no timer of theirs fires`;
+  return `${head}: ${counted(found.keys, "key")} and ${counted(found.records, "waiting record")} are deleted, and no timer of theirs fires`;
 }
 
 function changeLines(stage: KeptStage, found: StageFindings | undefined, shards: readonly string[]): string[] {
@@ -36,8 +37,8 @@ function changeLines(stage: KeptStage, found: StageFindings | undefined, shards:
     const fate = migration.migrateRecord
       ? "also migrated"
       : "left as the old code sent them, since there is no migrateRecord";
-    const waiting = found?.records ? `; ${plural(found.records, "waiting record")} ${fate}` : "";
-    const keys = found && shards.includes(now.place[0]!) ? plural(found.keys, "key") : "its keys are on another node";
+    const waiting = found?.records ? `; ${counted(found.records, "waiting record")} ${fate}` : "";
+    const keys = found && shards.includes(now.place[0]!) ? counted(found.keys, "key") : "its keys are on another node";
     const figures = found ? `: ${keys}${waiting}` : "";
     lines.push(`migrate "${now.name}" from version ${before.version} to ${now.version}${figures}`);
   }

@@ -1,5 +1,6 @@
 import { countUnderWay, edgesInto, type StoppedShards, unwrittenBytes } from "../stopped/stage-contents.js";
-import { type Findings, plural } from "./findings.js";
+import { type Findings } from "./findings.js";
+import { counted } from "../../vitals/words.js";
 import type { DroppedStage, UpgradePlan } from "./plan.js";
 import type { Objection } from "./refusal.js";
 
@@ -25,10 +26,10 @@ export function objectionsToLoss(plan: UpgradePlan, shards: StoppedShards, findi
       if (count === 0) continue;
       const ends = [...dropped, ...plan.dropped.filter(({ before }) => before === from)];
       if (dropped.length > 0 && to.kind === "computation") findings.of(to.name).records += count;
-      else lose(`${plural(count, "record")} on the way from "${from.name}" to "${to.name}"`, ends);
+      else lose(`${counted(count, "record")} on the way from "${from.name}" to "${to.name}"`, ends);
     }
     const sizeBytes = dropped.length > 0 && to.kind === "sink" ? unwrittenBytes(shards, to) : 0;
-    if (sizeBytes > 0) lose(`${plural(sizeBytes, "byte")} of output that "${to.name}" may not have written`, dropped);
+    if (sizeBytes > 0) lose(`${counted(sizeBytes, "byte")} of output that "${to.name}" may not have written`, dropped);
   }
   return objections;
 }

@@ -1,15 +1,16 @@
-import { MillraceError } from "../model/errors.js";
+import { MillraceError } from "./errors.js";
 
+/** `owner` is what the user has called, such as `kafkaSink`. */
 export function misuse(owner: string, problem: string): MillraceError {
   return new MillraceError("FIX_USAGE", `${owner}: ${problem}`);
 }
 
-/** `flags` are the options that are true or false. */
+/** A misspelt option would otherwise be ignored without a word. `flags` are the options that are true or false. */
 export function checkOptionNames(
   owner: string,
   options: object,
   others: readonly string[],
-  flags: readonly string[],
+  flags: readonly string[] = [],
 ): void {
   const names = [...new Set([...others, ...flags])];
   for (const [name, value] of Object.entries(options)) {
