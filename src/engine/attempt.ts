@@ -1,3 +1,4 @@
+import { type Backoff, backoffMs } from "../model/backoff.js";
 import type { Clock } from "./clock.js";
 
 /** Exactly one of these is called, unless the attempt is abandoned first. Never from within `attempt`. */
@@ -52,13 +53,8 @@ function outcomeOf<Reply>(
   }
 }
 
-export interface Backoff {
-  readonly retryDelayMs: number;
-  readonly maxRetryDelayMs: number;
-}
 
-/** The wait doubles with each failure, less up to half at random, so that callers who failed together spread out. */
+/** Returns the way to cancel it. */
 export function retryLater(clock: Clock, backoff: Backoff, failures: number, retry: () => void): () => void {
-  const delayMs = Math.min(backoff.retryDelayMs * 2 ** (failures - 1), backoff.maxRetryDelayMs);
-  return clock.after(delayMs * (0.5 + clock.random() / 2), retry, "backoff");
+  return clock.after(backoffMs(backoff, failures, clock.random()), retry, "backoff");
 }

@@ -10,7 +10,8 @@ import {
   type RemoteService,
 } from "../model/remote.js";
 import type { OutstandingCall } from "../vitals/shard-vitals.js";
-import { attempt, type Backoff, retryLater } from "./attempt.js";
+import { attempt, retryLater } from "./attempt.js";
+import { type Backoff } from "../model/backoff.js";
 import type { Host } from "./host.js";
 import { excerpt } from "./monitor/excerpt.js";
 import type { Stamp } from "./stamp.js";

@@ -1,3 +1,4 @@
+import { deferred } from "../model/deferred.js";
 import type { Clock } from "../engine/clock.js";
 import type { Store } from "../state/store.js";
 import { Catalog, findLog, type LogAddress } from "./catalog.js";
@@ -23,8 +24,9 @@ interface Request {
 
 /** Runs the operations that are waiting, commits them as one, and only then shows and answers them. */
 export class LogCommitLoop {
-  /** Resolves with the error that has stopped the loop, if one ever does. */
-  readonly failure: Promise<unknown>;
+  readonly #failure = deferred<unknown>();
+/** Resolves with the error that has stopped the loop, if one ever does. */
+readonly failure = this.#failure.promise;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #catalog: Catalog;
@@ -35,16 +37,14 @@ export class LogCommitLoop {
   readonly #waitingForRoom: (() => void)[] = [];
   #running: Promise<void> | undefined;
   #isStopped = false;
-  #fail: (error: unknown) => void = () => {};
+  
 
   constructor(store: Store, clock: Clock) {
     this.#store = store;
     this.#clock = clock;
     this.#catalog = new Catalog(store);
     for (const [name, log] of this.#catalog.byName) this.#committed.set(name, log.view());
-    this.failure = new Promise((resolve) => {
-      this.#fail = resolve;
-    });
+    
   }
 
   get isOverloaded(): boolean {
@@ -84,7 +84,7 @@ export class LogCommitLoop {
 
   /** Stops for good, as after a failed commit. */
   fail(error: unknown): void {
-    this.#fail(error);
+    this.#failure.resolve(error);
     void this.stop();
   }
 

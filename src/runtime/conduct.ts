@@ -1,3 +1,4 @@
+import { deferred } from "../model/deferred.js";
 import type { Shards } from "../cluster/shards.js";
 import { oneLine } from "../model/one-line.js";
 import type { Topology } from "../model/topology.js";
@@ -96,24 +97,25 @@ async function runToEnd(
 ): Promise<JobReport> {
   const running = Promise.race([shards.run(), resharder.failed]);
   resharder.open(mover);
+  const cutShort = deferred<undefined>();
   let drainTimeout: NodeJS.Timeout | undefined;
-  let drain = (): void => {};
-  const drainTimedOut = new Promise<undefined>((resolve) => {
-    drain = (): void => {
-      void resharder.close();
-      shards.pauseSources();
-      drainTimeout = setTimeout(() => resolve(undefined), DRAIN_MS);
-    };
-  });
+  const drain = (): void => {
+    void resharder.close();
+    shards.pauseSources();
+    drainTimeout = setTimeout(cutShort.resolve, DRAIN_MS);
+  };
   if (signal?.aborted) drain();
   signal?.addEventListener("abort", drain);
   // Also what keeps the process alive while every source waits.
-  const ticker = setInterval(
-    () => onProgress?.(buildReport(topology, shards.status(), "running")),
-    PROGRESS_INTERVAL_MS,
-  );
+  const ticker = setInterval(() => {
+    try {
+      onProgress?.(buildReport(topology, shards.status(), "running"));
+    } catch (error) {
+      cutShort.reject(error);
+    }
+  }, PROGRESS_INTERVAL_MS);
   try {
-    const atRest = await Promise.race([shards.atRest(), drainTimedOut, running.then(() => undefined)]);
+    const atRest = await Promise.race([shards.atRest(), cutShort.promise, running.then(() => undefined)]);
     await resharder.close();
     stopping.abort();
     shards.stop();

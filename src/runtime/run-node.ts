@@ -1,3 +1,4 @@
+import { deferred } from "../model/deferred.js";
 import type { NodeConfig } from "../cluster/node-config.js";
 import { type Member, RollCall } from "../cluster/roll-call.js";
 import type { Shards } from "../cluster/shards.js";
@@ -95,10 +96,7 @@ async function finishedShard(group: ShardGroup): Promise<ShardStatus> {
 
 /** A node's input has ended only when the whole job is over, whatever its own sources say. */
 function endingWithPeers(group: ShardGroup, rollCall: RollCall): Shards {
-  let onPaused = (): void => {};
-  const paused = new Promise<void>((resolve) => {
-    onPaused = resolve;
-  });
+  const paused = deferred();
   return {
     openSources: () => group.openSources(),
     openSinks: (newJob) => group.openSinks(newJob),
@@ -107,10 +105,10 @@ function endingWithPeers(group: ShardGroup, rollCall: RollCall): Shards {
     stop: () => group.stop(),
     pauseSources(): void {
       group.pauseSources();
-      onPaused();
+      paused.resolve();
     },
     async atRest(): Promise<ShardStatus[]> {
-      const drained = paused.then(() => group.atRest());
+      const drained = paused.promise.then(() => group.atRest());
       const isOver = await Promise.race([rollCall.over().then(() => true), drained.then(() => false)]);
       return group.status().map((shard) => ({ ...shard, sourcesExhausted: isOver }));
     },

@@ -30,7 +30,7 @@ export interface RunOptions {
   readonly console?: number | string;
   /** Called with the console's URL, once it is served. */
   readonly onConsole?: (url: string) => void;
-  /** Called a few times a second while the job runs. */
+  /** Called a few times a second while the job runs. If it throws, so does the run. */
   readonly onProgress?: (report: JobReport) => void;
   /** @internal Called once, before any source is opened, with a way to look at the job until the run ends. */
   readonly onProbe?: (probe: JobProbe) => void;

@@ -1,3 +1,4 @@
+import { backoffMs } from "../model/backoff.js";
 import { invariant } from "../model/errors.js";
 import type { ReplayPolicy } from "../model/guarantee.js";
 import { Heap } from "../timers/heap.js";
@@ -180,7 +181,7 @@ export class PendingTrees<Batch> {
 
   #retry(run: Run<Batch>, offset: number, tries: number): void {
     this.#close(run, 1 << offset, 1);
-    const dueAt = this.#now + backoffMs(this.#policy, Math.max(1, tries), this.#root.random());
+    const dueAt = this.#now + Math.ceil(backoffMs(this.#policy, Math.max(1, tries), this.#root.random()));
     this.#retries.push({ batch: run.batch, index: run.firstIndex + offset, tries, dueAt });
     this.#waiting++;
   }
@@ -194,8 +195,3 @@ export class PendingTrees<Batch> {
   }
 }
 
-/** Between half and all of the doubled delay, so that what failed together does not come back together. */
-function backoffMs(policy: ReplayPolicy, tries: number, random: number): number {
-  const fullMs = Math.min(policy.maxRetryDelayMs, policy.retryDelayMs * 2 ** Math.min(tries - 1, 52));
-  return Math.ceil((fullMs * (1 + random)) / 2);
-}

@@ -26,7 +26,7 @@ export async function archiveLog(place: LogPlace, store: ObjectStore, options: A
   const lastFrom = (await listSegments(store)).at(-1);
   const last = lastFrom === undefined ? undefined : await getSegment(store, lastFrom);
   const from = last ? logCursorText({ logId: last.logId, shard: WHOLE_LOG, count: last.to }) : "oldest";
-  const connection = new LogConnection(place, options.warn);
+  const connection = new LogConnection(place, options);
   const stop = (): void => connection.close();
   signal.addEventListener("abort", stop);
   if (signal.aborted) stop();

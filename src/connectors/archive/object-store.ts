@@ -1,3 +1,4 @@
+import { type Audience } from "../kit/outages.js";
 import { createReadStream } from "node:fs";
 import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -33,10 +34,9 @@ export interface ObjectStore {
   close(): Promise<void>;
 }
 
-export interface StoreOptions extends AwsConnection {
+export interface StoreOptions extends AwsConnection, Audience {
   /** How long one request is tried for while S3 is out of reach. By default a minute. */
   readonly patienceMs?: number;
-  warn(message: string): void;
 }
 
 /** `location` is a path or an `s3://` URL. */

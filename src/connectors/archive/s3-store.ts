@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { MillraceError, messageOf } from "../../model/errors.js";
-import { Outages } from "../kit/source-outage.js";
+import { Outages } from "../kit/outages.js";
 import { S3Bucket } from "../s3/bucket.js";
 import { folderPrefix, parseS3Url } from "../s3/location.js";
 import { download, listPages, type Retry, upload } from "../s3/transfer.js";
@@ -24,11 +24,11 @@ export class S3Store implements ObjectStore {
     return new S3Store(await S3Bucket.open(bucket, options), folderPrefix(key), options);
   }
 
-  private constructor(bucket: S3Bucket, prefix: string, { patienceMs = USUAL_PATIENCE_MS, warn }: StoreOptions) {
+  private constructor(bucket: S3Bucket, prefix: string, options: StoreOptions) {
     this.#bucket = bucket;
     this.#prefix = prefix;
-    this.#patienceMs = patienceMs;
-    this.#outages = new Outages({ name: this.locate("") }, this.#closing.signal, warn);
+    this.#patienceMs = options.patienceMs ?? USUAL_PATIENCE_MS;
+    this.#outages = new Outages({ name: this.locate("") }, this.#closing.signal, options);
   }
 
   locate(name: string): string {

@@ -34,7 +34,8 @@ export function archiveSource<T>(folder: string, options: LogStreamOptions<T> & 
         import("./archive-feed.js"),
         import("./object-store.js"),
       ]);
-      const store = await openObjectStore(folder, { ...connection, patienceMs: PATIENCE_MS, warn: context.warn });
+      const { warn, noteTrouble } = context;
+const store = await openObjectStore(folder, { ...connection, patienceMs: PATIENCE_MS, warn, noteTrouble });
       try {
         return new LogReader(plan, await ArchiveFeed.open(store, context), context);
       } catch (error) {

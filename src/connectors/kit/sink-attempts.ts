@@ -1,11 +1,11 @@
+import { type Backoff, backoffMs } from "../../model/backoff.js";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { LEFT_UNWRITTEN, type SinkContext } from "../../model/sink.js";
 import type { NoteTrouble } from "../../model/trouble.js";
 
-const FIRST_DELAY_MS = 20;
-const LONGEST_DELAY_MS = 5000;
+const BACKOFF: Backoff = { retryDelayMs: 20, maxRetryDelayMs: 5000 };
 /** The most that an error's `retryAfterMs` is granted. */
 const LONGEST_REQUESTED_DELAY_MS = 3_600_000;
 const WARNING_INTERVAL_MS = 30_000;
@@ -107,7 +107,7 @@ export class Attempts {
 }
 
 function delayMs(earlierFailures: number, error: unknown): number {
-  const backoffMs = Math.min(FIRST_DELAY_MS * 2 ** earlierFailures, LONGEST_DELAY_MS) * (0.5 + Math.random() / 2);
+  const ownMs = backoffMs(BACKOFF, earlierFailures + 1, Math.random());
   const requestedMs = Number((error as RetryAdvice | null | undefined)?.retryAfterMs) || 0;
-  return Math.max(backoffMs, Math.min(requestedMs, LONGEST_REQUESTED_DELAY_MS));
+  return Math.max(ownMs,  Math.min(requestedMs, LONGEST_REQUESTED_DELAY_MS));
 }

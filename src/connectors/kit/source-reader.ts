@@ -6,7 +6,7 @@ import type { SourceBatch, SourceContext, SourceReader, SourceStatus } from "../
 import { copyValue } from "../../state/codec/plain-data.js";
 import { Family } from "./source-family.js";
 import type { MessagePlan } from "./source-options.js";
-import { Outages } from "./source-outage.js";
+import { Outages } from "./outages.js";
 import type { ConnectorPartition, StoredPlace } from "./source-partition.js";
 import type { Supply } from "./source-prefetch.js";
 import type { SourceConnector } from "./source-types.js";
@@ -44,12 +44,12 @@ export class ConnectorReader<T> implements SourceReader<T> {
 
   constructor(connector: SourceConnector, plan: MessagePlan<T>, context: SourceContext) {
     const { signal } = this.#closing;
-    setMaxListeners(0, signal);
+    
     this.live = plan.mode === "follow" && connector.listEveryMs !== undefined;
     this.#connector = connector;
     this.#plan = plan;
     this.#context = context;
-    this.#outages = new Outages(connector, signal, context.warn, context.noteTrouble);
+    this.#outages = new Outages(connector, signal, context);
     this.#family = new Family(plan, this.#places, context.share, connector.name);
     if (plan.projection.whole && context.positions.size === 0) this.#census = new FieldCensus(plan.projection.paths);
   }

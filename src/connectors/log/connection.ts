@@ -1,3 +1,5 @@
+import { type Backoff } from "../../model/backoff.js";
+import { type Audience, Outages } from "../kit/outages.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/log.js";
@@ -11,10 +13,7 @@ import { isCallFailure, type Method } from "../../rpc/method.js";
 import type { LogPlace } from "./place.js";
 
 const ATTEMPT_TIMEOUT_MS = 30_000;
-const FIRST_DELAY_MS = 10;
-const LONGEST_DELAY_MS = 250;
-/** An outage that is shorter, such as a restart, is not worth a message. */
-const QUIET_OUTAGE_MS = 2000;
+const BACKOFF: Backoff = { retryDelayMs: 10, maxRetryDelayMs: 250 };
 
 /** What the server said to a call that it will never take. */
 export class Refused extends MillraceError {
@@ -31,19 +30,16 @@ export class LogConnection {
   readonly log: string;
   readonly #place: LogPlace;
   readonly #connections: Connections;
-  readonly #warn: (message: string) => void;
-  readonly #noteTrouble: NoteTrouble | undefined;
+  
   readonly #closing = new AbortController();
-  /** By `performance.now`. */
-  #downSinceMs: number | undefined;
-  #hasWarned = false;
+  readonly #outages: Outages;
 
-  constructor(place: LogPlace, warn: (message: string) => void, noteTrouble?: NoteTrouble) {
+  constructor(place: LogPlace, audience: Audience) {
     this.log = place.log;
     this.#place = place;
     this.#connections = new Connections(place.security);
-    this.#warn = warn;
-    this.#noteTrouble = noteTrouble;
+    const name = `the server of the log ${JSON.stringify(place.log)}`;
+this.#outages = new Outages({ name }, this.#closing.signal, audience, BACKOFF);
   }
 
   get isClosed(): boolean {
@@ -74,7 +70,7 @@ export class LogConnection {
             );
           stopCancelling = this.#cancelOnClose(call);
         }).finally(() => stopCancelling());
-        this.#reached();
+        this.#outages.succeeded(this);
         return response;
       } catch (error) {
         await this.#failed(error, address);
@@ -100,7 +96,7 @@ export class LogConnection {
       try {
         for await (const page of call as AsyncIterable<StoredPage>) {
           hasStarted = true;
-          this.#reached();
+          this.#outages.succeeded(this);
           request = { ...request, from: page.cursor, fromTimeMs: undefined };
           yield page;
           if (page.ended) return;
@@ -129,7 +125,7 @@ export class LogConnection {
         this.#closing.signal.throwIfAborted();
         return found;
       } catch (error) {
-        await this.#pause(messageOf(error));
+        await this.#outages.pause(this, messageOf(error));
       }
     }
   }
@@ -140,12 +136,6 @@ export class LogConnection {
     return () => this.#closing.signal.removeEventListener("abort", cancel);
   }
 
-  #reached(): void {
-    if (this.#hasWarned) this.#warn(`the server of the log ${JSON.stringify(this.log)} is back`);
-    this.#noteTrouble?.(undefined);
-    this.#downSinceMs = undefined;
-    this.#hasWarned = false;
-  }
 
   /** Resolves when it is time to try again. */
   async #failed(error: unknown, address: string): Promise<void> {
@@ -155,21 +145,9 @@ export class LogConnection {
     if (isAuthenticationFailure(error))
       throw new Refused("FIX_USAGE", `${reason}; check the option \`security\``, error);
     if (!isPassingFailure(error)) throw new Refused("FIX_INPUT", reason, error);
-    await this.#pause(reason);
+    await this.#outages.pause(this, reason);
   }
 
-  async #pause(reason: string): Promise<void> {
-    this.#closing.signal.throwIfAborted();
-    this.#noteTrouble?.(reason);
-    this.#downSinceMs ??= performance.now();
-    const downMs = performance.now() - this.#downSinceMs;
-    if (downMs >= QUIET_OUTAGE_MS && !this.#hasWarned) {
-      this.#warn(`waiting for the server of the log ${JSON.stringify(this.log)}: ${reason}`);
-      this.#hasWarned = true;
-    }
-    const delayMs = Math.min(FIRST_DELAY_MS + downMs, LONGEST_DELAY_MS) * (0.5 + Math.random() / 2);
-    await sleep(delayMs, undefined, { signal: this.#closing.signal });
-  }
 }
 
 /** For a reader that has a place in the log, and has lost it: the server's account, with the reader's own way out. */

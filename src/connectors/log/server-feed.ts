@@ -25,7 +25,7 @@ export class ServerFeed implements PageFeed {
 
   /** `needsAllKeys` says that a partition has a use for the timestamps of other partitions' records. */
   constructor(place: LogPlace, start: millrace.v1.IReadRequest, needsAllKeys: boolean, context: SourceContext) {
-    this.#connection = new LogConnection(place, context.warn, context.noteTrouble);
+    this.#connection = new LogConnection(place, context);
     this.#start = start;
     this.#needsAllKeys = needsAllKeys;
   }

@@ -57,7 +57,7 @@ export class LogWriter<T> implements SinkWriter<T> {
     const written = (stored?.written ?? NOTHING_WRITTEN) as SinkPosition;
     const committed = (stored?.committed ?? NOTHING_WRITTEN) as SinkPosition;
     this.position = restoration ? { ...committed, mayMove: restoration.outputs === "new" } : committed;
-    this.#connection = new LogConnection(plan.place, warn, noteTrouble);
+    this.#connection = new LogConnection(plan.place, { warn, noteTrouble });
     this.#warn = warn;
     this.#time = committed;
     this.#sent = committed.records;

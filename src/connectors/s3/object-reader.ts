@@ -1,3 +1,5 @@
+import { once } from "./transfer.js";
+import { type SourceContext } from "../../model/source.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Decoded, Decoder } from "../../formats/input/decoder.js";
 import { FieldCensus } from "../../formats/input/field-census.js";
@@ -6,7 +8,7 @@ import type { ShardState } from "../../model/shard-state.js";
 import type { AwsConnection } from "../aws/connection.js";
 import { recordsOf } from "../file-source/records.js";
 import type { Records } from "../kit/source-batch.js";
-import { Outages } from "../kit/source-outage.js";
+import { Outages } from "../kit/outages.js";
 import type { OwnChunk } from "../kit/source-prefetch.js";
 import type { ConnectContext, SourceConnection, SourcePartition } from "../kit/source-types.js";
 import { type ListedObject, S3Bucket } from "./bucket.js";
@@ -35,6 +37,7 @@ export interface ReadPlan<T> {
   readonly ascending: boolean;
 }
 
+type Shard = Pick<SourceContext, "state" | "warn" | "noteTrouble">;
 type Chunks = AsyncGenerator<OwnChunk<S3Position>>;
 
 const START: S3Position = { unfinished: null, after: null };
@@ -50,24 +53,22 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
   readonly #unproven: Set<string>;
 
   static async open<T>(
-    plan: ReadPlan<T>,
-    state: ShardState,
-    context: ConnectContext<S3Position>,
+    plan: ReadPlan<T>, shard: Shard, context: ConnectContext<S3Position>,
   ): Promise<ObjectReader<T>> {
     const buckets = new Map<string, S3Bucket>();
     for (const { bucket } of plan.urls.map(select)) {
       if (!buckets.has(bucket)) buckets.set(bucket, await S3Bucket.open(bucket, plan.connection));
     }
-    return new ObjectReader(plan, state, context, buckets);
+    return new ObjectReader(plan, shard, context, buckets);
   }
 
   private constructor(
     private readonly plan: ReadPlan<T>,
-    private readonly state: ShardState,
+    private readonly shard: Shard,
     private readonly context: ConnectContext<S3Position>,
     private readonly buckets: ReadonlyMap<string, S3Bucket>,
   ) {
-    const outages = new Outages({ name: plan.urls.join(", ") }, context.signal, context.warn);
+    const outages = new Outages({ name: plan.urls.join(", ") }, context.signal, shard);
     this.#retry = (attempt) => outages.outlast(attempt);
     this.#selections = plan.urls.map(select);
     this.#unproven = new Set(plan.urls.filter((url) => !context.positions.has(url)));
@@ -134,7 +135,7 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
 
   #isNew(bucket: S3Bucket, { key, etag }: ListedObject): boolean {
     const url = bucket.url(key);
-    const read = this.#finishing.get(url) ?? this.state.get(url);
+    const read = this.#finishing.get(url) ?? this.shard.state.get(url);
     if (read === undefined || read === etag) return read === undefined;
     const wayOut = "put new data under new keys, and delete this object to go on without its new content";
     throw new MillraceError("FIX_INPUT", `${url} has changed since it was read; ${wayOut}`);
@@ -173,7 +174,7 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
     this.#finishing.set(url, mark.etag);
     lane.position = { unfinished: null, after: mark.key };
     const taken = (): void => {
-      this.state.set(url, mark.etag);
+      this.shard.state.set(url, mark.etag);
       this.#finishing.delete(url);
     };
     return { decoded, position: lane.position, taken };
@@ -203,6 +204,3 @@ interface Lane {
   census: FieldCensus | undefined;
 }
 
-function once<R>(attempt: () => Promise<R>): Promise<R> {
-  return attempt();
-}

@@ -1,3 +1,4 @@
+import { once } from "./transfer.js";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { MillraceError } from "../../model/errors.js";
@@ -45,7 +46,7 @@ export class PartWriter implements Destination {
     this.#markEtag = mark?.etag ?? null;
     let last = marked;
     const parts = { prefix: `${prefix}part-`, after: marked && `${prefix}part-${marked}` };
-    for await (const { objects } of listPages(this.#bucket, parts, (attempt) => attempt())) {
+    for await (const { objects } of listPages(this.#bucket, parts, once)) {
       for (const { key } of objects) last = PART_NAME.exec(key.slice(prefix.length))?.[1] ?? last;
     }
     // A crash came between a part and its mark.

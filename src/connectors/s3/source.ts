@@ -68,7 +68,7 @@ export function s3Source<T = Record<string, unknown>>(
       const connector: SourceConnector<S3Position> = {
         name: list.join(", "),
         connect: async (connecting) =>
-          (await import("./object-reader.js")).ObjectReader.open(own, context.state, connecting),
+          (await import("./object-reader.js")).ObjectReader.open(own, context, connecting),
       };
       return plannedSource(connector, plan).open(context);
     },

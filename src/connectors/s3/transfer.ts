@@ -101,3 +101,8 @@ async function* partsOf(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<{ byt
   }
   yield { bytes: part.subarray(0, filled), isLast: true };
 }
+
+/** The `Retry` of a caller whose own caller tries again. */
+export function once<R>(attempt: () => Promise<R>): Promise<R> {
+  return attempt();
+}

@@ -1,3 +1,4 @@
+import { deferred } from "../../model/deferred.js";
 import type { Shards } from "../../cluster/shards.js";
 import { CallingStage } from "../../engine/calling-stage.js";
 import { CommitLoop, type Hold, type LoopEvents } from "../../engine/commit-loop.js";
@@ -15,19 +16,17 @@ export class ShardGroup implements Shards {
   readonly #runs = new Map<string, Promise<void>>();
   /** The shards that a move has halted, or is halting. They still show how far they came. */
   readonly #halts = new Map<string, Promise<void>>();
-  readonly #stopped: Promise<void>;
+  readonly #stopped = deferred();
   #onSettled: (() => void) | undefined;
   #awaitingRest: ((shards: ShardStatus[]) => void)[] = [];
   #failure: { readonly error: unknown } | undefined;
   #sourcesPaused = false;
-  #stop = (): void => {};
+  
 
   constructor(plans: readonly ShardPlan[], warn: (message: string) => void) {
     this.#events = { warn, onSettled: (): void => this.#settled() };
     for (const plan of plans) this.#loops.set(plan.name, new CommitLoop(plan, this.#events));
-    this.#stopped = new Promise((resolve) => {
-      this.#stop = resolve;
-    });
+    
   }
 
   async openSources(): Promise<void> {
@@ -40,7 +39,7 @@ export class ShardGroup implements Shards {
 
   async run(): Promise<void> {
     for (const name of this.#loops.keys()) this.#run(name);
-    await this.#stopped;
+    await this.#stopped.promise;
     if (this.#failure) throw this.#failure.error;
     await Promise.all(this.#runs.values());
   }
@@ -155,7 +154,7 @@ export class ShardGroup implements Shards {
 
   stop(): void {
     for (const loop of this.#loops.values()) loop.stop();
-    this.#stop();
+    this.#stopped.resolve();
   }
 
   /** Whatever is still running is abandoned, as in a crash. The stores stay open. */
@@ -172,7 +171,7 @@ export class ShardGroup implements Shards {
     this.#runs.set(name, running);
     running.catch((error: unknown) => {
       this.#failure ??= { error };
-      this.#stop();
+      this.#stopped.resolve();
     });
   }
 

@@ -1,3 +1,4 @@
+import { deferred } from "../../model/deferred.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { Move } from "../../reshard/move.js";
 import { type MoveRequest, type ShardControl, type ShardMap, shardMap } from "../../rpc/shards/control.js";
@@ -24,28 +25,22 @@ export interface Mover {
 
 /** Makes the moves of a running job, one at a time. */
 export class Resharder implements ShardControl {
-  /** Rejects when a move has failed past the point at which it could be undone, so that the job must end. */
-  readonly failed: Promise<never>;
+  readonly #failure = deferred<never>();
+/** Rejects when a move has failed past the point at which it could be undone, so that the job must end. */
+readonly failed = this.#failure.promise;
   /** By shard, why autoscaling leaves it behind. */
   notes: ReadonlyMap<string, string> = new Map();
   readonly #bounds: ShardBounds | undefined;
   readonly #tell: (message: string) => void;
   readonly #ending = new AbortController();
-  readonly #opened: Promise<void>;
+  readonly #opened = deferred();
   #mover: Mover | undefined;
   #current: { readonly ended: Promise<unknown>; words?: string; parents?: readonly string[] } | undefined;
-  #open = (): void => {};
-  #fail = (_: unknown): void => {};
+  
 
   constructor(bounds: ShardBounds | undefined, tell: (message: string) => void) {
     this.#bounds = bounds;
     this.#tell = tell;
-    this.#opened = new Promise((resolve) => {
-      this.#open = resolve;
-    });
-    this.failed = new Promise((_, reject) => {
-      this.#fail = reject;
-    });
     this.failed.catch(() => {}); // The run hears of it, unless it has ended.
   }
 
@@ -60,18 +55,18 @@ export class Resharder implements ShardControl {
   /** The shards run, so moves may begin. */
   open(mover: Mover): void {
     this.#mover = mover;
-    this.#open();
+    this.#opened.resolve();
   }
 
   /** Undoes the move that is under way, or finishes it if it is decided. No other begins. */
   async close(): Promise<void> {
     this.#ending.abort(new Error("the job is stopping"));
-    this.#open();
+    this.#opened.resolve();
     await this.#current?.ended;
   }
 
   async list(): Promise<ShardMap> {
-    await this.#opened;
+    await this.#opened.promise;
     const mover = this.#mover;
     if (!mover) throw notNow("the job is stopping");
     const { parents, words } = this.#current ?? {};
@@ -83,7 +78,7 @@ export class Resharder implements ShardControl {
 
   /** `reason` is for the job's log. */
   async move(request: MoveRequest, reason?: string): Promise<ShardMap> {
-    await this.#opened;
+    await this.#opened.promise;
     if (this.isClosed) throw notNow("the job is stopping");
     if (this.#current) {
       throw notNow(`a job makes one move at a time, and it is moving ${this.#current.words ?? "shards"}; try again`);
@@ -110,7 +105,7 @@ export class Resharder implements ShardControl {
     const words = describeMove(move);
     Object.assign(this.#current!, { words, parents: rolesIn(move).parents });
     const undone = await mover.make(move, this.#ending.signal).catch((error: unknown) => {
-      this.#fail(error);
+      this.#failure.reject(error);
       throw error;
     });
     if (!undone) return this.#tell(`moved ${words}${reason === undefined ? "" : `: ${reason}`}`);
