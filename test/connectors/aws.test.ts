@@ -38,10 +38,11 @@ test.each([
   [() => s3Sink("s3://b/out", { rollBytes: 1 << 30 }), "from 1 to 16 MiB"],
   [() => kinesisSource("a b"), "name the stream"],
   [() => kinesisSource("a", { pollEvery: 10 }), "from 200ms to 4m"],
-  [() => kinesisSource("a", { start: new Date(Number.NaN) }), "a Date in the past"],
+  [() => kinesisSource("a", { from: { time: new Date(Number.NaN) } }), "{ time } with a Date"],
+[() => kinesisSource("a", { from: { time: Date.now() + 60_000 } }), "must be in the past"],
   [() => kinesisSink("a", { format: "csv" }), "`format` must be"],
-  [() => kinesisSourceFromUrl("kinesis://a?from=latest", [], {}), 'there is no parameter "from"'],
-  [() => kinesisSourceFromUrl("kinesis://a?start=2024-02-30", [], {}), '"start" must be'],
+  [() => kinesisSourceFromUrl("kinesis://a?start=latest", [], {}), 'there is no parameter "start"'],
+  [() => kinesisSourceFromUrl("kinesis://a?from=2024-02-30", [], {}), '"from" must be'],
   [() => kinesisSourceFromUrl("kinesis://a", [], { format: "csv" }), "one JSON object"],
 ])("a mistake is refused before anything is opened: %#", (make, message) => {
   expect(make).toThrow(message);

@@ -1,3 +1,4 @@
+import { checkedStart, type StartingPoint } from "../kit/starting-point.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import { isTime } from "../../model/record.js";
 import type { KeyedSource, Source, SourceContext, SourceReader } from "../../model/source.js";
@@ -37,13 +38,13 @@ export type KafkaMessage = IncomingMessage;
  */
 export interface KafkaSourceOptions<T = unknown> extends MessageSourceOptions<T, KafkaMessage>, KafkaAccess {
   /** Where a new job starts: `"earliest"` (the default), `"latest"`, or at a message's own timestamp. */
-  readonly from?: "earliest" | "latest" | { readonly time: number | Date } | undefined;
+  readonly from?: StartingPoint | undefined;
   /** A consumer group that gets a copy of the job's offsets, for lag monitors. It is neither joined nor read. */
   readonly group?: string | undefined;
   /** Goes on, with a warning, past messages that retention has deleted unread. By default that stops the job. */
   readonly skipLost?: boolean | undefined;
   /** How often to look for new partitions. By default 10s. */
-  readonly discoverEvery?: Duration | undefined;
+  readonly listEvery?: Duration | undefined;
 }
 
 /**
@@ -79,14 +80,14 @@ export function sourceThrough<T>(
 ): Source<T> {
   const listed = Array.isArray(named) && named.length > 0 ? named : [named];
   const topics = [...new Set(listed.map((topic) => checkedTopic(OWNER, topic)))].sort();
-  const own = ["from", "group", "skipLost", "discoverEvery", ...ACCESS_OPTIONS];
+  const own = ["from", "group", "skipLost", "listEvery", ...ACCESS_OPTIONS];
   const messages = planMessages(OWNER, options, { timestamps: true }, own);
   const cluster = checkedCluster(OWNER, brokers, options);
   const { group, skipLost = false } = options;
   checkName(OWNER, "group", group);
   if (typeof skipLost !== "boolean") throw misuse(OWNER, "`skipLost` must be true or false");
-  const listEveryMs = durationMs(options.discoverEvery ?? "10s", "discoverEvery");
-  if (listEveryMs < 1 || listEveryMs > DAY_MS) throw misuse(OWNER, "`discoverEvery` must be from 1ms to 1d");
+  const listEveryMs = durationMs(options.listEvery ?? "10s", "listEvery");
+  if (listEveryMs < 1 || listEveryMs > DAY_MS) throw misuse(OWNER, "`listEvery` must be from 1ms to 1d");
 
   const startingAt = (fromMs: number): Source<T> => {
     const connector: SourceConnector<Position, KafkaMessage> = {
@@ -108,12 +109,10 @@ export function sourceThrough<T>(
   return { ...source, open: (context): Promise<SourceReader<T>> => startingAt(latestFor(context)).open(context) };
 }
 
-function startOf(from: KafkaSourceOptions["from"] = "earliest"): number {
-  if (from === "earliest") return EARLIEST;
-  if (from === "latest") return LATEST;
-  const timeMs = from?.time instanceof Date ? from.time.getTime() : from?.time;
-  if (isTime(timeMs)) return timeMs > 0 ? timeMs : EARLIEST;
-  throw misuse(OWNER, '`from` must be "earliest", "latest", or { time } with a Date or epoch milliseconds');
+function startOf(from: StartingPoint | undefined): number {
+  const start = checkedStart(OWNER, from);
+  if (start === "latest") return LATEST;
+  return start === "earliest" || start <= 0 ? EARLIEST : start;
 }
 
 /** For a partition that an earlier run stored no offset of, the end as it is now would skip all that came since. */

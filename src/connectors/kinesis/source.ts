@@ -1,3 +1,4 @@
+import { checkedStart, type StartingPoint } from "../kit/starting-point.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import type { KeyedSource, Source } from "../../model/source.js";
 import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
@@ -26,17 +27,17 @@ export interface KinesisMessage extends Message {
  * How `kinesisSource` reads. Without `time`, a record's event time is when it arrived in the stream.
  *
  * @example
- * kinesisSource<Click>("clicks", { time: "ts", maxDelay: "30s", idle: "1m", start: "latest" })
+ * kinesisSource<Click>("clicks", { time: "ts", maxDelay: "30s", idle: "1m", from: "latest" })
  */
 export interface KinesisSourceOptions<T = unknown>
   extends Omit<MessageSourceOptions<T, KinesisMessage>, "tombstones">,
     AwsConnection {
   /** Where a new job begins, by time of arrival. By default `"earliest"`. */
-  readonly start?: "earliest" | "latest" | Date | undefined;
+  readonly from?: StartingPoint | undefined;
   /** How often a shard that has been read to its end is asked for more. By default 1s, and at least 200ms. */
   readonly pollEvery?: Duration | undefined;
-  /** What to do if retention has passed the job: stop with an error (the default), or warn and go on. */
-  readonly trimmed?: "fail" | "skip" | undefined;
+  /** Goes on, with a warning, past records that retention has deleted unread. By default that stops the job. */
+readonly skipLost?: boolean | undefined;
 }
 
 const OWNER = "kinesisSource";
@@ -60,27 +61,15 @@ export function kinesisSource<T = Record<string, unknown>>(
 ): Source<T>;
 export function kinesisSource<T>(stream: string, options: KinesisSourceOptions<T> = {}): Source<T> {
   checkStreamName(OWNER, stream);
-  const plan = planMessages(OWNER, options, { timestamps: true }, [
-    "start",
-    "pollEvery",
-    "trimmed",
-    ...CONNECTION_OPTIONS,
-  ]);
-  const [connection, { start = "earliest", pollEvery = "1s", trimmed = "fail" }] = splitConnection(options);
+  const plan = planMessages(OWNER, options, { timestamps: true }, ["from", "pollEvery", "skipLost", ...CONNECTION_OPTIONS]);
+  const [connection, { from, pollEvery = "1s", skipLost = false }] = splitConnection(options);
   const pollEveryMs = durationMs(pollEvery, `${OWNER}: pollEvery`);
   // An iterator lasts for five minutes.
   if (pollEveryMs < 200 || pollEveryMs > 240_000) throw misuse(OWNER, "`pollEvery` must be from 200ms to 4m");
-  if (start instanceof Date ? !(start.getTime() <= Date.now()) : start !== "earliest" && start !== "latest") {
-    throw misuse(OWNER, '`start` must be "earliest", "latest" or a Date in the past');
-  }
-  if (trimmed !== "fail" && trimmed !== "skip") throw misuse(OWNER, '`trimmed` must be "fail" or "skip"');
-  const reading = {
-    stream,
-    connection,
-    start: start instanceof Date ? start.getTime() : start,
-    pollEveryMs,
-    skipsTrimmed: trimmed === "skip",
-  };
+  const start = checkedStart(OWNER, from);
+  if (typeof start === "number" && start > Date.now()) throw misuse(OWNER, "the time in `from` must be in the past");
+  if (typeof skipLost !== "boolean") throw misuse(OWNER, "`skipLost` must be true or false");
+  const reading = { stream, connection, start, pollEveryMs, skipLost };
   const connector: SourceConnector<ShardPosition, KinesisMessage> = {
     name: streamLabel(stream),
     settings: { connector: "kinesis", stream: shortName(stream) },

@@ -14,7 +14,7 @@ export interface ReadPlan {
   readonly connection: AwsConnection;
   readonly start: "earliest" | "latest" | number;
   readonly pollEveryMs: number;
-  readonly skipsTrimmed: boolean;
+  readonly skipLost: boolean;
 }
 
 /** Knows a stream's shards, and where each of them starts. */
@@ -58,11 +58,11 @@ export class StreamReader implements SourceConnection<ShardPosition, KinesisMess
   onTrimmed(finding: string): void {
     const hours = this.#summary!.retentionMs / 3_600_000;
     const problem = `${this.stream.label} keeps records for ${hours} hours, and ${finding}, so some may have expired unread`;
-    if (this.#plan.skipsTrimmed) this.#warn(`${problem}; going on without them`);
+    if (this.#plan.skipLost) this.#warn(`${problem}; going on without them`);
     else
       throw new MillraceError(
         "FIX_INPUT",
-        `${problem}; to go on without them, set \`trimmed: "skip"\` (in a URL, ?trimmed=skip)`,
+        `${problem}; to go on without them, run once with \`skipLost\`, and lengthen the stream's retention`,
       );
   }
 

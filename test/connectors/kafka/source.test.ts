@@ -178,7 +178,7 @@ describe("a running job", () => {
   test("finds a new partition", async () => {
     const kafka = new ModelKafka();
     kafka.add([1]);
-    const { out } = reading(kafka.source({ discoverEvery: "10ms" }));
+    const { out } = reading(kafka.source({ listEvery: "10ms" }));
     await eventually(() => out.values).toEqual([1]);
     kafka.grow("events", 2);
     kafka.add([2], { partition: 1 });

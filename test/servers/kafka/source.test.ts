@@ -108,7 +108,7 @@ describe("on the model", () => {
   test("a partition that is added is found, and a topic that is missing is named", async () => {
     const topic = await broker().topic(1);
     await broker().send(topic, [{ value: 1 }]);
-    const { out } = reading(kafkaSource(broker().address, topic, { discoverEvery: "50ms" }));
+    const { out } = reading(kafkaSource(broker().address, topic, { listEvery: "50ms" }));
     await eventually(() => out.values).toEqual([1]);
     broker().model.grow(topic, 2);
     await broker().send(topic, [{ value: 2, partition: 1 }], { "client.id": "knows both partitions" });

@@ -95,7 +95,7 @@ test('"latest" is fixed when the job first starts', async () => {
   await put(numbered(0, 2));
   pass(2000);
   const job = copyJob();
-  const run = () => job.run(source({ start: "latest", keepOpen: true }));
+  const run = () => job.run(source({ from: "latest", keepOpen: true }));
   // The emulator never answers for a time that no record has reached.
   kinesis.meddle({
     GetShardIterator: ({ Timestamp: _, ...request }, ask) => ask({ ...request, ShardIteratorType: "LATEST" }),
@@ -123,7 +123,7 @@ test("records that retention has taken are an error, and a shard that was merely
   pass(25 * HOUR_MS);
   await put(numbered(2, 3));
   await expect(run()).rejects.toThrow(/keeps records for 24 hours, and the job needs those of shardId-0+ from/);
-  await run({ trimmed: "skip" });
+  await run({ skipLost: true });
   expect(idsOf(job.seen)).toEqual([0, 2]);
   expect(job.warnings).toEqual([expect.stringContaining("going on without them")]);
 });
@@ -195,7 +195,7 @@ test("unpacks what the Kinesis Producer Library has packed", async () => {
 test("millrace aggregate reads a stream", async () => {
   const { name, put } = await newStream(2);
   await put(range(0, 10).map((id) => ({ id, k: "ab"[id % 2], ts: "2026-01-01T00:00:01Z" })));
-  const command = `aggregate kinesis://${name}?start=earliest --time ts --key k --window 1m --sum id`;
+  const command = `aggregate kinesis://${name}?from=earliest --time ts --key k --window 1m --sum id`;
   const { stdout, status } = await millrace(command, { env: kinesis.env });
   expect([
     status,
