@@ -4,7 +4,7 @@ import { open, rename } from "node:fs/promises";
 import { dirname } from "node:path";
 import { MAGIC } from "../backup/frames.js";
 import { type BackupContents, verifyBackup } from "../backup/read-backup.js";
-import { refuseOtherUrl } from "../connectors/archive/object-store.js";
+import { refuseOtherUrl } from "../connectors/archive/open-store.js";
 import { isS3Url } from "../connectors/s3/location.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { makeFolder, syncFolder } from "../state/level/durable-files.js";

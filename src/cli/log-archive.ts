@@ -1,5 +1,5 @@
 import { archiveLog } from "../connectors/archive/archiver.js";
-import { openObjectStore } from "../connectors/archive/object-store.js";
+import { openObjectStore } from "../connectors/archive/open-store.js";
 import { durationMs } from "../model/duration.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { printWarning } from "../runtime/conduct.js";

@@ -3,7 +3,8 @@ import type { RowChange, Store } from "../state/store.js";
 import { Arena } from "./arena.js";
 import { DEFAULT_RETENTION_MS, MAX_LOGS } from "./limits.js";
 import { firstShards } from "./lineage.js";
-import { Log, type LogView } from "./log.js";
+import { Log } from "./log.js";
+import { type LogView } from "./rows.js";
 import { LogRefusal, quoted, requireName } from "./refusal.js";
 import { CATALOG_KEY, headKey, producerKey, settingsKey } from "./rows.js";
 

@@ -2,7 +2,7 @@ import { deferred } from "../model/deferred.js";
 import type { Clock } from "../engine/clock.js";
 import type { Store } from "../state/store.js";
 import { Catalog, findLog, type LogAddress } from "./catalog.js";
-import type { LogView } from "./log.js";
+import type { LogView } from "./rows.js";
 import { LogRefusal } from "./refusal.js";
 
 /** A commit takes no further request once it is this large. */

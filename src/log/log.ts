@@ -1,3 +1,4 @@
+import { type LogView } from "./rows.js";
 import { millrace } from "../generated/log.js";
 import { isTime } from "../model/record.js";
 import type { RowChange, Store } from "../state/store.js";
@@ -26,13 +27,6 @@ const { StoredLog, StoredLogHead, StoredReceipts } = millrace.v1;
 /** A block that is this large takes no further append. Retention drops whole blocks, and a read fetches whole rows. */
 const FULL_BLOCK_BYTES = 256 << 10;
 
-/** A log as one commit left it. Nothing in it ever changes. */
-export interface LogView {
-  /** Its rows are stored under this number, which no other log of the server has had. */
-  readonly number: number;
-  readonly settings: Settings;
-  readonly head: Head;
-}
 
 /** `producer` is `""` and `sequence` 0 where the request has none. */
 export interface Append extends NumberedAppend {

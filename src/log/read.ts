@@ -3,7 +3,7 @@ import type { Store } from "../state/store.js";
 import { ENDED } from "../watermark/progress.js";
 import { type LogCursor, logCursorText, WHOLE_LOG } from "./cursor.js";
 import { isOpen, shardOf, totalAt } from "./lineage.js";
-import type { LogView } from "./log.js";
+import type { LogView } from "./rows.js";
 import { LogRefusal, quoted } from "./refusal.js";
 import { type Block, partKey, readRow, type Shard } from "./rows.js";
 import { searchBlocks } from "./search.js";

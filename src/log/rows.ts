@@ -29,6 +29,14 @@ export type Head = Readonly<Omit<Whole<millrace.v1.StoredLogHead>, "base" | "tip
 export type Receipt = Readonly<Whole<millrace.v1.StoredReceipt>>;
 export type ProducerFields = Whole<millrace.v1.StoredProducer>;
 
+/** A log as one commit left it. Nothing in it ever changes. */
+export interface LogView {
+  /** Its rows are stored under this number, which no other log of the server has had. */
+  readonly number: number;
+  readonly settings: Settings;
+  readonly head: Head;
+}
+
 export const CATALOG_KEY = Buffer.of(0xfd);
 /** Stands for the shard in the key of a block's receipts. */
 export const RECEIPTS = 0;

@@ -1,5 +1,5 @@
 import type { Store } from "../state/store.js";
-import type { LogView } from "./log.js";
+import type { LogView } from "./rows.js";
 import { type Block, readBlock } from "./rows.js";
 
 /**

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { archiveLog } from "../../src/connectors/archive/archiver.js";
-import { folderStore } from "../../src/connectors/archive/object-store.js";
+import { folderStore } from "../../src/connectors/archive/folder-store.js";
 import { archiveSource, backfill, fileSink, logSource } from "../../src/index.js";
 import { fillThroughLineage, logRig, numbered, PATIENTLY, smallLog, valuesByKey } from "./rig.js";
 

@@ -9,7 +9,6 @@ import type { AwsConnection } from "../aws/connection.js";
 import { maskUrl } from "../kit/secrets.js";
 import { isS3Url } from "../s3/location.js";
 
-const READ_BYTES = 1 << 20;
 
 /** A folder, on disk or in S3: whole objects, by names that are divided by `/`. */
 export interface ObjectStore {
@@ -39,47 +38,6 @@ export interface StoreOptions extends AwsConnection, Audience {
   readonly patienceMs?: number;
 }
 
-/** `location` is a path or an `s3://` URL. */
-export async function openObjectStore(location: string, options: StoreOptions): Promise<ObjectStore> {
-  if (isS3Url(location)) return (await import("./s3-store.js")).S3Store.open(location, options);
-  refuseOtherUrl(location);
-  return folderStore(location);
-}
 
-/** It would otherwise be taken for a path, and make a folder with a name such as `gs:`. */
-export function refuseOtherUrl(path: string): void {
-  if (!/^\w{2,}:\/\//.test(path)) return;
-  throw new MillraceError("FIX_USAGE", `${maskUrl(path)} is neither a path nor an s3:// URL`);
-}
 
-export function folderStore(root: string): ObjectStore {
-  let lock: { release(): Promise<void> } | undefined;
-  async function* chunksOf(path: string): AsyncGenerator<Buffer> {
-    yield* createReadStream(path, { highWaterMark: READ_BYTES });
-  }
-  return {
-    locate: (name) => join(root, name),
-    async put(name, content): Promise<void> {
-      await makeFolder(dirname(join(root, name)));
-      await replaceFile(join(root, name), content);
-    },
-    get: (name) => readFile(join(root, name)).catch(ifMissing(undefined)),
-    read: (name) => stat(join(root, name)).then(() => chunksOf(join(root, name)), ifMissing(undefined)),
-    async list(folder): Promise<string[]> {
-      const names = await readdir(join(root, folder)).catch(ifMissing<string[]>([]));
-      return names.filter((name) => !name.endsWith(DRAFT_SUFFIX)).sort();
-    },
-    delete: (name) => rm(join(root, name)).then(() => syncFolder(dirname(join(root, name))), ifMissing(undefined)),
-    async claim(): Promise<void> {
-      lock = await takeLock(join(root, ".lock"));
-    },
-    close: async () => lock?.release(),
-  };
-}
 
-function ifMissing<Instead>(instead: Instead): (error: unknown) => Instead {
-  return (error) => {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return instead;
-    throw error;
-  };
-}

@@ -32,7 +32,7 @@ export function archiveSource<T>(folder: string, options: LogStreamOptions<T> & 
       const [{ LogReader }, { ArchiveFeed }, { openObjectStore }] = await Promise.all([
         import("../log/reader.js"),
         import("./archive-feed.js"),
-        import("./object-store.js"),
+        import("./open-store.js"),
       ]);
       const { warn, noteTrouble } = context;
 const store = await openObjectStore(folder, { ...connection, patienceMs: PATIENCE_MS, warn, noteTrouble });

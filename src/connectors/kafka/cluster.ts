@@ -36,11 +36,7 @@ export interface Cluster {
   readonly secrets: Secrets;
 }
 
-/** `writing` holds the properties that are for producers only. */
-export type ClientLoader = (cluster: Cluster, writing?: Properties) => Promise<KafkaClient>;
 
-export const loadClient: ClientLoader = async (cluster, writing) =>
-  (await import("./confluent/index.js")).confluentClient(cluster, writing);
 
 const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512"];
 const BROKER = /^(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?$/i;

@@ -2,15 +2,8 @@ import type { Sink, SinkContext } from "../../model/sink.js";
 import { batchSink } from "../kit/sink.js";
 import { valueEncoder } from "../kit/sink-batch.js";
 import { checkOptionNames, misuse } from "../../model/options.js";
-import {
-  ACCESS_OPTIONS,
-  type ClientLoader,
-  checkedCluster,
-  checkedTopic,
-  checkName,
-  type KafkaAccess,
-  loadClient,
-} from "./cluster.js";
+import { ACCESS_OPTIONS, checkedCluster, checkedTopic, checkName, type KafkaAccess } from "./cluster.js";
+import { type ClientLoader, loadClient } from "./load-client.js";
 import { type MessageShape, messageEncoder } from "./encode.js";
 
 const OWNER = "kafkaSink";

@@ -7,15 +7,8 @@ import { type MessageSourceOptions, planMessages } from "../kit/source-options.j
 import type { SourceConnector } from "../kit/source-types.js";
 import { misuse } from "../../model/options.js";
 import { EARLIEST, type IncomingMessage, KafkaFailure, LATEST } from "./client.js";
-import {
-  ACCESS_OPTIONS,
-  type ClientLoader,
-  checkedCluster,
-  checkedTopic,
-  checkName,
-  type KafkaAccess,
-  loadClient,
-} from "./cluster.js";
+import { ACCESS_OPTIONS, checkedCluster, checkedTopic, checkName, type KafkaAccess } from "./cluster.js";
+import { type ClientLoader, loadClient } from "./load-client.js";
 import type { Position } from "./topic-reader.js";
 
 const OWNER = "kafkaSource";

@@ -1,7 +1,7 @@
 import { bufferOf } from "../../model/bytes.js";
 import { createHash } from "node:crypto";
 import { isRecord, jsonText } from "../../formats/output/json-text.js";
-import type { KinesisSinkOptions } from "./sink.js";
+import type { KinesisSinkOptions } from "./sink-options.js";
 import type { Entry } from "./stream.js";
 
 const LONGEST_KEY = 256;

@@ -5,7 +5,8 @@ import { maskUrl } from "../kit/secrets.js";
 import { onlyFields } from "../kit/source-options.js";
 import { misuse } from "../../model/options.js";
 import { UrlQuery } from "../url-query.js";
-import { type KinesisSourceOptions, kinesisSource } from "./source.js";
+import { kinesisSource } from "./source.js";
+import { type KinesisSourceOptions } from "./source-options.js";
 
 const PARAMETERS = ["from", "region", "skipLost", "pollEvery"];
 

@@ -1,3 +1,5 @@
 export type { AwsConnection } from "../aws/connection.js";
-export { type KinesisSinkOptions, kinesisSink } from "./sink.js";
-export { type KinesisMessage, type KinesisSourceOptions, kinesisSource } from "./source.js";
+export { kinesisSink } from "./sink.js";
+export { type KinesisSinkOptions } from "./sink-options.js";
+export { kinesisSource } from "./source.js";
+export { type KinesisMessage, type KinesisSourceOptions } from "./source-options.js";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { _Record } from "@aws-sdk/client-kinesis";
 import protobuf from "protobufjs/minimal.js";
-import type { KinesisMessage } from "./source.js";
+import type { KinesisMessage } from "./source-options.js";
 
 // The Kinesis Producer Library packs many records into one:
 //   f3 89 9a c2 | Protobuf { repeated string keys = 1; repeated Record records = 3 } | MD5 of the Protobuf

@@ -3,7 +3,7 @@ import { Outage } from "../aws/failures.js";
 import type { SourceChunk } from "../kit/source-types.js";
 import { messagesOf } from "./messages.js";
 import { advanced, type ShardPosition, startOf, unreadOf } from "./shard-position.js";
-import type { KinesisMessage } from "./source.js";
+import type { KinesisMessage } from "./source-options.js";
 import type { KinesisStream, Page, Shard } from "./stream.js";
 
 /** A shard takes five reads a second, from all of its consumers together. */

@@ -3,7 +3,7 @@ import type { AwsConnection } from "../aws/connection.js";
 import type { ConnectContext, SourceConnection, SourcePartition } from "../kit/source-types.js";
 import type { ShardPosition } from "./shard-position.js";
 import { type Reading, readShard, type ShardChunks } from "./shard-reader.js";
-import type { KinesisMessage } from "./source.js";
+import type { KinesisMessage } from "./source-options.js";
 import { KinesisStream, type Shard, type StreamSummary } from "./stream.js";
 
 /** Retention may be changed while the job runs. The account has only 20 of these calls a second. */

@@ -8,7 +8,8 @@ import { fingerprintOf, Mark } from "./mark.js";
 import type { CheckedOptions } from "./options.js";
 import { sift } from "./sift.js";
 import { quoted } from "./sql.js";
-import { createTable, findTable, type RowWriter, rowWriter } from "./table.js";
+import { createTable, findTable, rowWriter } from "./table.js";
+import { type RowWriter } from "./row-writer.js";
 
 /** How long a writer that has frozen between two statements keeps its successor waiting. */
 const MOST_IDLE_MS = 30_000;

@@ -1,7 +1,7 @@
 import type { Connection } from "./connection.js";
 import type { Line } from "./copy-lines.js";
 import { isRefusal, reasonOf } from "./failures.js";
-import type { RowWriter } from "./table.js";
+import type { RowWriter } from "./row-writer.js";
 
 export interface RefusedLine extends Line {
   readonly reason: string;

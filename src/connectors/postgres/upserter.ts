@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Connection } from "./connection.js";
 import type { Column } from "./options.js";
 import { quoted } from "./sql.js";
-import type { RowWriter } from "./table.js";
+import type { RowWriter } from "./row-writer.js";
 
 /** Columns of the staging table, beside the user's own. */
 const ORDER = '"millrace order"';

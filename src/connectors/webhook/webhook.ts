@@ -1,9 +1,10 @@
+import { OWNER } from "./options.js";
 import { misuse } from "../../model/options.js";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { Secrets } from "../kit/secrets.js";
 import type { Batch, Destination } from "../kit/sink-destination.js";
-import type { HeaderValues, Verdict, WebhookPlan } from "./index.js";
+import type { HeaderValues, Verdict, WebhookPlan } from "./options.js";
 import { type Answer, type Post, Poster } from "./post.js";
 
 const MOST_REDIRECTS = 5;

@@ -1,7 +1,7 @@
 import { millrace } from "../../generated/log.js";
 import { ENDED } from "../../watermark/progress.js";
 import { isOpen, totalAt } from "../lineage.js";
-import type { LogView } from "../log.js";
+import type { LogView } from "../rows.js";
 import { LogRefusal, quoted } from "../refusal.js";
 import type { Shard } from "../rows.js";
 

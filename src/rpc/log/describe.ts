@@ -1,6 +1,6 @@
 import type { millrace } from "../../generated/log.js";
 import { isOpen, totalAt } from "../../log/lineage.js";
-import type { LogView } from "../../log/log.js";
+import type { LogView } from "../../log/rows.js";
 import type { LogState } from "../../log/logs.js";
 import { holdsWatermark, isTemporary } from "../../log/producers.js";
 import { ENDED } from "../../watermark/progress.js";

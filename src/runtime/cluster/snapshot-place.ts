@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { openObjectStore } from "../../connectors/archive/object-store.js";
+import { openObjectStore } from "../../connectors/archive/open-store.js";
 
 /** Throws unless snapshots could be kept there. A job's place for them is final, so a slip must show before it is made. */
 export async function trySnapshotPlace(

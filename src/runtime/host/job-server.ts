@@ -1,3 +1,4 @@
+import { type Endpoint } from "./listening.js";
 import { randomBytes } from "node:crypto";
 import type { Addresses } from "../../cluster/messages.js";
 import type { Network } from "../../engine/network.js";
@@ -16,10 +17,6 @@ import type { Witness } from "../../vitals/witness.js";
 import type { Door } from "../folder/doorbell.js";
 import { ANY_LOOPBACK_PORT } from "./listening.js";
 
-export interface Endpoint {
-  readonly listen: string;
-  readonly security: Security;
-}
 
 /** Where one process of a job listens. */
 export interface Serving {

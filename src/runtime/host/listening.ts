@@ -1,3 +1,4 @@
+import type { Security } from "../../rpc/security.js";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Topology } from "../../model/topology.js";
@@ -5,10 +6,14 @@ import { DRAFT_SUFFIX } from "../../state/level/durable-files.js";
 import { stateFailure } from "../../state/level/failures.js";
 import { settingsOf } from "../describe-graph.js";
 import type { RunOptions } from "../run-options.js";
-import type { Endpoint } from "./job-server.js";
 
 export const ANY_LOOPBACK_PORT = "127.0.0.1:0";
 const ADDRESS_FILE = "address";
+
+export interface Endpoint {
+  readonly listen: string;
+  readonly security: Security;
+}
 
 /** The names of the sources and sinks that are reached over gRPC. */
 export function servedStages(topology: Topology): string[] {
@@ -37,3 +42,4 @@ export async function postAddress(state: string | undefined, address: string | u
     throw stateFailure(state, error);
   }
 }
+

@@ -3,7 +3,7 @@ import { MillraceError } from "../../model/errors.js";
 import type { Topology } from "../../model/topology.js";
 import { describeGraph, graphDifferences } from "../describe-graph.js";
 import { layoutUnder } from "../undertaking.js";
-import type { Endpoint } from "./job-server.js";
+import type { Endpoint } from "./listening.js";
 import { type HostPlan, ShardHost } from "./shard-host.js";
 
 /** What a supervisor tells one worker to host. */

@@ -1,5 +1,5 @@
 import type { StoredStage } from "../folder/manifest.js";
-import type { KeptStage } from "./plan.js";
+import type { KeptStage } from "./fates.js";
 import type { Objection } from "./refusal.js";
 
 /** Why a stage cannot go on with the state that is stored for it. Empty if it can. */

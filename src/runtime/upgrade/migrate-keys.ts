@@ -10,7 +10,7 @@ import { type TimerCause, Timers } from "../../timers/timers.js";
 import { NOT_STARTED } from "../../watermark/progress.js";
 import { keysOf } from "../stopped/stage-contents.js";
 import type { StoppedShard } from "../stopped/stopped-shard.js";
-import type { KeptStage } from "./plan.js";
+import type { KeptStage } from "./fates.js";
 
 export interface MigrationSetting {
   /** The wall clock. */

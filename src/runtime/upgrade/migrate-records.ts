@@ -17,7 +17,7 @@ import {
   waitingRuns,
 } from "../stopped/stage-contents.js";
 import type { StoppedShard } from "../stopped/stopped-shard.js";
-import type { KeptStage } from "./plan.js";
+import type { KeptStage } from "./fates.js";
 
 /**
  * Rewrites what earlier code sent to a stage and the stage has not run: its waiting records, and the bundles that

@@ -1,7 +1,7 @@
 import { Graph } from "../../engine/graph.js";
 import type { Stage, Topology } from "../../model/topology.js";
 import type { Manifest, StoredStage } from "../folder/manifest.js";
-import type { KeptStage } from "./plan.js";
+import type { KeptStage } from "./fates.js";
 import { type Objection, otherJob } from "./refusal.js";
 
 /** Shards may come and go with their stages, but the stages that stay keep theirs. */
@@ -20,14 +20,14 @@ export function requireSameShards(
   const pairs = [...heirs].filter(([before, now]) => before.kind === now.kind);
   const moved = pairs.filter(([before, now]) => before.place.join() !== now.place.join());
   const isRespread = ([before, now]: [StoredStage, StoredStage]): boolean =>
-    nodeOfShard(before.place[0]!) === nodeOfShard(now.place[0]!);
+    nodeNameOf(before.place[0]!) === nodeNameOf(now.place[0]!);
   if (moved.some(isRespread)) throw otherLayout();
   // When every stage has moved, it is the flags that have changed.
   if (moved.length > 1 && moved.length === pairs.length) throw otherLayout();
   for (const [before, now] of moved) {
     throw otherJob(
       `${where} has "${before.name}" on ${before.place.join(", ")}, but this run on ${now.place.join(", ")}`,
-      `Give it the node that it had, with the option { node: ${JSON.stringify(nodeOfShard(before.place[0]!))} }`,
+      `Give it the node that it had, with the option { node: ${JSON.stringify(nodeNameOf(before.place[0]!))} }`,
     );
   }
   const changesFolder = (shard: string): boolean => stored.shards.includes(shard) !== wanted.shards.includes(shard);
@@ -35,7 +35,7 @@ export function requireSameShards(
 }
 
 /** Undoes `shardName`. */
-function nodeOfShard(shard: string): string {
+function nodeNameOf(shard: string): string {
   const escaped = shard.slice(0, shard.lastIndexOf("."));
   return escaped.replace(/%(\w{4})/g, (_, unit: string) => String.fromCharCode(Number.parseInt(unit, 16)));
 }

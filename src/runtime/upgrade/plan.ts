@@ -1,3 +1,4 @@
+import { type KeptStage, type DroppedStage } from "./fates.js";
 import { Graph } from "../../engine/graph.js";
 import { DEFAULT_GUARANTEE } from "../../model/guarantee.js";
 import type { AnyComputation, Stage, Topology } from "../../model/topology.js";
@@ -7,24 +8,7 @@ import { objectionsToNewNodes, requireSameShards } from "./placement.js";
 import { type Objection, otherJob, UpgradeRefusal } from "./refusal.js";
 import { retirementOf } from "./retirements.js";
 
-/** A stage that keeps its state, perhaps under a new name. */
-export interface KeptStage {
-  readonly before: StoredStage;
-  readonly now: StoredStage;
-  /** Its handlers, if its version has been raised. */
-  readonly migration: AnyComputation | undefined;
-  /** Those of `now.inputs` that it did not have. */
-  readonly newInputs: readonly StoredInput[];
-  /** Those of `before.inputs` that it has no more. */
-  readonly lostInputs: readonly StoredInput[];
-  /** It or a stage upstream has gained or lost an input. */
-  readonly isRewired: boolean;
-}
 
-export interface DroppedStage {
-  readonly before: StoredStage;
-  readonly discardsUndelivered: boolean;
-}
 
 /** What it takes to get from stored state to a pipeline, as far as their manifests tell. */
 export interface UpgradePlan {

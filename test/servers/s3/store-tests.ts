@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { readBackupFile, saveBackup } from "../../../src/cli/backup-file.js";
 import { archiveLog } from "../../../src/connectors/archive/archiver.js";
-import { openObjectStore } from "../../../src/connectors/archive/object-store.js";
+import { openObjectStore } from "../../../src/connectors/archive/open-store.js";
 import { archiveSource, count, fileSink, fileSource, pipeline } from "../../../src/index.js";
 import { logRig, numbered } from "../../log-readers/rig.js";
 import { millrace } from "../../support/command.js";
