@@ -1,3 +1,4 @@
+import { type KeyContext } from "./key-context.js";
 import type { BroadcastTable, NoTables } from "./broadcast.js";
 import type { Combiner } from "./combiner.js";
 import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
@@ -16,26 +17,14 @@ export interface ProduceOptions {
  * What a handler can see and do, for one key. All of its effects are committed together or not at all.
  * It is valid only until the handler returns.
  */
-export interface Context<Out, State, Outputs = NoOutputs, Tables = NoTables> {
-  readonly key: string;
+export interface Context<Out, State, Outputs = NoOutputs, Tables = NoTables> extends KeyContext<State> {
   /** Every event-time timer up to this time has fired. For a record that waited its turn, the time it was due. */
   readonly watermark: number;
-  /** The wall clock, for setting wall timers. Results that depend on it differ from run to run. */
-  readonly now: number;
-  readonly state: ValueState<State>;
-  map<K extends string | number, V>(name: string, expiry?: Expiry): MapState<K, V>;
-  list<T>(name: string, expiry?: Expiry): ListState<T>;
   /** A table from the `broadcast` option of `process`. With `ordered`, it is as it was when the record was due. */
   broadcast<Name extends keyof Tables & string>(name: Name): BroadcastTable<Tables[Name]>;
   /** Sends a copy of `value` downstream, under this key. */
   produce(value: Out, options?: ProduceOptions): void;
   produceTo<Name extends keyof Outputs & string>(output: Name, value: Outputs[Name], options?: ProduceOptions): void;
-  /**
-   * Replaces this key's timer of the same tag, in either domain. An event-time timer fires once the watermark
-   * has reached both `time` and the time that its cause was due.
-   */
-  setTimer(tag: string, time: number, options?: { readonly domain?: TimeDomain }): void;
-  clearTimer(tag: string): void;
 }
 
 /**

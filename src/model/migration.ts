@@ -1,26 +1,19 @@
+import { type KeyContext } from "./key-context.js";
 import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
 import type { TimeDomain, Timer } from "./record.js";
 
 /**
- * One key's state, to be changed in place. What `migrate` leaves alone stays as it is, and what it rewrites keeps
- * its expiry.
+ * One key's state, to be changed in place. `state` holds the old value until it is set. What `migrate` leaves alone
+ * stays as it is, and what it rewrites keeps its expiry.
  *
  * @example
  * for (const { tag, time } of ctx.timers()) ctx.setTimer(tag, time + 60_000);
  */
-export interface MigrationContext<State> {
-  readonly key: string;
+export interface MigrationContext<State> extends KeyContext<State> {
   /** Where the stage stands. A timer set for this time or earlier fires as soon as the job runs. */
   readonly watermark: number;
-  readonly now: number;
-  /** Holds the old value until it is set. */
-  readonly state: ValueState<State>;
-  map<K extends string | number, V>(name: string, expiry?: Expiry): MapState<K, V>;
-  list<T>(name: string, expiry?: Expiry): ListState<T>;
   /** A copy of the key's timers, by tag. */
   timers(): Timer[];
-  setTimer(tag: string, time: number, options?: { readonly domain?: TimeDomain }): void;
-  clearTimer(tag: string): void;
 }
 
 /**
