@@ -143,3 +143,7 @@ test("the archiver leaves no gap, and mixes no two logs", async () => {
   await logs.create("other");
   await expect(archive("other")).rejects.toThrow(/another log's.*new folder/);
 });
+
+test("an archive in a folder keeps its shard on the host that has it", () => {
+  expect([archiveSource("archive/a").usesHost, archiveSource("s3://b/a").usesHost]).toEqual([true, false]);
+});

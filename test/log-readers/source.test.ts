@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { fileSink, logSink, logSource, pipeline } from "../../src/index.js";
 import { fillThroughLineage, logRig, numbered, PATIENTLY, readAll, smallLog, valuesByKey } from "./rig.js";
@@ -10,6 +10,16 @@ test.for([1, 3])("%i partitions give each key's records in order, through splits
   await copying(logSource(address, "a", { keyed: true, partitions }), "out").run();
   expect(valuesByKey(lines("out"))).toEqual(valuesByKey(numbered(0, 400)));
   expect(lines("out").filter(({ value, timestamp, due }) => timestamp !== value || due !== value)).toEqual([]);
+});
+
+test("many partitions share a connection without Node's warning of a leak", async () => {
+  const { logs, address, lines, copying } = await logRig();
+  await logs.create("a", { producers: ["p"] });
+  await logs.append("a", numbered(0, 7), { producer: "p", end: true });
+  const warn = vi.spyOn(process, "emitWarning");
+  onTestFinished(() => warn.mockRestore());
+  await copying(logSource(address, "a", { partitions: 12 }), "out").run();
+  expect([lines("out").length, warn.mock.calls]).toEqual([7, []]);
 });
 
 test("a new job starts at the newest record or at a time, and a resumed one where it stood", async () => {

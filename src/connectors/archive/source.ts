@@ -1,3 +1,4 @@
+import { isS3Url } from "../s3/location.js";
 import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { type AwsConnection, splitConnection } from "../aws/connection.js";
 import { type LogStreamOptions, planStream } from "../log/source-options.js";
@@ -28,6 +29,7 @@ export function archiveSource<T>(folder: string, options: LogStreamOptions<T> & 
   return {
     ...traits,
     finite: true,
+usesHost: !isS3Url(folder),
     async open(context): Promise<SourceReader<T>> {
       const [{ LogReader }, { ArchiveFeed }, { openObjectStore }] = await Promise.all([
         import("../log/reader.js"),

@@ -1,7 +1,8 @@
+import { running } from "../../vitals/watched.js";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { s3Source } from "../../../src/connectors/s3/index.js";
-import { count, tumbling } from "../../../src/index.js";
+import { count, pipeline, tumbling } from "../../../src/index.js";
 import { sourceChecks } from "../../../src/testing/index.js";
 import { copyJob, ndjson, PATIENTLY, range } from "../support/aws.js";
 import { s3 } from "./emulator.js";
@@ -112,6 +113,19 @@ test.each(["plain", "gzip"])("resumes within a %s object, unless that has been r
   await start().done;
   expect(job.seen).toEqual(range(0, 90));
   expect(starts[0] > 0).toBe(kind === "plain");
+});
+
+test("a download that is being retried is what millrace why names", async () => {
+  const { source } = await bucketOf({ a: '{"id":1}' });
+  s3.front.meddle = ({ headers }) => (headers.range ? s3Error(503, "SlowDown") : undefined);
+  const app = pipeline("copy");
+  app.read("in", source("a", { follow: true }));
+  const job = await running(app);
+  const [cause] = await job.why(["source-away"]);
+  expect(cause.problem).toContain("SlowDown");
+  s3.front.meddle = undefined;
+  await job.received("in", 1);
+  await job.why(["flowing"]);
 });
 
 test("names what is wrong with the input", async () => {
