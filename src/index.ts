@@ -27,7 +27,7 @@ export {
   serve,
 } from "./connectors/remote/index.js";
 export { webhookSink } from "./connectors/webhook/index.js";
-export { type WebhookSinkOptions } from "./connectors/webhook/options.js";
+export type { WebhookSinkOptions } from "./connectors/webhook/options.js";
 export type { MessageCodec } from "./formats/message-codec.js";
 export { type ProtobufOptions, protobuf } from "./formats/protobuf/index.js";
 export type { Combiner } from "./model/combiner.js";

@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { MAGIC } from "../backup/frames.js";
-import { type ObjectStore } from "../connectors/archive/object-store.js";
+import type { ObjectStore } from "../connectors/archive/object-store.js";
 import { openObjectStore } from "../connectors/archive/open-store.js";
 import { parseS3Url } from "../connectors/s3/location.js";
 import { MillraceError } from "../model/errors.js";

@@ -1,8 +1,8 @@
-import { misuse } from "../model/options.js";
 import { show } from "../engine/handler-error.js";
 import { Fault, quoted } from "../formats/input/fault.js";
 import type { Check } from "../formats/input/object-projection.js";
-import { MillraceError, messageOf } from "../model/errors.js";
+import { messageOf } from "../model/errors.js";
+import { misuse } from "../model/options.js";
 import type { Issue, Schema, Verdict } from "../model/schema.js";
 
 const SHOWN_ISSUES = 5;

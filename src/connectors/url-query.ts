@@ -14,7 +14,8 @@ export class UrlQuery {
     this.#shown = maskUrl(url);
     this.#parameters = new URLSearchParams(/\?(.*)/s.exec(url)?.[1]);
     for (const name of this.#parameters.keys()) {
-      if (!names.includes(name)) throw misuse(this.#shown, `there is no parameter "${name}"; they are ${names.join(", ")}`);
+      if (!names.includes(name))
+        throw misuse(this.#shown, `there is no parameter "${name}"; they are ${names.join(", ")}`);
       if (this.#parameters.getAll(name).length > 1) throw misuse(this.#shown, `"${name}" is given twice`);
     }
   }

@@ -53,7 +53,6 @@ function outcomeOf<Reply>(
   }
 }
 
-
 /** Returns the way to cancel it. */
 export function retryLater(clock: Clock, backoff: Backoff, failures: number, retry: () => void): () => void {
   return clock.after(backoffMs(backoff, failures, clock.random()), retry, "backoff");

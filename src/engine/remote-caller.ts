@@ -1,3 +1,4 @@
+import type { Backoff } from "../model/backoff.js";
 import { MillraceError } from "../model/errors.js";
 import {
   type HandlerInput,
@@ -11,7 +12,6 @@ import {
 } from "../model/remote.js";
 import type { OutstandingCall } from "../vitals/shard-vitals.js";
 import { attempt, retryLater } from "./attempt.js";
-import { type Backoff } from "../model/backoff.js";
 import type { Host } from "./host.js";
 import { excerpt } from "./monitor/excerpt.js";
 import type { Stamp } from "./stamp.js";

@@ -4,8 +4,8 @@ import { Arena } from "./arena.js";
 import { DEFAULT_RETENTION_MS, MAX_LOGS } from "./limits.js";
 import { firstShards } from "./lineage.js";
 import { Log } from "./log.js";
-import { type LogView } from "./rows.js";
 import { LogRefusal, quoted, requireName } from "./refusal.js";
+import type { LogView } from "./rows.js";
 import { CATALOG_KEY, headKey, producerKey, settingsKey } from "./rows.js";
 
 const { StoredCatalog } = millrace.v1;

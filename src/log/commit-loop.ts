@@ -1,9 +1,9 @@
-import { deferred } from "../model/deferred.js";
 import type { Clock } from "../engine/clock.js";
+import { deferred } from "../model/deferred.js";
 import type { Store } from "../state/store.js";
 import { Catalog, findLog, type LogAddress } from "./catalog.js";
-import type { LogView } from "./rows.js";
 import { LogRefusal } from "./refusal.js";
+import type { LogView } from "./rows.js";
 
 /** A commit takes no further request once it is this large. */
 const FULL_COMMIT_BYTES = 4 << 20;
@@ -25,8 +25,8 @@ interface Request {
 /** Runs the operations that are waiting, commits them as one, and only then shows and answers them. */
 export class LogCommitLoop {
   readonly #failure = deferred<unknown>();
-/** Resolves with the error that has stopped the loop, if one ever does. */
-readonly failure = this.#failure.promise;
+  /** Resolves with the error that has stopped the loop, if one ever does. */
+  readonly failure = this.#failure.promise;
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #catalog: Catalog;
@@ -37,14 +37,12 @@ readonly failure = this.#failure.promise;
   readonly #waitingForRoom: (() => void)[] = [];
   #running: Promise<void> | undefined;
   #isStopped = false;
-  
 
   constructor(store: Store, clock: Clock) {
     this.#store = store;
     this.#clock = clock;
     this.#catalog = new Catalog(store);
     for (const [name, log] of this.#catalog.byName) this.#committed.set(name, log.view());
-    
   }
 
   get isOverloaded(): boolean {

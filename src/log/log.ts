@@ -1,4 +1,3 @@
-import { type LogView } from "./rows.js";
 import { millrace } from "../generated/log.js";
 import { isTime } from "../model/record.js";
 import type { RowChange, Store } from "../state/store.js";
@@ -10,6 +9,7 @@ import { OpenBlock, type Places } from "./open-block.js";
 import { type Producer, type ProducerChanges, Producers } from "./producers.js";
 import { LogRefusal, quoted, requireName } from "./refusal.js";
 import { type NumberedAppend, recall, remember } from "./retries.js";
+import type { LogView } from "./rows.js";
 import {
   type Head,
   headKey,
@@ -26,7 +26,6 @@ const { StoredLog, StoredLogHead, StoredReceipts } = millrace.v1;
 
 /** A block that is this large takes no further append. Retention drops whole blocks, and a read fetches whole rows. */
 const FULL_BLOCK_BYTES = 256 << 10;
-
 
 /** `producer` is `""` and `sequence` 0 where the request has none. */
 export interface Append extends NumberedAppend {

@@ -6,10 +6,10 @@ import type { GroupView } from "./groups/group.js";
 import type { Groups, Leases, Renewal } from "./groups/groups.js";
 import { planMerge, planSplit } from "./lineage.js";
 import type { Append, AppendAnswer, Log } from "./log.js";
-import type { LogView } from "./rows.js";
 import type { Producer, ProducerChanges } from "./producers.js";
 import { locate, type Page, type PageSize, readPage, type Start } from "./read.js";
 import { LogRefusal } from "./refusal.js";
+import type { LogView } from "./rows.js";
 import { Sweeper } from "./sweeper.js";
 
 export interface LogState extends LogView {

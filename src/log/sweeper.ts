@@ -2,8 +2,8 @@ import type { Clock } from "../engine/clock.js";
 import type { CompactingStore } from "../state/store.js";
 import type { LogCommitLoop } from "./commit-loop.js";
 import type { Log } from "./log.js";
-import type { LogView } from "./rows.js";
 import { LogRefusal } from "./refusal.js";
+import type { LogView } from "./rows.js";
 import { type Block, blockKey, partKey, RECEIPTS, readBlock } from "./rows.js";
 import { searchBlocks } from "./search.js";
 

@@ -1,9 +1,9 @@
-import { type KeyContext } from "./key-context.js";
 import type { BroadcastTable, NoTables } from "./broadcast.js";
 import type { Combiner } from "./combiner.js";
-import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
+import type { KeyContext } from "./key-context.js";
+import type { Expiry } from "./keyed-state.js";
 import type { Migratable } from "./migration.js";
-import type { KeyedRecord, TimeDomain, Timer } from "./record.js";
+import type { KeyedRecord, Timer } from "./record.js";
 
 /** The further outputs of a computation that has none. */
 export type NoOutputs = Record<never, never>;

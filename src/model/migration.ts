@@ -1,6 +1,5 @@
-import { type KeyContext } from "./key-context.js";
-import type { Expiry, ListState, MapState, ValueState } from "./keyed-state.js";
-import type { TimeDomain, Timer } from "./record.js";
+import type { KeyContext } from "./key-context.js";
+import type { Timer } from "./record.js";
 
 /**
  * One key's state, to be changed in place. `state` holds the old value until it is set. What `migrate` leaves alone

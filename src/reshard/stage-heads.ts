@@ -1,8 +1,8 @@
-import { sumByName, sumOf } from "../model/sums.js";
 import { floorsAbove } from "../engine/floors.js";
 import { type Floor, type StageHead, stageHead } from "../engine/head.js";
 import type { StoredPartition } from "../engine/partitions.js";
 import { holdsSlot, overlaps } from "../engine/sharding.js";
+import { sumByName, sumOf } from "../model/sums.js";
 import { ENDED, mergeProgress, NOT_STARTED, progressFrom } from "../watermark/progress.js";
 import type { Child } from "./child.js";
 import type { HaltedParent } from "./halted-parent.js";
@@ -77,7 +77,7 @@ export function inheritSource(
 export function sharedOut(child: Child, stage: string, parents: readonly HaltedParent[]): StageHead {
   const heads = parents.map(({ head }) => stageHead(head, stage));
   const counted = heads.filter((_, index) => holdsSlot(child, parents[index]!.range.firstSlot));
-  
+
   return {
     ...stageHead({ stages: [] }, stage),
     received: sumOf(counted, (head) => head.received),
@@ -100,4 +100,3 @@ function lowest(heads: readonly StageHead[], of: (head: StageHead) => number): n
 function highest(heads: readonly StageHead[], of: (head: StageHead) => number): number {
   return Math.max(...heads.map(of));
 }
-

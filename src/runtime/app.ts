@@ -1,14 +1,14 @@
-import { checkRunOptions } from "./run-options.js";
-import { checkOptionNames } from "../model/options.js";
 import { MillraceError } from "../model/errors.js";
 import { checkedGuarantee, DEFAULT_GUARANTEE, type Guarantee } from "../model/guarantee.js";
 import type { Retirement } from "../model/migration.js";
+import { checkOptionNames } from "../model/options.js";
 import type { Topology } from "../model/topology.js";
 import { PipelineBuilder } from "../pipeline/builder.js";
 import { checkGuarantee } from "../pipeline/check-guarantee.js";
 import { checkName } from "../pipeline/stage-list.js";
 import type { JobReport } from "./report.js";
 import type { RunOptions } from "./run-options.js";
+import { checkRunOptions } from "./run-options.js";
 import { checkRetirements } from "./upgrade/retirements.js";
 
 /**
@@ -28,7 +28,7 @@ export class Pipeline extends PipelineBuilder {
   constructor(name: string, options?: PipelineOptions) {
     super(name);
     checkOptionNames("pipeline", options ?? {}, ["guarantee"]);
-const { guarantee = DEFAULT_GUARANTEE } = options ?? {};
+    const { guarantee = DEFAULT_GUARANTEE } = options ?? {};
     this.guarantee = checkedGuarantee(guarantee);
   }
 
@@ -42,7 +42,7 @@ const { guarantee = DEFAULT_GUARANTEE } = options ?? {};
    */
   drop(name: string, options?: { readonly undelivered?: "refuse" | "discard" }): void {
     checkOptionNames(`drop("${name}")`, options ?? {}, ["undelivered"]);
-const { undelivered = "refuse" } = options ?? {};
+    const { undelivered = "refuse" } = options ?? {};
     if (undelivered !== "refuse" && undelivered !== "discard") {
       throw new MillraceError("FIX_USAGE", `drop("${name}"): undelivered is "refuse" or "discard"`);
     }
@@ -77,7 +77,7 @@ const { undelivered = "refuse" } = options ?? {};
    */
   async run(options: RunOptions = {}): Promise<JobReport> {
     checkRunOptions(options);
-// Loaded on use, so that building or testing a pipeline does not load LevelDB.
+    // Loaded on use, so that building or testing a pipeline does not load LevelDB.
     const { runTopology } = await import("./run.js");
     const topology = this.topology();
     if (options.console === undefined) return runTopology(topology, options);

@@ -1,5 +1,5 @@
-import { sumByName, sumOf } from "../model/sums.js";
 import type { ShardStatus } from "../engine/shard-status.js";
+import { sumByName, sumOf } from "../model/sums.js";
 import type { Topology } from "../model/topology.js";
 import { NOT_STARTED } from "../watermark/progress.js";
 import type { JobReport, StageReport } from "./report.js";
@@ -12,7 +12,7 @@ export function buildReport(
 ): JobReport {
   const stages = topology.stages.map(({ name, kind }): [string, StageReport] => {
     const heads = shards.flatMap((shard) => shard.stages).filter((head) => head.name === name);
-    
+
     const active = heads.filter(({ output }) => !output.idle);
     const watermarks = (active.length > 0 ? active : heads).map(({ output }) => output.watermark);
     const outbox = shards.flatMap((shard) => shard.outboxes).find((head) => head.name === name);
@@ -34,7 +34,6 @@ export function buildReport(
     fractionRead: known ? sumOf(fractions, Number) / fractions.length : undefined,
   };
 }
-
 
 /** What a job has come to once its sources have no more for this run. */
 export function endStatus(topology: Topology): "finished" | "paused" {

@@ -1,5 +1,5 @@
-import { deferred } from "../model/deferred.js";
 import type { Shards } from "../cluster/shards.js";
+import { deferred } from "../model/deferred.js";
 import { oneLine } from "../model/one-line.js";
 import type { Topology } from "../model/topology.js";
 import type { JobProbe } from "../vitals/vitals.js";
@@ -102,7 +102,7 @@ async function runToEnd(
   const drain = (): void => {
     void resharder.close();
     shards.pauseSources();
-    drainTimeout = setTimeout(cutShort.resolve, DRAIN_MS);
+    drainTimeout = setTimeout(() => cutShort.resolve(undefined), DRAIN_MS);
   };
   if (signal?.aborted) drain();
   signal?.addEventListener("abort", drain);

@@ -194,4 +194,3 @@ export class PendingTrees<Batch> {
     if (run === this.#latest) this.#latest = undefined;
   }
 }
-

@@ -20,7 +20,6 @@ export function partsOf(shards: readonly ShardVitals[], stage: string): Part[] {
   );
 }
 
-
 /** Adds each stage up over its shards. */
 export function addUp(
   outlines: readonly StageOutline[],

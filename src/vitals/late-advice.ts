@@ -1,5 +1,5 @@
-import { partsOf } from "./add-up.js";
 import { sumOf } from "../model/sums.js";
+import { partsOf } from "./add-up.js";
 import type { LateAdvice } from "./explanation.js";
 import { LATENESS_BOUNDS_MS, mergeHistograms, quantileOf } from "./histogram.js";
 import type { StageVitals, Vitals } from "./vitals.js";

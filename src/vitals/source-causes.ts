@@ -1,5 +1,5 @@
-import { type Part } from "./add-up.js";
 import { sumOf } from "../model/sums.js";
+import type { Part } from "./add-up.js";
 import { type Finding, NOTABLE_MS, STALL_MS } from "./finding.js";
 import type { PartitionReading } from "./shard-vitals.js";
 import type { StageVitals } from "./vitals.js";

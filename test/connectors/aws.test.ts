@@ -39,7 +39,7 @@ test.each([
   [() => kinesisSource("a b"), "name the stream"],
   [() => kinesisSource("a", { pollEvery: 10 }), "from 200ms to 4m"],
   [() => kinesisSource("a", { from: { time: new Date(Number.NaN) } }), "{ time } with a Date"],
-[() => kinesisSource("a", { from: { time: Date.now() + 60_000 } }), "must be in the past"],
+  [() => kinesisSource("a", { from: { time: Date.now() + 60_000 } }), "must be in the past"],
   [() => kinesisSink("a", { format: "csv" }), "`format` must be"],
   [() => kinesisSourceFromUrl("kinesis://a?start=latest", [], {}), 'there is no parameter "start"'],
   [() => kinesisSourceFromUrl("kinesis://a?from=2024-02-30", [], {}), '"from" must be'],

@@ -1,9 +1,9 @@
-import { type ObjectStore } from "./object-store.js";
 import { createReadStream } from "node:fs";
 import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf, DRAFT_SUFFIX, makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";
 import { takeLock } from "../../state/level/folder-lock.js";
+import type { ObjectStore } from "./object-store.js";
 
 const READ_BYTES = 1 << 20;
 

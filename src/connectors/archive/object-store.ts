@@ -1,14 +1,5 @@
-import { type Audience } from "../kit/outages.js";
-import { createReadStream } from "node:fs";
-import { readdir, readFile, rm, stat } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { MillraceError } from "../../model/errors.js";
-import { codeOf, DRAFT_SUFFIX, makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";
-import { takeLock } from "../../state/level/folder-lock.js";
 import type { AwsConnection } from "../aws/connection.js";
-import { maskUrl } from "../kit/secrets.js";
-import { isS3Url } from "../s3/location.js";
-
+import type { Audience } from "../kit/outages.js";
 
 /** A folder, on disk or in S3: whole objects, by names that are divided by `/`. */
 export interface ObjectStore {
@@ -37,7 +28,3 @@ export interface StoreOptions extends AwsConnection, Audience {
   /** How long one request is tried for while S3 is out of reach. By default a minute. */
   readonly patienceMs?: number;
 }
-
-
-
-

@@ -1,8 +1,8 @@
-import { folderStore } from "./folder-store.js";
-import { type ObjectStore, type StoreOptions } from "./object-store.js";
 import { MillraceError } from "../../model/errors.js";
 import { maskUrl } from "../kit/secrets.js";
 import { isS3Url } from "../s3/location.js";
+import { folderStore } from "./folder-store.js";
+import type { ObjectStore, StoreOptions } from "./object-store.js";
 
 /** `location` is a path or an `s3://` URL. */
 export async function openObjectStore(location: string, options: StoreOptions): Promise<ObjectStore> {

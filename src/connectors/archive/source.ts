@@ -1,8 +1,8 @@
-import { isS3Url } from "../s3/location.js";
+import { misuse } from "../../model/options.js";
 import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { type AwsConnection, splitConnection } from "../aws/connection.js";
 import { type LogStreamOptions, planStream } from "../log/source-options.js";
-import { misuse } from "../../model/options.js";
+import { isS3Url } from "../s3/location.js";
 
 /** Long enough for an outage of S3, and yet a job that cannot even start does not hang for ever. */
 const PATIENCE_MS = 900_000;
@@ -29,7 +29,7 @@ export function archiveSource<T>(folder: string, options: LogStreamOptions<T> & 
   return {
     ...traits,
     finite: true,
-usesHost: !isS3Url(folder),
+    usesHost: !isS3Url(folder),
     async open(context): Promise<SourceReader<T>> {
       const [{ LogReader }, { ArchiveFeed }, { openObjectStore }] = await Promise.all([
         import("../log/reader.js"),
@@ -37,7 +37,7 @@ usesHost: !isS3Url(folder),
         import("./open-store.js"),
       ]);
       const { warn, noteTrouble } = context;
-const store = await openObjectStore(folder, { ...connection, patienceMs: PATIENCE_MS, warn, noteTrouble });
+      const store = await openObjectStore(folder, { ...connection, patienceMs: PATIENCE_MS, warn, noteTrouble });
       try {
         return new LogReader(plan, await ArchiveFeed.open(store, context), context);
       } catch (error) {

@@ -1,6 +1,6 @@
-import { bufferOf } from "../../model/bytes.js";
 import { LineBuffer } from "../../formats/output/line-buffer.js";
 import { NdjsonFormat } from "../../formats/output/ndjson.js";
+import { bufferOf } from "../../model/bytes.js";
 import { MillraceError } from "../../model/errors.js";
 import type { ShardState } from "../../model/shard-state.js";
 import type { SealedBatch, SinkWriter } from "../../model/sink.js";
@@ -107,8 +107,7 @@ export class FeedWriter implements SinkWriter<unknown>, Feed {
         const results: string[] = [];
         for (let sizeBytes = 0; sizeBytes < PAGE_BYTES && from + results.length < this.#visible!; ) {
           const { first, lines } = this.#log.page(page++);
-          const texts = bufferOf(lines.subarray(0, -1)).toString()
-            .split("\n");
+          const texts = bufferOf(lines.subarray(0, -1)).toString().split("\n");
           for (let index = Math.max(0, from - first); index < texts.length; index++) results.push(texts[index]!);
           sizeBytes += lines.length;
         }

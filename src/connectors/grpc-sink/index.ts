@@ -1,6 +1,5 @@
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { type Duration, durationMs } from "../../model/duration.js";
-import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Sink, SinkWriter } from "../../model/sink.js";
 import type { FeedSink } from "../../rpc/subscribe/feed.js";
 import type { FeedWriter } from "./feed-writer.js";
@@ -29,7 +28,7 @@ export interface GrpcSinkOptions {
  */
 export function grpcSink<T>(options: GrpcSinkOptions = {}): Sink<T> {
   checkOptionNames(OWNER, options, ["retainBytes", "retainFor"]);
- const { retainBytes = 256 << 20, retainFor } = options;
+  const { retainBytes = 256 << 20, retainFor } = options;
   if (typeof retainBytes !== "number" || !(retainBytes > 0)) {
     throw misuse(OWNER, `\`retainBytes\` must be a positive number, not ${JSON.stringify(retainBytes)}`);
   }
@@ -47,4 +46,3 @@ export function grpcSink<T>(options: GrpcSinkOptions = {}): Sink<T> {
   };
   return sink;
 }
-

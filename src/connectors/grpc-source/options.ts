@@ -1,10 +1,10 @@
 import type { Check, TimeOf } from "../../formats/input/object-projection.js";
 import type { TimeStyle } from "../../formats/input/time/time-reader.js";
 import { type Duration, durationMs } from "../../model/duration.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Schema } from "../../model/schema.js";
 import type { Source, SourceTiming } from "../../model/source.js";
 import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { schemaCheck } from "../schema-check.js";
 import { planTime } from "../time-options.js";
 

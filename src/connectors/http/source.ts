@@ -1,9 +1,9 @@
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Source, SourceReader } from "../../model/source.js";
 import { parseAddress } from "../../rpc/address.js";
 import type { ListeningSource, Security } from "../../rpc/security.js";
 import { bystander } from "../grpc-source/index.js";
 import { checkIngestOptions, type GrpcSourceOptions } from "../grpc-source/options.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 
 /**
  * Where `httpSource` listens, and how it takes its records. Without `time`, they are stamped as they arrive.

@@ -1,8 +1,8 @@
 import { types } from "node:util";
 import { show } from "../../engine/handler-error.js";
 import { MillraceError } from "../../model/errors.js";
-import type { ConnectContext, Message, SourceChunk, SourceConnection } from "../kit/source-types.js";
 import { misuse } from "../../model/options.js";
+import type { ConnectContext, Message, SourceChunk, SourceConnection } from "../kit/source-types.js";
 import { Gatherer } from "./gatherer.js";
 import { LineSplitter } from "./line-splitter.js";
 

@@ -1,8 +1,8 @@
+import { misuse } from "../../model/options.js";
 import type { Source } from "../../model/source.js";
 import { plannedSource } from "../kit/source.js";
 import { type MessageSourceOptions, planMessages } from "../kit/source-options.js";
 import type { SourceConnector } from "../kit/source-types.js";
-import { misuse } from "../../model/options.js";
 import type { Items, Opener, Place } from "./connection.js";
 
 /**

@@ -1,6 +1,5 @@
-import { maskUrl, Secrets } from "../kit/secrets.js";
 import { checkOptionNames, misuse } from "../../model/options.js";
-import type { KafkaClient } from "./client.js";
+import { maskUrl, Secrets } from "../kit/secrets.js";
 
 export type Properties = Readonly<Record<string, string | number | boolean>>;
 
@@ -35,8 +34,6 @@ export interface Cluster {
   properties(): Properties;
   readonly secrets: Secrets;
 }
-
-
 
 const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512"];
 const BROKER = /^(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?$/i;

@@ -1,5 +1,5 @@
-import { type Cluster, type Properties } from "./cluster.js";
 import type { KafkaClient } from "./client.js";
+import type { Cluster, Properties } from "./cluster.js";
 
 /** `writing` holds the properties that are for producers only. */
 export type ClientLoader = (cluster: Cluster, writing?: Properties) => Promise<KafkaClient>;

@@ -1,10 +1,10 @@
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Sink, SinkContext } from "../../model/sink.js";
 import { batchSink } from "../kit/sink.js";
 import { valueEncoder } from "../kit/sink-batch.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { ACCESS_OPTIONS, checkedCluster, checkedTopic, checkName, type KafkaAccess } from "./cluster.js";
-import { type ClientLoader, loadClient } from "./load-client.js";
 import { type MessageShape, messageEncoder } from "./encode.js";
+import { type ClientLoader, loadClient } from "./load-client.js";
 
 const OWNER = "kafkaSink";
 const COMPRESSIONS = ["none", "gzip", "snappy", "lz4", "zstd"] as const;

@@ -1,11 +1,10 @@
-import { checkedStart, type StartingPoint } from "../kit/starting-point.js";
 import { type Duration, durationMs } from "../../model/duration.js";
-import { isTime } from "../../model/record.js";
+import { misuse } from "../../model/options.js";
 import type { KeyedSource, Source, SourceContext, SourceReader } from "../../model/source.js";
 import { plannedSource } from "../kit/source.js";
 import { type MessageSourceOptions, planMessages } from "../kit/source-options.js";
 import type { SourceConnector } from "../kit/source-types.js";
-import { misuse } from "../../model/options.js";
+import { checkedStart, type StartingPoint } from "../kit/starting-point.js";
 import { EARLIEST, type IncomingMessage, KafkaFailure, LATEST } from "./client.js";
 import { ACCESS_OPTIONS, checkedCluster, checkedTopic, checkName, type KafkaAccess } from "./cluster.js";
 import { type ClientLoader, loadClient } from "./load-client.js";

@@ -1,5 +1,5 @@
-import { bufferOf } from "../../model/bytes.js";
 import { randomUUID } from "node:crypto";
+import { bufferOf } from "../../model/bytes.js";
 import { MillraceError } from "../../model/errors.js";
 import type { SinkContext } from "../../model/sink.js";
 import type { Batch, Destination, Refusal } from "../kit/sink-destination.js";
@@ -171,4 +171,3 @@ export class TopicWriter implements Destination {
     }
   }
 }
-

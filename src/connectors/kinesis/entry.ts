@@ -1,6 +1,6 @@
-import { bufferOf } from "../../model/bytes.js";
 import { createHash } from "node:crypto";
 import { isRecord, jsonText } from "../../formats/output/json-text.js";
+import { bufferOf } from "../../model/bytes.js";
 import type { KinesisSinkOptions } from "./sink-options.js";
 import type { Entry } from "./stream.js";
 

@@ -1,12 +1,12 @@
-import { type Duration } from "../../model/duration.js";
+import type { Duration } from "../../model/duration.js";
+import { misuse } from "../../model/options.js";
 import type { Source } from "../../model/source.js";
 import type { Field, FieldRow, FieldSourceOptions } from "../file-source/index.js";
 import { maskUrl } from "../kit/secrets.js";
 import { onlyFields } from "../kit/source-options.js";
-import { misuse } from "../../model/options.js";
 import { UrlQuery } from "../url-query.js";
 import { kinesisSource } from "./source.js";
-import { type KinesisSourceOptions } from "./source-options.js";
+import type { KinesisSourceOptions } from "./source-options.js";
 
 const PARAMETERS = ["from", "region", "skipLost", "pollEvery"];
 
@@ -28,9 +28,9 @@ export function kinesisSourceFromUrl(
   return kinesisSource<FieldRow>(stream!, {
     ...(options as KinesisSourceOptions<FieldRow>),
     from: query.startingPoint("from"),
-region: query.text("region"),
-skipLost: query.flag("skipLost"),
-pollEvery: query.text<Exclude<Duration, number>>("pollEvery"),
+    region: query.text("region"),
+    skipLost: query.flag("skipLost"),
+    pollEvery: query.text<Exclude<Duration, number>>("pollEvery"),
     finite: !follow && !options.keepOpen,
     ...onlyFields(fields, decimalMark),
   });

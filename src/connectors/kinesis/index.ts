@@ -1,5 +1,5 @@
 export type { AwsConnection } from "../aws/connection.js";
 export { kinesisSink } from "./sink.js";
-export { type KinesisSinkOptions } from "./sink-options.js";
+export type { KinesisSinkOptions } from "./sink-options.js";
 export { kinesisSource } from "./source.js";
-export { type KinesisMessage, type KinesisSourceOptions } from "./source-options.js";
+export type { KinesisMessage, KinesisSourceOptions } from "./source-options.js";

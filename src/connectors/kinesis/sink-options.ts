@@ -1,5 +1,5 @@
-import { type MessageCodec } from "../../formats/message-codec.js";
-import { type AwsConnection } from "../aws/connection.js";
+import type { MessageCodec } from "../../formats/message-codec.js";
+import type { AwsConnection } from "../aws/connection.js";
 
 /**
  * How `kinesisSink` writes.

@@ -1,11 +1,10 @@
-import { type KinesisSinkOptions } from "./sink-options.js";
-import { isCodec, type MessageCodec } from "../../formats/message-codec.js";
-import type { Sink } from "../../model/sink.js";
-import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
-import { batchSink } from "../kit/sink.js";
+import { isCodec } from "../../formats/message-codec.js";
 import { checkOptionNames, misuse } from "../../model/options.js";
+import type { Sink } from "../../model/sink.js";
+import { CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
+import { batchSink } from "../kit/sink.js";
+import type { KinesisSinkOptions } from "./sink-options.js";
 import { checkStreamName } from "./stream-name.js";
-
 
 const OWNER = "kinesisSink";
 /** A batch is sent again in full after a crash. This is what one shard takes in a second. */

@@ -1,8 +1,8 @@
-import { type StartingPoint } from "../kit/starting-point.js";
-import { type Duration } from "../../model/duration.js";
-import { type AwsConnection } from "../aws/connection.js";
-import { type MessageSourceOptions } from "../kit/source-options.js";
+import type { Duration } from "../../model/duration.js";
+import type { AwsConnection } from "../aws/connection.js";
+import type { MessageSourceOptions } from "../kit/source-options.js";
 import type { Message } from "../kit/source-types.js";
+import type { StartingPoint } from "../kit/starting-point.js";
 
 /**
  * One record, as a `format` function sees it. Those that the Kinesis Producer Library has packed share a sequence number.
@@ -32,5 +32,5 @@ export interface KinesisSourceOptions<T = unknown>
   /** How often a shard that has been read to its end is asked for more. By default 1s, and at least 200ms. */
   readonly pollEvery?: Duration | undefined;
   /** Goes on, with a warning, past records that retention has deleted unread. By default that stops the job. */
-readonly skipLost?: boolean | undefined;
+  readonly skipLost?: boolean | undefined;
 }

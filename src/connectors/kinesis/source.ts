@@ -1,16 +1,14 @@
-import { type KinesisMessage, type KinesisSourceOptions } from "./source-options.js";
-import { checkedStart, type StartingPoint } from "../kit/starting-point.js";
-import { type Duration, durationMs } from "../../model/duration.js";
-import type { KeyedSource, Source } from "../../model/source.js";
-import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
-import { plannedSource } from "../kit/source.js";
-import { type MessageSourceOptions, planMessages } from "../kit/source-options.js";
-import type { Message, SourceConnector } from "../kit/source-types.js";
+import { durationMs } from "../../model/duration.js";
 import { misuse } from "../../model/options.js";
+import type { KeyedSource, Source } from "../../model/source.js";
+import { CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
+import { plannedSource } from "../kit/source.js";
+import { planMessages } from "../kit/source-options.js";
+import type { SourceConnector } from "../kit/source-types.js";
+import { checkedStart } from "../kit/starting-point.js";
 import type { ShardPosition } from "./shard-position.js";
+import type { KinesisMessage, KinesisSourceOptions } from "./source-options.js";
 import { checkStreamName, shortName, streamLabel } from "./stream-name.js";
-
-
 
 const OWNER = "kinesisSource";
 /** Shards are listed whenever one has ended, so this only keeps the stream's retention known. */
@@ -33,7 +31,12 @@ export function kinesisSource<T = Record<string, unknown>>(
 ): Source<T>;
 export function kinesisSource<T>(stream: string, options: KinesisSourceOptions<T> = {}): Source<T> {
   checkStreamName(OWNER, stream);
-  const plan = planMessages(OWNER, options, { timestamps: true }, ["from", "pollEvery", "skipLost", ...CONNECTION_OPTIONS]);
+  const plan = planMessages(OWNER, options, { timestamps: true }, [
+    "from",
+    "pollEvery",
+    "skipLost",
+    ...CONNECTION_OPTIONS,
+  ]);
   const [connection, { from, pollEvery = "1s", skipLost = false }] = splitConnection(options);
   const pollEveryMs = durationMs(pollEvery, `${OWNER}: pollEvery`);
   // An iterator lasts for five minutes.

@@ -1,6 +1,6 @@
-import { type Backoff, backoffMs } from "../../model/backoff.js";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Backoff, backoffMs } from "../../model/backoff.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { LEFT_UNWRITTEN, type SinkContext } from "../../model/sink.js";
 import type { NoteTrouble } from "../../model/trouble.js";
@@ -109,5 +109,5 @@ export class Attempts {
 function delayMs(earlierFailures: number, error: unknown): number {
   const ownMs = backoffMs(BACKOFF, earlierFailures + 1, Math.random());
   const requestedMs = Number((error as RetryAdvice | null | undefined)?.retryAfterMs) || 0;
-  return Math.max(ownMs,  Math.min(requestedMs, LONGEST_REQUESTED_DELAY_MS));
+  return Math.max(ownMs, Math.min(requestedMs, LONGEST_REQUESTED_DELAY_MS));
 }

@@ -1,6 +1,6 @@
 import { type Duration, durationMs } from "../../model/duration.js";
-import type { Sink } from "../../model/sink.js";
 import { checkOptionNames, misuse } from "../../model/options.js";
+import type { Sink } from "../../model/sink.js";
 import { batchSink, MOST_BATCH_BYTES } from "./sink.js";
 import type { Batch, BatchLimits, DestinationContext, StoredBatchId } from "./sink-destination.js";
 

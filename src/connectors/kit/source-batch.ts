@@ -1,4 +1,3 @@
-import { bufferOf } from "../../model/bytes.js";
 import { isUtf8 } from "node:buffer";
 import { show } from "../../engine/handler-error.js";
 import { Conventions } from "../../formats/input/conventions.js";
@@ -9,6 +8,7 @@ import type { RecordReader } from "../../formats/input/record-reader.js";
 import type { RecordWatcher } from "../../formats/input/slice.js";
 import { TimeReader } from "../../formats/input/time/time-reader.js";
 import { jsonText } from "../../formats/output/json-text.js";
+import { bufferOf } from "../../model/bytes.js";
 import { messageOf } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
 import type { BadRecord, SourceBatch } from "../../model/source.js";
@@ -197,7 +197,6 @@ function joined(messages: readonly Message[], sizeBytes: number, ends: Int32Arra
   }
   return lines.subarray(0, at);
 }
-
 
 /** Decoding would turn every bad byte into the same character, and so make different keys one. */
 function textOf(value: Uint8Array | string, what: string): string {

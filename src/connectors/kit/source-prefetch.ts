@@ -1,7 +1,7 @@
 import { MillraceError } from "../../model/errors.js";
 import { copyValue } from "../../state/codec/plain-data.js";
-import type { Records } from "./source-batch.js";
 import type { Outages } from "./outages.js";
+import type { Records } from "./source-batch.js";
 import type { SourceChunk, SourceConnection } from "./source-types.js";
 
 /** For all of a reader's partitions. Each may hold one chunk more, so that none starves. */

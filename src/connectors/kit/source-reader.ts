@@ -1,12 +1,11 @@
-import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FieldCensus } from "../../formats/input/field-census.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../model/source.js";
 import { copyValue } from "../../state/codec/plain-data.js";
+import { Outages } from "./outages.js";
 import { Family } from "./source-family.js";
 import type { MessagePlan } from "./source-options.js";
-import { Outages } from "./outages.js";
 import type { ConnectorPartition, StoredPlace } from "./source-partition.js";
 import type { Supply } from "./source-prefetch.js";
 import type { SourceConnector } from "./source-types.js";
@@ -44,7 +43,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
 
   constructor(connector: SourceConnector, plan: MessagePlan<T>, context: SourceContext) {
     const { signal } = this.#closing;
-    
+
     this.live = plan.mode === "follow" && connector.listEveryMs !== undefined;
     this.#connector = connector;
     this.#plan = plan;

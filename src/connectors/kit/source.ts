@@ -1,5 +1,5 @@
-import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { misuse } from "../../model/options.js";
+import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { type MessagePlan, type MessageSourceOptions, planMessages } from "./source-options.js";
 import type { Message, SourceConnector } from "./source-types.js";
 

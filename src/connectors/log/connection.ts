@@ -1,15 +1,13 @@
-import { type Backoff } from "../../model/backoff.js";
-import { type Audience, Outages } from "../kit/outages.js";
-import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/log.js";
+import type { Backoff } from "../../model/backoff.js";
 import { type ErrorCode, MillraceError, messageOf } from "../../model/errors.js";
-import type { NoteTrouble } from "../../model/trouble.js";
 import { describeFailure, isAuthenticationFailure, isPassingFailure } from "../../rpc/call-failure.js";
 import { Connections } from "../../rpc/connections.js";
 import { LOG_METHODS } from "../../rpc/log/protocol.js";
 import { decodeStoredPage, type StoredPage } from "../../rpc/log/stored-page.js";
 import { isCallFailure, type Method } from "../../rpc/method.js";
+import { type Audience, Outages } from "../kit/outages.js";
 import type { LogPlace } from "./place.js";
 
 const ATTEMPT_TIMEOUT_MS = 30_000;
@@ -30,7 +28,7 @@ export class LogConnection {
   readonly log: string;
   readonly #place: LogPlace;
   readonly #connections: Connections;
-  
+
   readonly #closing = new AbortController();
   readonly #outages: Outages;
 
@@ -39,7 +37,7 @@ export class LogConnection {
     this.#place = place;
     this.#connections = new Connections(place.security);
     const name = `the server of the log ${JSON.stringify(place.log)}`;
-this.#outages = new Outages({ name }, this.#closing.signal, audience, BACKOFF);
+    this.#outages = new Outages({ name }, this.#closing.signal, audience, BACKOFF);
   }
 
   get isClosed(): boolean {
@@ -136,7 +134,6 @@ this.#outages = new Outages({ name }, this.#closing.signal, audience, BACKOFF);
     return () => this.#closing.signal.removeEventListener("abort", cancel);
   }
 
-
   /** Resolves when it is time to try again. */
   async #failed(error: unknown, address: string): Promise<void> {
     this.#closing.signal.throwIfAborted();
@@ -147,7 +144,6 @@ this.#outages = new Outages({ name }, this.#closing.signal, audience, BACKOFF);
     if (!isPassingFailure(error)) throw new Refused("FIX_INPUT", reason, error);
     await this.#outages.pause(this, reason);
   }
-
 }
 
 /** For a reader that has a place in the log, and has lost it: the server's account, with the reader's own way out. */

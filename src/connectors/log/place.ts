@@ -1,6 +1,6 @@
+import { misuse } from "../../model/options.js";
 import { parseAddress } from "../../rpc/address.js";
 import type { Security } from "../../rpc/security.js";
-import { misuse } from "../../model/options.js";
 
 /** HOST:PORT, or for a server that may come back elsewhere, a function that is asked before each attempt. */
 export type LogServerAddress = string | (() => string | Promise<string>);

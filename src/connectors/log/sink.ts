@@ -1,6 +1,6 @@
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Sink, SinkWriter } from "../../model/sink.js";
 import type { Security } from "../../rpc/security.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { checkedPlace, type LogServerAddress } from "./place.js";
 import { RecordEncoder } from "./record-encoder.js";
 

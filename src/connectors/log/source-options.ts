@@ -1,8 +1,8 @@
 import type { Check } from "../../formats/input/object-projection.js";
 import { type Duration, durationMs } from "../../model/duration.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Schema } from "../../model/schema.js";
 import type { Source } from "../../model/source.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { schemaCheck } from "../schema-check.js";
 
 const MAX_PARTITIONS = 256;

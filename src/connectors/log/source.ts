@@ -1,8 +1,8 @@
 import type { Duration } from "../../model/duration.js";
+import { misuse } from "../../model/options.js";
 import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { type LogStart, logStartOf } from "../../rpc/log/start.js";
 import type { Security } from "../../rpc/security.js";
-import { misuse } from "../../model/options.js";
 import { checkedPlace, type LogServerAddress } from "./place.js";
 import { type LogStreamOptions, planStream } from "./source-options.js";
 

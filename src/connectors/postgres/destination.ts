@@ -6,10 +6,10 @@ import { linesIn, readLine } from "./copy-lines.js";
 import { adviceFor, isPassing, isRefusal, reasonOf } from "./failures.js";
 import { fingerprintOf, Mark } from "./mark.js";
 import type { CheckedOptions } from "./options.js";
+import type { RowWriter } from "./row-writer.js";
 import { sift } from "./sift.js";
 import { quoted } from "./sql.js";
 import { createTable, findTable, rowWriter } from "./table.js";
-import { type RowWriter } from "./row-writer.js";
 
 /** How long a writer that has frozen between two statements keeps its successor waiting. */
 const MOST_IDLE_MS = 30_000;

@@ -1,6 +1,6 @@
 import { type Duration, durationMs } from "../../model/duration.js";
-import { maskUrl } from "../kit/secrets.js";
 import { checkOptionNames, misuse } from "../../model/options.js";
+import { maskUrl } from "../kit/secrets.js";
 
 /** The fields of a value, or of any member of a union. */
 type FieldOf<T> = unknown extends T ? string : T extends unknown ? keyof T & string : never;

@@ -1,10 +1,9 @@
-import { type RowWriter } from "./row-writer.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Connection } from "./connection.js";
 import type { Column, Table } from "./options.js";
+import type { RowWriter } from "./row-writer.js";
 import { quoted } from "./sql.js";
 import { Upserter } from "./upserter.js";
-
 
 export interface Whereabouts {
   /** Both in SQL: the schema, and the table with it. */

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import type { Connection } from "./connection.js";
 import type { Column } from "./options.js";
-import { quoted } from "./sql.js";
 import type { RowWriter } from "./row-writer.js";
+import { quoted } from "./sql.js";
 
 /** Columns of the staging table, beside the user's own. */
 const ORDER = '"millrace order"';

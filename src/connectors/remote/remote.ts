@@ -1,7 +1,6 @@
-import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Computation, NoOutputs } from "../../model/computation.js";
 import { type Duration, durationMs } from "../../model/duration.js";
-import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { RemoteComputation, RemoteConnection } from "../../model/remote.js";
 import { parseAddress } from "../../rpc/address.js";
 import { fromExactJsonText, toJsonText } from "../../rpc/json-value.js";
@@ -36,11 +35,12 @@ export function remote<In, Out, Outputs = NoOutputs>(
 ): Computation<In, Out, unknown, Outputs> {
   const { ordered = false, timersAtEnd, timeout = "30s", security } = options;
   const owner = `remote(${JSON.stringify(address)})`;
-const refuse = (problem: string): never => {
-throw misuse(owner, problem); };
-checkOptionNames(owner, options, ["timersAtEnd", "timeout", "security"], ["ordered"]);
+  const refuse = (problem: string): never => {
+    throw misuse(owner, problem);
+  };
+  checkOptionNames(owner, options, ["timersAtEnd", "timeout", "security"], ["ordered"]);
   if (parseAddress(address).port === 0) refuse("give the port that the service listens on, not 0");
-  
+
   if (![undefined, "fire", "discard"].includes(timersAtEnd)) refuse('timersAtEnd must be "fire" or "discard"');
   const timeoutMs = durationMs(timeout, "timeout");
   if (timeoutMs === 0 || timeoutMs > LONGEST_TIMEOUT_MS) refuse("timeout must be from 1ms to 1d");

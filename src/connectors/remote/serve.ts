@@ -1,6 +1,5 @@
-import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Computation } from "../../model/computation.js";
-import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import { serviceOf } from "../../model/remote.js";
 import type { AnyComputation } from "../../model/topology.js";
 import type { Security } from "../../rpc/security.js";
@@ -38,8 +37,8 @@ export async function serve<In, Out, State, Outputs>(
   computation: Computation<In, Out, State, Outputs>,
   options: ServeOptions = {},
 ): Promise<ComputationServer> {
-checkOptionNames("serve", options, ["listen", "security"]);
-const { listen = "127.0.0.1:0", security } = options;
+  checkOptionNames("serve", options, ["listen", "security"]);
+  const { listen = "127.0.0.1:0", security } = options;
   const handlers = computation as AnyComputation;
   const objection = objectionTo(handlers);
   if (objection !== undefined) throw misuse("serve", objection);

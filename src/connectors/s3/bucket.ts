@@ -1,5 +1,5 @@
-import { bufferOf } from "../../model/bytes.js";
 import type { S3 } from "@aws-sdk/client-s3";
+import { bufferOf } from "../../model/bytes.js";
 import { type AwsConnection, clientConfig, SOCKET_LIMITS } from "../aws/connection.js";
 import { nameOf, Outage, statusOf } from "../aws/failures.js";
 import { Requests, type Send } from "../aws/requests.js";
@@ -185,4 +185,3 @@ function unless(...statuses: number[]): (error: unknown) => undefined {
     throw error;
   };
 }
-

@@ -1,20 +1,18 @@
-import { once } from "./transfer.js";
-import { type SourceContext } from "../../model/source.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Decoded, Decoder } from "../../formats/input/decoder.js";
 import { FieldCensus } from "../../formats/input/field-census.js";
 import { MillraceError } from "../../model/errors.js";
-import type { ShardState } from "../../model/shard-state.js";
+import type { SourceContext } from "../../model/source.js";
 import type { AwsConnection } from "../aws/connection.js";
 import { recordsOf } from "../file-source/records.js";
-import type { Records } from "../kit/source-batch.js";
 import { Outages } from "../kit/outages.js";
+import type { Records } from "../kit/source-batch.js";
 import type { OwnChunk } from "../kit/source-prefetch.js";
 import type { ConnectContext, SourceConnection, SourcePartition } from "../kit/source-types.js";
 import { type ListedObject, S3Bucket } from "./bucket.js";
 import { type ObjectMark, ObjectText, startOf } from "./object-text.js";
 import { type Selection, select } from "./selection.js";
-import { listPages, type Retry } from "./transfer.js";
+import { listPages, once, type Retry } from "./transfer.js";
 
 /** Small objects are mostly latency, so the next few are fetched meanwhile. */
 const AHEAD = { objects: 8, bytes: 8 << 20 };
@@ -52,9 +50,7 @@ export class ObjectReader<T> implements SourceConnection<S3Position> {
   readonly #listedTo = new Map<string, string>();
   readonly #unproven: Set<string>;
 
-  static async open<T>(
-    plan: ReadPlan<T>, shard: Shard, context: ConnectContext<S3Position>,
-  ): Promise<ObjectReader<T>> {
+  static async open<T>(plan: ReadPlan<T>, shard: Shard, context: ConnectContext<S3Position>): Promise<ObjectReader<T>> {
     const buckets = new Map<string, S3Bucket>();
     for (const { bucket } of plan.urls.map(select)) {
       if (!buckets.has(bucket)) buckets.set(bucket, await S3Bucket.open(bucket, plan.connection));
@@ -203,4 +199,3 @@ interface Lane {
   position: S3Position;
   census: FieldCensus | undefined;
 }
-

@@ -1,4 +1,3 @@
-import { once } from "./transfer.js";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { MillraceError } from "../../model/errors.js";
@@ -6,7 +5,7 @@ import { crc32 } from "../../state/crc32.js";
 import type { AwsConnection } from "../aws/connection.js";
 import type { Batch, Destination } from "../kit/sink-destination.js";
 import { S3Bucket } from "./bucket.js";
-import { listPages } from "./transfer.js";
+import { listPages, once } from "./transfer.js";
 
 // A batch is one object, named for its id, and has the same content in every attempt:
 //

@@ -2,12 +2,12 @@ import { CsvFormat } from "../../formats/output/csv.js";
 import { NdjsonFormat } from "../../formats/output/ndjson.js";
 import type { RowFormat } from "../../formats/output/row-format.js";
 import { type Duration, durationMs } from "../../model/duration.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Sink } from "../../model/sink.js";
 import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
 import { checkedColumns } from "../file-sink/columns.js";
 import { LineEncoder } from "../file-sink/line-encoder.js";
 import { batchSink, MOST_BATCH_BYTES } from "../kit/sink.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { folderPrefix, parseS3Url } from "./location.js";
 
 /**

@@ -1,12 +1,12 @@
 import { Decoder } from "../../formats/input/decoder.js";
 import { type Duration, durationMs } from "../../model/duration.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Source, SourceReader } from "../../model/source.js";
 import { type AwsConnection, CONNECTION_OPTIONS, splitConnection } from "../aws/connection.js";
 import { checkOptions, type FileSourceOptions } from "../file-source/options.js";
 import { plannedSource } from "../kit/source.js";
 import { planMessages } from "../kit/source-options.js";
 import type { Message, SourceConnector } from "../kit/source-types.js";
-import { checkOptionNames, misuse } from "../../model/options.js";
 import { parseS3Url } from "./location.js";
 import type { S3Position } from "./object-reader.js";
 
@@ -67,8 +67,7 @@ export function s3Source<T = Record<string, unknown>>(
       const own = context.share.index === 0 ? reading : { ...reading, urls: [] };
       const connector: SourceConnector<S3Position> = {
         name: list.join(", "),
-        connect: async (connecting) =>
-          (await import("./object-reader.js")).ObjectReader.open(own, context, connecting),
+        connect: async (connecting) => (await import("./object-reader.js")).ObjectReader.open(own, context, connecting),
       };
       return plannedSource(connector, plan).open(context);
     },

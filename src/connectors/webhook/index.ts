@@ -1,17 +1,13 @@
-import { OWNER, type WebhookSinkOptions, checkedPlan } from "./options.js";
 import { jsonText } from "../../formats/output/json-text.js";
-import { type Duration, durationMs } from "../../model/duration.js";
+import { misuse } from "../../model/options.js";
 import type { Sink } from "../../model/sink.js";
 import { batchSink } from "../kit/sink.js";
 import { valueEncoder } from "../kit/sink-batch.js";
-import { type BatchOptions, batchLimits } from "../kit/sink-transactional.js";
-import { misuse } from "../../model/options.js";
+import { batchLimits } from "../kit/sink-transactional.js";
+import { checkedPlan, OWNER, type WebhookSinkOptions } from "./options.js";
 
 const DEFAULT_REQUEST_RECORDS = 500;
 const DEFAULT_REQUEST_BYTES = 512 << 10;
-
-
-
 
 /**
  * Posts values as JSON, in order and at least once. A request that is sent again, even after a crash, has the same body
@@ -40,4 +36,3 @@ export function webhookSink<T>(url: string | URL, options: WebhookSinkOptions = 
     },
   });
 }
-

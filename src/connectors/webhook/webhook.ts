@@ -1,10 +1,10 @@
-import { OWNER } from "./options.js";
-import { misuse } from "../../model/options.js";
 import { validateHeaderName, validateHeaderValue } from "node:http";
-import { MillraceError, messageOf } from "../../model/errors.js";
+import { messageOf } from "../../model/errors.js";
+import { misuse } from "../../model/options.js";
 import { Secrets } from "../kit/secrets.js";
 import type { Batch, Destination } from "../kit/sink-destination.js";
 import type { HeaderValues, Verdict, WebhookPlan } from "./options.js";
+import { OWNER } from "./options.js";
 import { type Answer, type Post, Poster } from "./post.js";
 
 const MOST_REDIRECTS = 5;
@@ -112,18 +112,21 @@ function retryAfterMs({ headers }: Answer): number {
 
 /** With names in lower case. No message quotes a value. */
 function checkedHeaders(headers: HeaderValues): HeaderValues {
-  
   if (typeof headers !== "object" || headers === null || Symbol.iterator in headers) {
     throw misuse(OWNER, '`headers` must be a plain object, like { authorization: "Bearer …" }');
   }
   const entries = Object.entries(headers).map(([name, value]) => {
-    if (OWN_HEADERS.includes(name.toLowerCase())) throw misuse(OWNER, `it sets the header "${name}" itself; leave that out`);
+    if (OWN_HEADERS.includes(name.toLowerCase()))
+      throw misuse(OWNER, `it sets the header "${name}" itself; leave that out`);
     if (typeof value !== "string") throw misuse(OWNER, `the header "${name}" is ${typeof value}, and must be a string`);
     try {
       validateHeaderName(name);
       validateHeaderValue(name, value);
     } catch {
-      throw misuse(OWNER, `the header ${JSON.stringify(name)} has a character that HTTP does not allow, such as a line break`);
+      throw misuse(
+        OWNER,
+        `the header ${JSON.stringify(name)} has a character that HTTP does not allow, such as a line break`,
+      );
     }
     return [name.toLowerCase(), value];
   });

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
+import { sumOf } from "../../model/sums.js";
+import { partsOf } from "../../vitals/add-up.js";
 import { countOf, type Histogram, LATENESS_BOUNDS_MS, quantileOf } from "../../vitals/histogram.js";
 import type { StageVitals, Vitals } from "../../vitals/vitals.js";
 import { bound, clock, duration, short } from "./format.js";
 import { type Picture, producedIn, receivedIn, type Step } from "./history.js";
 import { Plot, type PlotStyle, type Series } from "./plot.js";
 import { isLive, latenessOf, resultSinksOf, sourceBehind, sourcesOf } from "./stages.js";
-import { partsOf } from "../../vitals/add-up.js";
-import { sumOf } from "../../model/sums.js";
 
 const SHORTEST_SPAN_MS = 30_000;
 /** A step this long is an average over a time when the page was not looking, so the lines break there. */

@@ -17,7 +17,6 @@ export function count(value: number): string {
   return WHOLE.format(value);
 }
 
-
 export function short(value: number): string {
   return value > 0 && value < 0.05 ? "<0.1" : SHORT.format(value < 100 ? Number(value.toFixed(1)) : value);
 }

@@ -1,8 +1,8 @@
+import { sumOf } from "../../model/sums.js";
 import { type Histogram, LATENCY_BOUNDS_MS, mergeHistograms } from "../../vitals/histogram.js";
 import type { ShardReading, StageReading } from "../../vitals/shard-vitals.js";
 import type { StageVitals, Vitals } from "../../vitals/vitals.js";
 import { lagMsOf, shardsUp, sourcesOf } from "./stages.js";
-import { sumOf } from "../../model/sums.js";
 
 export const KEPT_MS = 300_000;
 /** Windows close in bursts, so a rate over one second would mostly be zero. */

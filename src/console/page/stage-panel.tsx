@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
+import { sumOf } from "../../model/sums.js";
+import { type Part, partsOf } from "../../vitals/add-up.js";
 import { explain } from "../../vitals/explain.js";
 import { countOf, quantileOf } from "../../vitals/histogram.js";
 import type { PartitionReading, PartitionState } from "../../vitals/shard-vitals.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { bound, bytes, count, duration, finding, instant, percent, watermark } from "./format.js";
 import { counted } from "../../vitals/words.js";
+import { bound, bytes, count, duration, finding, instant, percent, watermark } from "./format.js";
 import { backpressureOf, type Picture } from "./history.js";
 import { type Column, type Fact, Facts, Panel, Table } from "./panel.js";
 import { latenessOf, roleOf, watermarkOf } from "./stages.js";
-import { partsOf, type Part } from "../../vitals/add-up.js";
-import { sumOf } from "../../model/sums.js";
 
 /** A partition that is read as fast as it fills is silent between any two records. */
 const NOTABLE_SILENCE_MS = 2000;

@@ -5,16 +5,13 @@ import type { StageVitals, Vitals } from "../../vitals/vitals.js";
 /** The outputs by which records leave the main path. What a sink gets from them is not a result. */
 const SET_ASIDE = new Set(["late", "rejects", "deadLetters", "duplicates", "overlap"]);
 
-
 export function isSetAside(output: string): boolean {
   return SET_ASIDE.has(output);
 }
 
-
 export function shardsUp({ shards }: Vitals): ShardReading[] {
   return shards.flatMap((shard) => (shard.isUp ? shard : []));
 }
-
 
 export function latenessOf(parts: readonly StageReading[]): Histogram {
   return mergeHistograms(

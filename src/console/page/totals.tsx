@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
+import { sumOf } from "../../model/sums.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { count, duration, rate } from "./format.js";
 import { counted } from "../../vitals/words.js";
+import { count, duration, rate } from "./format.js";
 import { type Picture, producedIn, rateOf, receivedIn, type Step } from "./history.js";
 import { isLive, lagMsOf, resultSinksOf, sourcesOf } from "./stages.js";
-import { sumOf } from "../../model/sums.js";
 
 type Total = readonly [name: string, figure: string, note: string];
 

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { Cause, Explanation } from "../../vitals/explanation.js";
-import { finding, sentence } from "./format.js";
 import { counted } from "../../vitals/words.js";
+import { finding, sentence } from "./format.js";
 
 const MOST_CAUSES = 3;
 

@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
+import { sumOf } from "../../model/sums.js";
 import type { ShardVitals, WorkerVitals } from "../../vitals/vitals.js";
-import { bytes, count, duration, instant, percent, rate, sentence, UNKNOWN } from "./format.js";
 import { counted } from "../../vitals/words.js";
+import { bytes, count, duration, instant, percent, rate, sentence, UNKNOWN } from "./format.js";
 import { type Picture, rateOf } from "./history.js";
 import { type Column, Panel, Table } from "./panel.js";
 import { hasUsersKeys } from "./stages.js";
-import { sumOf } from "../../model/sums.js";
 
 export function Workers({ picture }: { readonly picture: Picture }): VNode {
   const { workers, atMs } = picture.vitals;

@@ -1,9 +1,8 @@
 import { millrace } from "../../generated/log.js";
 import { ENDED } from "../../watermark/progress.js";
 import { isOpen, totalAt } from "../lineage.js";
-import type { LogView } from "../rows.js";
 import { LogRefusal, quoted } from "../refusal.js";
-import type { Shard } from "../rows.js";
+import type { LogView, Shard } from "../rows.js";
 
 const { StoredGroup } = millrace.v1;
 

@@ -1,7 +1,7 @@
 import { millrace } from "../../generated/log.js";
 import type { RowChange, Store } from "../../state/store.js";
-import type { LogView } from "../rows.js";
 import { LogRefusal, quoted, requireName } from "../refusal.js";
+import type { LogView } from "../rows.js";
 import { groupKey, groupsKey } from "../rows.js";
 import { Group, type GroupView, type Lease, leaseEnded, type Member } from "./group.js";
 

@@ -1,8 +1,8 @@
 import type { millrace } from "../../generated/log.js";
 import { isOpen, totalAt } from "../../log/lineage.js";
-import type { LogView } from "../../log/rows.js";
 import type { LogState } from "../../log/logs.js";
 import { holdsWatermark, isTemporary } from "../../log/producers.js";
+import type { LogView } from "../../log/rows.js";
 import { ENDED } from "../../watermark/progress.js";
 import { watermarkToWire } from "./protocol.js";
 

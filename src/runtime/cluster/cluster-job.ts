@@ -6,7 +6,7 @@ import { persistUntil } from "../../cluster/outage.js";
 import type { ClusterDatabase } from "../../cluster/postgres/database.js";
 import type { DatabasePool } from "../../cluster/postgres/pool.js";
 import { deleteShard, retiredShards } from "../../cluster/postgres/shards.js";
-import { type ObjectStore, type StoreOptions } from "../../connectors/archive/object-store.js";
+import type { ObjectStore, StoreOptions } from "../../connectors/archive/object-store.js";
 import { openObjectStore } from "../../connectors/archive/open-store.js";
 import { MillraceError } from "../../model/errors.js";
 import { systemClock } from "../system-clock.js";

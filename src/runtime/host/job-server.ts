@@ -1,4 +1,3 @@
-import { type Endpoint } from "./listening.js";
 import { randomBytes } from "node:crypto";
 import type { Addresses } from "../../cluster/messages.js";
 import type { Network } from "../../engine/network.js";
@@ -7,7 +6,6 @@ import { GrpcNetwork } from "../../rpc/channel/grpc-network.js";
 import { Connections } from "../../rpc/connections.js";
 import { withinGeneration } from "../../rpc/generation.js";
 import type { RpcService } from "../../rpc/method.js";
-import type { Security } from "../../rpc/security.js";
 import type { Directory, ServedJob } from "../../rpc/served-job.js";
 import { startServer } from "../../rpc/server.js";
 import { shardsService } from "../../rpc/shards/service.js";
@@ -15,8 +13,8 @@ import { remoteWitness } from "../../rpc/status/remote-witness.js";
 import { statusService } from "../../rpc/status/service.js";
 import type { Witness } from "../../vitals/witness.js";
 import type { Door } from "../folder/doorbell.js";
+import type { Endpoint } from "./listening.js";
 import { ANY_LOOPBACK_PORT } from "./listening.js";
-
 
 /** Where one process of a job listens. */
 export interface Serving {

@@ -1,7 +1,7 @@
-import type { Security } from "../../rpc/security.js";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Topology } from "../../model/topology.js";
+import type { Security } from "../../rpc/security.js";
 import { DRAFT_SUFFIX } from "../../state/level/durable-files.js";
 import { stateFailure } from "../../state/level/failures.js";
 import { settingsOf } from "../describe-graph.js";
@@ -42,4 +42,3 @@ export async function postAddress(state: string | undefined, address: string | u
     throw stateFailure(state, error);
   }
 }
-

@@ -1,10 +1,10 @@
-import { deferred } from "../../model/deferred.js";
 import type { Shards } from "../../cluster/shards.js";
 import { CallingStage } from "../../engine/calling-stage.js";
 import { CommitLoop, type Hold, type LoopEvents } from "../../engine/commit-loop.js";
 import type { KeyPage, KeyView } from "../../engine/key-reader.js";
 import type { Shard, ShardPlan } from "../../engine/shard.js";
 import type { ShardStatus } from "../../engine/shard-status.js";
+import { deferred } from "../../model/deferred.js";
 import type { ShardReading } from "../../vitals/shard-vitals.js";
 import type { KeyDetails } from "../../vitals/vitals.js";
 
@@ -21,12 +21,10 @@ export class ShardGroup implements Shards {
   #awaitingRest: ((shards: ShardStatus[]) => void)[] = [];
   #failure: { readonly error: unknown } | undefined;
   #sourcesPaused = false;
-  
 
   constructor(plans: readonly ShardPlan[], warn: (message: string) => void) {
     this.#events = { warn, onSettled: (): void => this.#settled() };
     for (const plan of plans) this.#loops.set(plan.name, new CommitLoop(plan, this.#events));
-    
   }
 
   async openSources(): Promise<void> {

@@ -26,8 +26,8 @@ export interface Mover {
 /** Makes the moves of a running job, one at a time. */
 export class Resharder implements ShardControl {
   readonly #failure = deferred<never>();
-/** Rejects when a move has failed past the point at which it could be undone, so that the job must end. */
-readonly failed = this.#failure.promise;
+  /** Rejects when a move has failed past the point at which it could be undone, so that the job must end. */
+  readonly failed = this.#failure.promise;
   /** By shard, why autoscaling leaves it behind. */
   notes: ReadonlyMap<string, string> = new Map();
   readonly #bounds: ShardBounds | undefined;
@@ -36,7 +36,6 @@ readonly failed = this.#failure.promise;
   readonly #opened = deferred();
   #mover: Mover | undefined;
   #current: { readonly ended: Promise<unknown>; words?: string; parents?: readonly string[] } | undefined;
-  
 
   constructor(bounds: ShardBounds | undefined, tell: (message: string) => void) {
     this.#bounds = bounds;

@@ -1,7 +1,7 @@
-import { sumByName, sumOf } from "../../model/sums.js";
 import { stageHead } from "../../engine/head.js";
 import { Partitions } from "../../engine/partitions.js";
 import type { Settings } from "../../model/settings.js";
+import { sumByName, sumOf } from "../../model/sums.js";
 import { ENDED } from "../../watermark/progress.js";
 import type { StoredStage } from "../folder/manifest.js";
 import { KeyContents } from "./key-contents.js";
@@ -47,7 +47,7 @@ export async function summariseStage(job: StoppedJob, stage: StoredStage): Promi
   const all = await job.shards();
   const own = stage.place.map((shard) => all.get(shard)!);
   const heads = own.map(({ head }) => stageHead(head, name));
-  
+
   let waiting = sumOf(edgesInto(stage, job.manifest.stages), (edge) => countUnderWay(all, edge));
   for (const shard of own) waiting += await countWaiting(shard, name);
   const received = sumOf(heads, (head) => head.received);

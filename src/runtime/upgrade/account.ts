@@ -1,9 +1,9 @@
+import { counted } from "../../vitals/words.js";
 import { ENDED, NOT_STARTED } from "../../watermark/progress.js";
 import type { StoredStage } from "../folder/manifest.js";
-import { type Findings, type StageFindings } from "./findings.js";
-import { counted } from "../../vitals/words.js";
-import type { UpgradePlan } from "./plan.js";
 import type { DroppedStage, KeptStage } from "./fates.js";
+import type { Findings, StageFindings } from "./findings.js";
+import type { UpgradePlan } from "./plan.js";
 
 /** What an upgrade does and what that means, one change to a line. Without findings, there are no figures. */
 export function accountOf(plan: UpgradePlan, findings?: Findings): string[] {

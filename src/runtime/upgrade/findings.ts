@@ -20,4 +20,3 @@ export class Findings {
     return found;
   }
 }
-

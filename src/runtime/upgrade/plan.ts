@@ -1,14 +1,12 @@
-import { type KeptStage, type DroppedStage } from "./fates.js";
 import { Graph } from "../../engine/graph.js";
 import { DEFAULT_GUARANTEE } from "../../model/guarantee.js";
-import type { AnyComputation, Stage, Topology } from "../../model/topology.js";
+import type { Stage, Topology } from "../../model/topology.js";
 import type { Manifest, StoredInput, StoredStage } from "../folder/manifest.js";
 import { objectionsToChange } from "./compatibility.js";
+import type { DroppedStage, KeptStage } from "./fates.js";
 import { objectionsToNewNodes, requireSameShards } from "./placement.js";
 import { type Objection, otherJob, UpgradeRefusal } from "./refusal.js";
 import { retirementOf } from "./retirements.js";
-
-
 
 /** What it takes to get from stored state to a pipeline, as far as their manifests tell. */
 export interface UpgradePlan {

@@ -1,8 +1,8 @@
-import { countUnderWay, edgesInto, type StoppedShards, unwrittenBytes } from "../stopped/stage-contents.js";
-import { type Findings } from "./findings.js";
 import { counted } from "../../vitals/words.js";
-import type { UpgradePlan } from "./plan.js";
+import { countUnderWay, edgesInto, type StoppedShards, unwrittenBytes } from "../stopped/stage-contents.js";
 import type { DroppedStage } from "./fates.js";
+import type { Findings } from "./findings.js";
+import type { UpgradePlan } from "./plan.js";
 import type { Objection } from "./refusal.js";
 
 const DRAIN = "Run the old pipeline again and stop it with Ctrl-C, which delivers what is under way";

@@ -1,9 +1,9 @@
-import { running } from "../../vitals/watched.js";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { s3Source } from "../../../src/connectors/s3/index.js";
 import { count, pipeline, tumbling } from "../../../src/index.js";
 import { sourceChecks } from "../../../src/testing/index.js";
+import { running } from "../../vitals/watched.js";
 import { copyJob, ndjson, PATIENTLY, range } from "../support/aws.js";
 import { s3 } from "./emulator.js";
 import { s3Error } from "./server.js";
