@@ -1,4 +1,5 @@
 import { MillraceError } from "../../model/errors.js";
+import type { Trouble } from "../../model/trouble.js";
 import { Copy } from "../commits/copy.js";
 import { Outage } from "../outage.js";
 import { Grace } from "./grace.js";
@@ -24,6 +25,8 @@ export interface MemberPlan<Definition> extends Omit<Premises<Definition>, "work
 export class Member<Definition> {
   /** Undefined until it has joined, and while it is cut off. */
   view: View<Definition> | undefined;
+  /** Set while its heartbeats fail. */
+  outage: Trouble | undefined;
   readonly #plan: MemberPlan<Definition>;
   readonly #premises: Premises<Definition>;
   readonly #seats = new Map<string, Seat<Definition>>();
@@ -34,7 +37,6 @@ export class Member<Definition> {
   #beatNow = (): void => {};
   #isHurried = false;
   #hasJoined = false;
-  #isAway = false;
   #isLeaving = false;
   #failure: { readonly error: unknown } | undefined;
 
@@ -67,7 +69,7 @@ export class Member<Definition> {
       this.#show(undefined);
       await Promise.all([...Array.from(this.#seats.values(), ({ working }) => working), ...this.#discarding.values()]);
       // If this does not get through, the others wait for the lease to run out.
-      if (!this.#isAway) await registry.leave(identity.id).catch(() => {});
+      if (!this.outage) await registry.leave(identity.id).catch(() => {});
     }
   }
 
@@ -156,7 +158,7 @@ export class Member<Definition> {
 
   get #isSettled(): boolean {
     const { view } = this;
-    if (!view || this.#isAway || view.job.isPaused) return true;
+    if (!view || this.outage || view.job.isPaused) return true;
     // A move ends with several steps in a row, during which its keys wait.
     if (view.shards.some(({ isDraft, hasHandover }) => isDraft || hasHandover)) return false;
     if (view.workers.some(({ isLive, isLeaving }) => isLive && isLeaving)) return false;
@@ -164,19 +166,19 @@ export class Member<Definition> {
   }
 
   #hurry(): void {
-    this.#isHurried = !this.#isAway;
+    this.#isHurried = !this.outage;
     this.#beatNow();
   }
 
   #noteOutage({ message }: Outage): void {
-    if (this.#isAway) return;
-    this.#isAway = true;
-    this.#plan.warn(`the cluster's database is away (${message}); nothing is acknowledged until it is back`);
+    const { clock, warn } = this.#plan;
+    if (!this.outage) warn(`the cluster's database is away (${message}); nothing is acknowledged until it is back`);
+    this.outage = { sinceMs: this.outage?.sinceMs ?? clock.now(), message };
   }
 
   #noteReturn(): void {
-    if (!this.#isAway) return;
-    this.#isAway = false;
+    if (!this.outage) return;
+    this.outage = undefined;
     this.#grace.begin();
     this.#plan.warn("the cluster's database is back");
   }

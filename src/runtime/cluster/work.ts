@@ -62,7 +62,7 @@ export async function work(engagement: Engagement, options: WorkOptions): Promis
   const probe = clusterProbe({
     ...{ topology: undertaking.topology, worker: workplace.worker, whereabouts, witness },
     witnessAt: (address) => server.witnessAt(address),
-    standing: () => ({ hasJoined: member?.view !== undefined }),
+    standing: () => ({ hasJoined: member?.view !== undefined, outage: member?.outage }),
   });
   const stopWatching = watch(probe, warn, () => member?.view?.job.leader === workplace.worker);
   try {
