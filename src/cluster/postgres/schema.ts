@@ -6,7 +6,8 @@ const MIGRATION_LOCK = 0x6d696c6c;
 
 /** Step N takes the schema from version N to N + 1. A step that has been released never changes. */
 const MIGRATIONS: readonly string[] = [
-  `CREATE SCHEMA IF NOT EXISTS millrace_cluster;
+  `-- IF NOT EXISTS would ask for the right to create it even of a role that has been given the schema.
+  DO $$ BEGIN IF to_regnamespace('millrace_cluster') IS NULL THEN CREATE SCHEMA millrace_cluster; END IF; END $$;
   SET LOCAL search_path = millrace_cluster;
   CREATE TABLE version (version integer NOT NULL);
   INSERT INTO version VALUES (0);

@@ -104,6 +104,14 @@ test("a database that has lost commits is reported by a worker that has them", a
   }
 });
 
+test("a role that owns the schema needs no right to the database", async () => {
+  const { url, query } = await newDatabase();
+  await query("CREATE ROLE modest LOGIN; CREATE SCHEMA millrace_cluster AUTHORIZATION modest");
+  const client = clientOf((await startWorker(url.replace("millrace@", "modest@"), counters(), { shards: 1 })).address);
+  await client.add();
+  expect(await client.counts()).toEqual(new Set([1]));
+});
+
 test("a folder of another job, a newer schema and a wrong database are refused with the way out", async () => {
   const { url, query } = await newDatabase();
   const first = await startWorker(url, counters());
