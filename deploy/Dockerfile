@@ -5,11 +5,10 @@
 # For a pipeline with packages of its own, start from it, copy the project to /app and run `npm ci` there.
 FROM node:22-bookworm-slim AS build
 WORKDIR /source
-COPY package.json package-lock.json tsconfig.json README.md LICENSE ./
-COPY scripts/build.mjs scripts/
-COPY proto proto
-COPY src src
-RUN npm ci --ignore-scripts && npm run build && npm pack --ignore-scripts --pack-destination /tmp
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY . .
+RUN npm run build && npm pack --ignore-scripts --pack-destination /tmp
 
 FROM node:22-bookworm-slim
 WORKDIR /opt/millrace

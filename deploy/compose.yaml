@@ -41,15 +41,18 @@ services:
       retries: 30
   worker-0:
     <<: *worker
+    hostname: worker-0
     command: [--advertise=worker-0:7400]
     volumes: [worker-0:/var/lib/millrace]
     ports: ["127.0.0.1:7400:7400", "127.0.0.1:7401:7401"]
   worker-1:
     <<: *worker
+    hostname: worker-1
     command: [--advertise=worker-1:7400]
     volumes: [worker-1:/var/lib/millrace]
   worker-2:
     <<: *worker
+    hostname: worker-2
     command: [--advertise=worker-2:7400]
     volumes: [worker-2:/var/lib/millrace]
 

@@ -1,4 +1,4 @@
-# Gives each worker a name of its own. Workers call each other before they are ready.
+# Gives each worker a name of its own, ready or not, at which to ask or scrape it.
 apiVersion: v1
 kind: Service
 metadata:
