@@ -23,12 +23,13 @@ export interface GapsPlan {
   readonly rounds: number;
 }
 
-/** How long a client of one worker waits for a result when the other, which has one of two shards, goes. */
+/** How long a client of one worker waits for a result when the other, whose shard has the source, the sink and half the keys, goes. */
 export async function gapsTable(plan: GapsPlan): Promise<string[]> {
   const rows = [await measure(LEAST_MEGABYTES, plan), await measure(plan.megabytes, plan)];
   const heading = `gaps: the longest wait for a result in seconds, with --standby and --lease ${LEASE_SECONDS}s`;
   const header = ["State of the shard", "Its host dies", "Range", "Its worker drains", "Range"];
-  return [`${heading} (median of ${plan.rounds})`, ...markdown(header, rows)];
+  const target = ["Target", `${LEASE_SECONDS + 2}.00`, "", "1.00", ""];
+  return [`${heading} (median of ${plan.rounds})`, ...markdown(header, [...rows, target])];
 }
 
 async function measure(megabytes: number, { postgres, scratch, rounds }: GapsPlan): Promise<string[]> {
@@ -52,7 +53,8 @@ async function measure(megabytes: number, { postgres, scratch, rounds }: GapsPla
   const lookout = await Lookout.open(url, () => {
     if (failure) throw failure;
   });
-  const balance = (): Promise<unknown> => lookout.until("a shard and a warm standby on each worker", isBalanced);
+  const balance = (): Promise<unknown> =>
+    lookout.until("a shard and a warm standby on each worker", (view) => isBalanced(view, going.name));
   const takeover = async (): Promise<void> => {
     await lookout.until("the other worker to take over", (view) =>
       view.shards.every(({ owner }) => liveWorker(view, owner)?.name === staying.name),
@@ -61,7 +63,10 @@ async function measure(megabytes: number, { postgres, scratch, rounds }: GapsPla
   };
   const stop = async (): Promise<void> => void (await Promise.all([staying.kill(), going.kill()]));
 
-  for (const worker of [staying, going]) worker.start(release);
+  // Whoever joins is handed the first shard.
+  staying.start(release);
+  await takeover();
+  going.start(release);
   await balance();
   const job = await VisitedJob.fill({ address: staying.address, stop }, megabytes);
   // A host that dies closes no socket, and nor does a process that is stopped.
@@ -87,7 +92,12 @@ async function measure(megabytes: number, { postgres, scratch, rounds }: GapsPla
   return [`${Math.round(megabytes / 2)} MB`, ...cells];
 }
 
-function isBalanced(view: View): boolean {
-  const owners = new Set(view.shards.flatMap(({ owner }) => liveWorker(view, owner) ?? []));
-  return owners.size === 2 && view.shards.every(({ id, standby }) => liveWorker(view, standby)?.copies.get(id)?.isWarm);
+function isBalanced(view: View, firstOwner: string): boolean {
+  const [first, second] = view.shards.map(({ owner }) => liveWorker(view, owner)?.name);
+  return (
+    first === firstOwner &&
+    !!second &&
+    second !== first &&
+    view.shards.every(({ id, standby }) => liveWorker(view, standby)?.copies.get(id)?.isWarm)
+  );
 }

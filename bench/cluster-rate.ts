@@ -59,7 +59,7 @@ export async function rateTable(plan: RatePlan): Promise<string[]> {
   }
   const rates = ["--workers 2, records/s", "Cluster, records/s", "Ratio"];
   const costs = ["Records a commit", "Bytes a record, committed", "Bytes a record, WAL"];
-  const heading = `rate: two workers; the counter gives a result for each record (median of ${rounds})`;
+  const heading = `rate: two workers; the counter gives a result for each record (median of ${rounds}). The target for window is 0.50x`;
   return [heading, ...markdown(["Job", "Records", ...rates, ...costs], rows)];
 }
 

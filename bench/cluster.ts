@@ -1,14 +1,15 @@
-// What a cluster costs against one machine, and how long its results stop when a worker goes.
+// What a cluster costs against one machine, how long its results stop when a worker goes, and what its database can take.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Argument, Command } from "commander";
 import { startPostgres } from "../test/servers/postgres/server.js";
 import { gapsTable } from "./cluster-gaps.js";
+import { limitTable } from "./cluster-limit.js";
 import { rateTable } from "./cluster-rate.js";
 import { count, type StateFlags } from "./visited-job.js";
 
-const PARTS = { rate: rateTable, gaps: gapsTable };
+const PARTS = { rate: rateTable, gaps: gapsTable, limit: limitTable };
 
 interface Flags extends StateFlags {
   readonly millions: number;
@@ -31,7 +32,7 @@ async function bench(names: readonly (keyof typeof PARTS)[], flags: Flags): Prom
 }
 
 const program = new Command("npm run bench:cluster --")
-  .addArgument(new Argument("[part...]", "both by default").choices(Object.keys(PARTS)))
+  .addArgument(new Argument("[part...]", "all by default").choices(Object.keys(PARTS)))
   .option("--millions <n>", "the records of the window job; the counter has a fifth of that", count, 10)
   .option("--megabytes <n>", "the size of the large state, over two shards", count, 500)
   .option("--rounds <n>", "how many times each is measured", count, 3)
