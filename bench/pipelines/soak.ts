@@ -20,6 +20,8 @@ export const QUIET_MS = 20_000;
 export const WINDOW_MS = 10_000;
 
 const life = computation<Use, Finding, Pick<Finding, "count" | "sum">>({
+  // The dedup stage spreads a key's records over the shards, and they come back in any order.
+  ordered: true,
   processRecord(ctx, { value, timestamp }) {
     const before = ctx.state.get() ?? { count: 0, sum: 0 };
     const totals = { count: before.count + 1, sum: before.sum + value.amount };
