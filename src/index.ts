@@ -6,9 +6,9 @@ export { type GrpcSourceOptions, grpcSource } from "./connectors/grpc-source/ind
 export { type HttpSourceOptions, httpSource } from "./connectors/http/source.js";
 export { type IterableSourceOptions, iterableSource } from "./connectors/iterable/index.js";
 export type { StoredBatchId } from "./connectors/kit/sink-destination.js";
+export type { BatchOptions } from "./connectors/kit/sink-options.js";
 export {
   type BatchCall,
-  type BatchOptions,
   type SinkCall,
   type TransactionalSinkOptions,
   transactionalSink,

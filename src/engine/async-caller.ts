@@ -5,8 +5,7 @@ import { attempt, retryLater } from "./attempt.js";
 import { show } from "./handler-error.js";
 import type { Host } from "./host.js";
 import { excerpt } from "./monitor/excerpt.js";
-
-const WARNING_INTERVAL_MS = 60_000;
+import { sparingWarnings } from "./sparing-warnings.js";
 
 /** A record whose call is to be made. */
 export interface Request {
@@ -44,10 +43,11 @@ export class AsyncCaller<R extends Request> {
   readonly #histories = new Map<R, { readonly sinceMs: number; attempts: number; lastError?: string }>();
   #outcomes: Outcome<R>[] = [];
   #begins = true;
-  #warnedAt = Number.NEGATIVE_INFINITY;
+  readonly #warnSparingly: (message: () => string) => void;
 
   constructor(host: Host, stage: string, call: AsyncCall, keepsResults: () => boolean) {
     this.#host = host;
+    this.#warnSparingly = sparingWarnings(host);
     this.#stage = stage;
     this.#call = call;
     this.#keepsResults = keepsResults;
@@ -146,10 +146,9 @@ export class AsyncCaller<R extends Request> {
   }
 
   #warn(error: unknown): void {
-    const now = this.#host.clock.now();
-    if (Math.abs(now - this.#warnedAt) < WARNING_INTERVAL_MS) return;
-    this.#warnedAt = now;
-    this.#host.warn(`stage ${JSON.stringify(this.#stage)}: a call failed (${describeError(error)}); retrying it`);
+    this.#warnSparingly(
+      () => `stage ${JSON.stringify(this.#stage)}: a call failed (${describeError(error)}); retrying it`,
+    );
   }
 }
 

@@ -2,8 +2,6 @@ import type { Stage, Topology } from "../model/topology.js";
 import { SLOT_COUNT, slotOf } from "../state/slots.js";
 import { ALL_SLOTS, equalShards, holdsSlot, type NodeShards, type Sharding, type ShardRange } from "./sharding.js";
 
-export { shardName } from "./sharding.js";
-
 export interface LayoutOptions {
   /** How many shards a node has that `sharding` does not know. */
   readonly shards: number;

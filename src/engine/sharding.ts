@@ -33,6 +33,12 @@ export function shardName(node: string, index: number): string {
   return `${node.replace(/[^a-z0-9_-]/g, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)}.${index}`;
 }
 
+/** Undoes `shardName`. */
+export function nodeNameOf(shard: string): string {
+  const escaped = shard.slice(0, shard.lastIndexOf("."));
+  return escaped.replace(/%(\w{4})/g, (_, unit: string) => String.fromCharCode(Number.parseInt(unit, 16)));
+}
+
 export function equalRange(index: number, count: number): SlotRange {
   const boundary = (n: number): number => Math.ceil((n * SLOT_COUNT) / count);
   return { firstSlot: boundary(index), endSlot: boundary(index + 1) };
@@ -68,4 +74,8 @@ export function slotOfPartition(nth: number, firstCount: number): number {
     if (round & 1) fraction += step;
   }
   return firstSlot + Math.floor(fraction * (endSlot - firstSlot));
+}
+
+export function shardsIn({ nodes }: Sharding): string[] {
+  return nodes.flatMap(({ shards }) => shards.map(({ name }) => name));
 }

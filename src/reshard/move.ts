@@ -6,6 +6,7 @@ import {
   type ShardRange,
   type SlotRange,
   shardName,
+  shardsIn,
 } from "../engine/sharding.js";
 import { MillraceError } from "../model/errors.js";
 
@@ -25,7 +26,7 @@ export interface Roles {
 }
 
 export function rolesIn({ before, after }: Move): Roles {
-  const [old, now] = [namesIn(before), namesIn(after)];
+  const [old, now] = [shardsIn(before), shardsIn(after)];
   return {
     parents: old.filter((name) => !now.includes(name)),
     children: now.filter((name) => !old.includes(name)),
@@ -87,12 +88,8 @@ function moveTo(before: Sharding, changes: ReadonlyMap<NodeShards, readonly Slot
 
 function locate(sharding: Sharding, shard: string): { node: NodeShards; index: number } {
   const node = nodeOfShard(sharding, shard);
-  if (!node) throw refusal(`there is no shard ${JSON.stringify(shard)}; the job has ${namesIn(sharding).join(", ")}`);
+  if (!node) throw refusal(`there is no shard ${JSON.stringify(shard)}; the job has ${shardsIn(sharding).join(", ")}`);
   return { node, index: node.shards.findIndex(({ name }) => name === shard) };
-}
-
-function namesIn({ nodes }: Sharding): string[] {
-  return nodes.flatMap(({ shards }) => shards.map(({ name }) => name));
 }
 
 function refusal(message: string): MillraceError {

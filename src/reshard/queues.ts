@@ -1,4 +1,5 @@
 import type { Partials } from "../engine/bundle.js";
+import { holdsPartials, isTableChange } from "../engine/waiting-entry.js";
 import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";
 import { ID_COUNT, type QueueEntry } from "../timers/durable-queue.js";
@@ -138,14 +139,4 @@ export class QueueTransfer {
     child.setCell(`${this.#name}-heads`, String(id), header);
     child.setCell(this.bodyTable, String(id), body);
   }
-}
-
-// A waiting entry says what it is by its form, whatever kind of stage it waits in.
-
-function isTableChange(entry: QueueEntry): boolean {
-  return entry.length === 8 && typeof entry[7] === "string";
-}
-
-function holdsPartials(entry: QueueEntry): boolean {
-  return entry.length === 7 && entry[1] === "" && typeof entry[6] === "object";
 }

@@ -16,12 +16,7 @@ export function toJsonText(value: unknown): string {
   return jsonText(value);
 }
 
-/** As a JSON source reads it: an integer past 2^53 is a bigint, and any other number a `number`. */
-export function fromJsonText(text: string): unknown {
-  return reading(() => parseJson(text));
-}
-
-/** For text that Millrace wrote. Like `fromJsonText`, but a fraction that no `number` holds is a `Decimal`. */
+/** For text that Millrace wrote. An integer past 2^53 is a bigint, and a fraction that no `number` holds a `Decimal`. */
 export function fromExactJsonText(text: string): unknown {
   return reading(() => parseExactJson(text));
 }

@@ -1,9 +1,10 @@
 import type { NodeConfig } from "../cluster/node-config.js";
 import { type Member, RollCall } from "../cluster/roll-call.js";
 import type { Shards } from "../cluster/shards.js";
-import { planLayout, shardName } from "../engine/layout.js";
+import { planLayout } from "../engine/layout.js";
 import type { Network } from "../engine/network.js";
 import type { ShardStatus } from "../engine/shard-status.js";
+import { shardName } from "../engine/sharding.js";
 import { deferred } from "../model/deferred.js";
 import type { Topology } from "../model/topology.js";
 import type { ShardControl } from "../rpc/shards/control.js";

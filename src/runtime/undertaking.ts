@@ -1,4 +1,5 @@
-import { type Layout, planLayout, shardName, shardsOf } from "../engine/layout.js";
+import { type Layout, planLayout, shardsOf } from "../engine/layout.js";
+import { shardName } from "../engine/sharding.js";
 import type { Topology } from "../model/topology.js";
 import { describeJob, type Manifest } from "./folder/manifest.js";
 

@@ -1,10 +1,8 @@
 import { batchSink } from "../connectors/kit/sink.js";
+import { batchLimits, checkedCount, checkFunctions } from "../connectors/kit/sink-options.js";
 import {
   type BatchCall,
-  batchLimits,
   callFor,
-  checkedCount,
-  checkFunctions,
   type SinkCall,
   type TransactionalSinkOptions,
 } from "../connectors/kit/sink-transactional.js";

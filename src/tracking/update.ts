@@ -69,14 +69,6 @@ export function mergeBlocks(
   }
 }
 
-export function encodeVerdicts(verdicts: Verdicts): Uint8Array {
-  return encodeValue(verdicts);
-}
-
-export function decodeVerdicts(bytes: Uint8Array): Verdicts {
-  return decodeValue(bytes) as Verdicts;
-}
-
 function countBits(mask: number): number {
   let count = 0;
   for (let rest = mask; rest !== 0; rest &= rest - 1) count++;

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { Decimal } from "millrace";
 import { expect, test } from "vitest";
 import { google } from "../../src/generated/rpc.js";
-import { fromExactJsonText, fromJsonText, fromProtoValue, toJsonText, toProtoValue } from "../../src/rpc/json-value.js";
+import { fromExactJsonText, fromProtoValue, toJsonText, toProtoValue } from "../../src/rpc/json-value.js";
 
 const { Value } = google.protobuf;
 const overTheWire = (value) => fromProtoValue(Value.decode(Value.encode(toProtoValue(value)).finish()));
@@ -23,12 +23,12 @@ test("empty values and awkward names survive a Value", () => {
   expect(JSON.stringify(overTheWire(JSON.parse(text)))).toBe(text);
 });
 
-test("input is read as files are, and Millrace's own text with every digit", () => {
+test("Millrace's own text is read with every digit", () => {
   const text = "[9007199254740993,0.10000000000000000001,0.1]";
-  expect(fromJsonText(text)).toEqual([9007199254740993n, 0.1, 0.1]);
+
   expect(fromExactJsonText(text)).toEqual([9007199254740993n, Decimal.parse("0.10000000000000000001"), 0.1]);
 });
 
 test("text that is not JSON is the sender's to fix", () => {
-  expect(() => fromJsonText("{")).toThrow(expect.objectContaining({ code: "FIX_INPUT" }));
+  expect(() => fromExactJsonText("{")).toThrow(expect.objectContaining({ code: "FIX_INPUT" }));
 });

@@ -4,7 +4,6 @@ import { Acker } from "../../src/tracking/acker.js";
 import { Ledger } from "../../src/tracking/ledger.js";
 import { ackerOf, BLOCK_TREES, lowestBit, MAX_ROOTS, nthBlock, rootOf } from "../../src/tracking/tree-ids.js";
 import { TupleIds } from "../../src/tracking/tuple-ids.js";
-import { decodeVerdicts, encodeVerdicts } from "../../src/tracking/update.js";
 
 const RUNS = { seed: 6, numRuns: 100, endOnFailure: true };
 
@@ -15,8 +14,7 @@ function draw(ids) {
 
 function verdictsOf(acker) {
   const [done, failed] = [[], []];
-  for (const [root, sent] of acker.takeVerdicts()) {
-    const verdicts = decodeVerdicts(encodeVerdicts(sent));
+  for (const [root, verdicts] of acker.takeVerdicts()) {
     failed.push(...verdicts.failed);
     for (let at = 0; at < verdicts.done.length; at += 2) {
       const block = verdicts.done[at];

@@ -3,7 +3,7 @@ import { misuse } from "../../model/options.js";
 import type { Sink } from "../../model/sink.js";
 import { batchSink } from "../kit/sink.js";
 import { valueEncoder } from "../kit/sink-batch.js";
-import { batchLimits } from "../kit/sink-transactional.js";
+import { batchLimits } from "../kit/sink-options.js";
 import { checkedPlan, OWNER, type WebhookSinkOptions } from "./options.js";
 
 const DEFAULT_REQUEST_RECORDS = 500;

@@ -1,6 +1,6 @@
 import { type Duration, durationMs } from "../../model/duration.js";
 import { misuse } from "../../model/options.js";
-import type { BatchOptions } from "../kit/sink-transactional.js";
+import type { BatchOptions } from "../kit/sink-options.js";
 
 export const OWNER = "webhookSink";
 const FORMATS = ["json", "json-array", "ndjson"] as const;

@@ -6,13 +6,13 @@ import { copyValue } from "../../state/codec/plain-data.js";
 import { ENDED } from "../../watermark/progress.js";
 import { handlerError, show } from "../handler-error.js";
 import type { Host } from "../host.js";
+import { sparingWarnings } from "../sparing-warnings.js";
 import type { Output, StageOutputs } from "../stage-outputs.js";
 import { Stamp } from "../stamp.js";
 import { HeldTuple } from "./held-tuple.js";
 
 /** With this many effects undelivered, no task begins another tuple. */
 const MAX_EFFECTS = 16_384;
-const WARNING_INTERVAL_MS = 60_000;
 
 const ACK = Symbol("ack");
 const FAIL = Symbol("fail");
@@ -36,10 +36,11 @@ export class Collector {
   /** Flat: an output, `ACK` or `FAIL`; the tuples concerned; the value or error; the key. */
   readonly #effects: unknown[] = [];
   #length = 0;
-  #warnedAt = Number.NEGATIVE_INFINITY;
+  readonly #warnSparingly: (message: () => string) => void;
 
   constructor(host: Host, name: string, outputs: StageOutputs) {
     this.#host = host;
+    this.#warnSparingly = sparingWarnings(host);
     this.#name = name;
     this.#outputs = outputs;
     this.#stamp.partition = `\uffff${name}@${host.name}`;
@@ -158,10 +159,7 @@ export class Collector {
   }
 
   #warn(what: string): void {
-    const now = this.#host.clock.now();
-    if (Math.abs(now - this.#warnedAt) < WARNING_INTERVAL_MS) return;
-    this.#warnedAt = now;
-    this.#host.warn(`bolt ${JSON.stringify(this.#name)} ${what} (this is said at most once a minute)`);
+    this.#warnSparingly(() => `bolt ${JSON.stringify(this.#name)} ${what} (this is said at most once a minute)`);
   }
 }
 

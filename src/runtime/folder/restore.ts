@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import type { CutFolder } from "../../backup/cut.js";
 import type { OpenBackup } from "../../backup/read-backup.js";
 import { restoreRows } from "../../backup/restore-rows.js";
-import { shardName } from "../../engine/layout.js";
+import { shardName } from "../../engine/sharding.js";
 import { MillraceError } from "../../model/errors.js";
 import type { Restoration } from "../../model/restoration.js";
 import { makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";

@@ -1,5 +1,6 @@
 import type { MoveHost } from "../../cluster/move-host.js";
 import type { Sharding } from "../../engine/sharding.js";
+import { shardsIn } from "../../engine/sharding.js";
 import type { Move } from "../../reshard/move.js";
 import type { Handovers } from "../../reshard/site.js";
 import type { Manifest } from "../folder/manifest.js";
@@ -52,8 +53,4 @@ export function crewOfOne(host: SoleHost): Crew {
     settle: (sharding, handovers) => host.reassign({ sharding, shards: shardsIn(sharding), handovers }),
     pidOf: () => process.pid,
   };
-}
-
-export function shardsIn({ nodes }: Sharding): string[] {
-  return nodes.flatMap(({ shards }) => shards.map(({ name }) => name));
 }

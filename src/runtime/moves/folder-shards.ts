@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
+import { shardsIn } from "../../engine/sharding.js";
 import { MillraceError } from "../../model/errors.js";
 import { type ShardControl, shardMap } from "../../rpc/shards/control.js";
 import { stateFailure } from "../../state/level/failures.js";
 import { isRunning, readStoredJob } from "../folder/folder-reader.js";
 import { reach } from "../folder/reach-job.js";
 import { heldFolder, recoverFolder } from "../folder/state-folder.js";
-import { shardsIn } from "./crew.js";
 import { moveAtRest } from "./move-at-rest.js";
 import { handStartedRefusal, planMove } from "./plan-move.js";
 

@@ -1,11 +1,10 @@
 import { MAX_WORKERS } from "../../cluster/limits.js";
-import { type NodeShards, nodeOfShard } from "../../engine/sharding.js";
+import { type NodeShards, nodeOfShard, shardsIn } from "../../engine/sharding.js";
 import { MillraceError } from "../../model/errors.js";
 import { type Move, planMerge, planScale, planSplit } from "../../reshard/move.js";
 import type { MoveRequest } from "../../rpc/shards/control.js";
 import type { Manifest } from "../folder/manifest.js";
 import type { ShardBounds, Undertaking } from "../undertaking.js";
-import { shardsIn } from "./crew.js";
 
 /** The nodes that have more than sinks. A sink is written by one shard, so another would have nothing to do. */
 export function scalableNodes({ sharding, stages }: Manifest): NodeShards[] {

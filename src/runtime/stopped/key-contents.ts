@@ -1,10 +1,10 @@
 import { expiryTargetOf, isExpiryTag } from "../../engine/expiry.js";
+import { collectionOfTree, collectionsIn } from "../../engine/monitor/key-collections.js";
 import { RemoteStates } from "../../engine/remote-states.js";
 import { parseJson } from "../../formats/input/json/parse-json.js";
 import type { TimeDomain, Timer } from "../../model/record.js";
 import type { RemoteService } from "../../model/remote.js";
 import type { StateCache } from "../../state/cache.js";
-import { KeyMap } from "../../state/collections.js";
 import { KeyScope } from "../../state/key-scope.js";
 import type { TreeKey } from "../../state/tree.js";
 import { Timers } from "../../timers/timers.js";
@@ -26,12 +26,6 @@ export interface Collection<Item> {
   readonly size: number;
   readonly items: Iterable<Item>;
 }
-
-/** The first letter of a tree's name says what it is. */
-const MAP = "m";
-const LIST = "l";
-
-const NEVER_EXPIRES = { anyScheduled: false, schedule(): void {} };
 
 /** Reading an object counts as changing it, and a changed cell could not leave the cache. */
 class ReadOnlyScope extends KeyScope {
@@ -72,11 +66,11 @@ export class KeyContents {
   }
 
   maps(): Collection<[TreeKey, unknown]>[] {
-    return this.#trees(MAP, (entry) => entry);
+    return this.#collections("map", (entry) => entry);
   }
 
   lists(): Collection<unknown>[] {
-    return this.#trees(LIST, ([, item]) => item);
+    return this.#collections("list", ([, item]) => item);
   }
 
   *timers(): Iterable<Timer> {
@@ -87,18 +81,17 @@ export class KeyContents {
     for (const { tag, time, domain } of this.#evicting(this.#timers.list(), (same) => same)) {
       if (!isExpiryTag(tag)) return; // They sort first.
       const [tree, entry] = expiryTargetOf(tag);
-      if (tree === undefined) yield { time, domain };
-      else if (tree.startsWith(MAP)) yield { map: tree.slice(1), entry, time, domain };
-      else yield { list: tree.slice(1), time, domain };
+      const collection = collectionOfTree(tree ?? "");
+      if (!collection) yield { time, domain };
+      else if (collection.kind === "map") yield { map: collection.name, entry, time, domain };
+      else yield { list: collection.name, time, domain };
     }
   }
 
-  #trees<Item>(kind: string, itemOf: (entry: [TreeKey, unknown]) => Item): Collection<Item>[] {
-    const names = this.#scope.treeNames().filter((name) => name.startsWith(kind));
-    return names.sort().map((name) => {
-      const entries = new KeyMap<TreeKey, unknown>(this.#scope, NEVER_EXPIRES, name);
-      return { name: name.slice(1), size: entries.size, items: this.#evicting(entries, itemOf) };
-    });
+  #collections<Item>(wanted: "map" | "list", itemOf: (entry: [TreeKey, unknown]) => Item): Collection<Item>[] {
+    return collectionsIn(this.#scope)
+      .filter(({ kind }) => kind === wanted)
+      .map(({ name, entries }) => ({ name, size: entries.size, items: this.#evicting(entries, itemOf) }));
   }
 
   *#evicting<Stored, Item>(all: Iterable<Stored>, itemOf: (stored: Stored) => Item): Iterable<Item> {

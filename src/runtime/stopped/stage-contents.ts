@@ -2,6 +2,7 @@ import { readBundle } from "../../engine/bundle.js";
 import { channelName } from "../../engine/edges.js";
 import { inboxHead, outboxHead } from "../../engine/head.js";
 import type { CallItem } from "../../engine/remote-caller.js";
+import { holdsPartials } from "../../engine/waiting-entry.js";
 import { Decoder, decodeValue } from "../../state/codec/decoder.js";
 import { cellKey, idOfCellKey, NO_SLOT, outboxKey } from "../../state/row-keys.js";
 import { rowsOfStage } from "../../state/row-scan.js";
@@ -14,7 +15,7 @@ import type { StoppedShard } from "./stopped-shard.js";
 /** The shards of one state folder, by name. */
 export type StoppedShards = ReadonlyMap<string, StoppedShard>;
 
-/** An entry of `Schedule.waiting`. With no partition, it holds `count` records as partials. */
+/** engine/waiting-entry.ts has its forms. */
 export type WaitingEntry = [
   due: number,
   partition: string,
@@ -44,10 +45,6 @@ export interface Channel {
   readonly name: string;
   readonly fromShard: string;
   readonly toShard: string;
-}
-
-export function holdsPartials(entry: WaitingEntry): boolean {
-  return entry[1] === "" && (entry[6] instanceof Uint8Array || entry[6] instanceof Map);
 }
 
 export async function* waitingRuns({ store }: StoppedShard, stage: string): AsyncGenerator<WaitingRun> {

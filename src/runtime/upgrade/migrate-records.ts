@@ -1,7 +1,7 @@
-import { tableOf } from "../../engine/broadcast-input.js";
 import { BundleWriter, type Partials, readBundle } from "../../engine/bundle.js";
 import { handlerError, refusePromise, show } from "../../engine/handler-error.js";
 import { forEachPartial } from "../../engine/partials.js";
+import { holdsPartials, isTableChange } from "../../engine/waiting-entry.js";
 import { Encoder, encodeValue } from "../../state/codec/encoder.js";
 import { copyValue } from "../../state/codec/plain-data.js";
 import { outboxKey } from "../../state/row-keys.js";
@@ -11,7 +11,6 @@ import {
   countUnderWay,
   countWaiting,
   edgesInto,
-  holdsPartials,
   type StoppedShards,
   storedBatches,
   waitingRuns,
@@ -46,7 +45,7 @@ async function migrateWaiting(shard: StoppedShard, stage: string, converter: Con
     const encoder = new Encoder();
     for (const entry of entries.slice(taken)) {
       if (holdsPartials(entry)) entry[6] = converter.partials(entry[6] as Partials["byKey"]);
-      else if (tableOf(entry) === undefined) entry[6] = converter.record(entry[4], entry[6]);
+      else if (!isTableChange(entry)) entry[6] = converter.record(entry[4], entry[6]);
     }
     for (const entry of entries) encoder.write(entry);
     shard.change(row, encodeValue(new Uint8Array(encoder.take())));

@@ -1,4 +1,5 @@
 import { Graph } from "../../engine/graph.js";
+import { nodeNameOf } from "../../engine/sharding.js";
 import type { Stage, Topology } from "../../model/topology.js";
 import type { Manifest, StoredStage } from "../folder/manifest.js";
 import type { KeptStage } from "./fates.js";
@@ -32,12 +33,6 @@ export function requireSameShards(
   }
   const changesFolder = (shard: string): boolean => stored.shards.includes(shard) !== wanted.shards.includes(shard);
   if (pairs.some(([{ place }]) => place.some(changesFolder))) throw otherLayout();
-}
-
-/** Undoes `shardName`. */
-function nodeNameOf(shard: string): string {
-  const escaped = shard.slice(0, shard.lastIndexOf("."));
-  return escaped.replace(/%(\w{4})/g, (_, unit: string) => String.fromCharCode(Number.parseInt(unit, 16)));
 }
 
 /**
