@@ -43,7 +43,9 @@ export class LocalStage extends ComputationStage {
     const record = this.#recordOf(key, value, cause);
     const waits = typeof ordered === "function" ? this.calls.run("ordered", key, record, cause) : ordered === true;
     if (waits && waits !== DEAD_LETTER) {
-      const { due, partition, position, branch, timestamp } = cause;
+      const { due, position, branch, timestamp } = cause;
+      // A record has no origin if it was under way when an upgrade made this stage ordered. It is no partial for that.
+      const partition = cause.partition === COMBINED ? this.schedule.ownOrigin : cause.partition;
       this.schedule.waiting.push([due, partition, position, branch, key, timestamp, value]);
       return;
     }

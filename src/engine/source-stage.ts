@@ -52,7 +52,7 @@ export class SourceStage {
   /** The watermark of the partition that is next, while that is held back for a slower one elsewhere. */
   #heldAt: number | undefined;
   #received: number;
-  #acknowledgements: (() => void)[] = [];
+  readonly #acknowledgements: (() => void)[] = [];
 
   constructor(host: Host, plan: SourcePlan, needsOrigins: boolean) {
     this.name = plan.name;
@@ -185,8 +185,7 @@ export class SourceStage {
   }
 
   seal(turn: Turn): StageHead {
-    turn.afterCommit.push(...this.#acknowledgements);
-    this.#acknowledgements = [];
+    for (const acknowledge of this.#acknowledgements.splice(0)) turn.afterCommit.push(acknowledge);
     return { ...this.#head, ...this.outputs.snapshot(), received: this.#received };
   }
 
