@@ -8,12 +8,14 @@ export function misuse(owner: string, problem: string): MillraceError {
 /** A misspelt option would otherwise be ignored without a word. `flags` are the options that are true or false. */
 export function checkOptionNames(
   owner: string,
-  options: object,
+  options: object | undefined,
   others: readonly string[],
   flags: readonly string[] = [],
 ): void {
   const names = [...new Set([...others, ...flags])];
-  for (const [name, value] of Object.entries(options)) {
+  if (options !== undefined && typeof options !== "object")
+    throw misuse(owner, `its options go in an object, as in { ${names[0]}: … }`);
+  for (const [name, value] of Object.entries(options ?? {})) {
     if (!names.includes(name)) throw misuse(owner, `there is no option "${name}"; the options are ${names.join(", ")}`);
     if (flags.includes(name) && value !== undefined && typeof value !== "boolean") {
       throw misuse(owner, `\`${name}\` must be true or false`);

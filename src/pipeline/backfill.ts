@@ -1,4 +1,4 @@
-import { MillraceError } from "../model/errors.js";
+import { checkOptionNames, misuse } from "../model/options.js";
 import { isTime } from "../model/record.js";
 import type { KeyedSource, Source } from "../model/source.js";
 import type { SourceStream, Stream } from "./stream.js";
@@ -49,13 +49,17 @@ export function backfill<T>(history: KeyedSource<T>, live: KeyedSource<T>, optio
 export function backfill<T>(history: Source<T>, live: Source<T>, options: BackfillOptions): Backfill<T>;
 export function backfill<T>(history: Source<T>, live: Source<T>, options: BackfillOptions): Backfill<T> {
   for (const [side, source] of Object.entries({ history, live })) {
-    if (typeof source?.open !== "function") throw misuse(`${side} must be a source, such as fileSource(…)`);
+    if (typeof source?.open !== "function") throw misuse("backfill", `${side} must be a source, such as fileSource(…)`);
     if (!source.timing.eventTime)
-      throw misuse(`the ${side} source needs \`time\`, to place its records around the cutover`);
+      throw misuse("backfill", `the ${side} source needs \`time\`, to place its records around the cutover`);
   }
-  if (!history.keyed !== !live.keyed) throw misuse("only one side is `keyed`; leave that out, and use keyBy");
-  if (!history.finite) throw misuse("the history source must end; give it first, and without `follow` or `keepOpen`");
-  if (history.timing.idleMs !== undefined) throw misuse("history is waited for until it ends, so it takes no `idle`");
+  if (!history.keyed !== !live.keyed)
+    throw misuse("backfill", "only one side is `keyed`; leave that out, and use keyBy");
+  if (!history.finite)
+    throw misuse("backfill", "the history source must end; give it first, and without `follow` or `keepOpen`");
+  if (history.timing.idleMs !== undefined)
+    throw misuse("backfill", "history is waited for until it ends, so it takes no `idle`");
+  checkOptionNames("backfill", options, ["cutover"]);
   return { history, live, cutoverMs: cutoverMsOf(options?.cutover) };
 }
 
@@ -64,15 +68,14 @@ function cutoverMsOf(cutover: unknown): number {
   const timeMs = isInstant ? Number(cutover) : parseInstant(String(cutover));
   if (isTime(timeMs)) return timeMs;
   const forms = 'a Date, epoch milliseconds, or an ISO time with an offset such as "2026-03-01T00:00:00Z"';
-  throw misuse(`\`cutover\` must be ${forms}, not ${typeof cutover === "string" ? `"${cutover}"` : String(cutover)}`);
+  throw misuse(
+    "backfill",
+    `\`cutover\` must be ${forms}, not ${typeof cutover === "string" ? `"${cutover}"` : String(cutover)}`,
+  );
 }
 
 /** `Date.parse` alone would use the machine's zone, and take 30 February for a day in March. */
 function parseInstant(text: string): number {
   const day = ISO_INSTANT.exec(text)?.[1];
   return day !== undefined && new Date(day).toJSON()?.startsWith(day) ? Date.parse(text) : Number.NaN;
-}
-
-function misuse(problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `backfill: ${problem}`);
 }

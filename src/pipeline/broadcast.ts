@@ -1,6 +1,6 @@
-import { MillraceError } from "../model/errors.js";
 import { serviceOf } from "../model/remote.js";
 import type { AnyComputation } from "../model/topology.js";
+import { stageMisuse } from "./stage-list.js";
 import type { KeyedStream, StageOptions } from "./stream.js";
 import type { StreamParts } from "./stream-parts.js";
 import { requireOrder } from "./traits.js";
@@ -23,7 +23,7 @@ export function broadcastStreams<Parts extends StreamParts>(
 ): [string, Parts][] {
   if (option === undefined) return [];
   const refuse = (problem: string): never => {
-    throw new MillraceError("FIX_USAGE", `stage "${stage}": ${problem}`);
+    throw stageMisuse(stage, problem);
   };
   if (serviceOf(computation)) {
     refuse("a remote computation cannot read a broadcast table; add the row to each record in a local stage before it");

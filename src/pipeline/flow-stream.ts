@@ -1,6 +1,7 @@
 import type { Computation } from "../model/computation.js";
 import { durationMs } from "../model/duration.js";
 import { MillraceError } from "../model/errors.js";
+import { checkOptionNames } from "../model/options.js";
 import type { Settings } from "../model/settings.js";
 import type { Sink } from "../model/sink.js";
 import { type AnyComputation, DEAD_LETTERS_OUTPUT, type Flow, MAIN_OUTPUT, type Step } from "../model/topology.js";
@@ -15,7 +16,7 @@ import { computation } from "./computation.js";
 import type { AsOfJoinOptions, JoinOptions } from "./join-stream.js";
 import { type JoinedParts, joined, joinedAsOf } from "./joined.js";
 import { type AsyncFunction, type MapAsyncOptions, mapAsync } from "./map-async.js";
-import { checkName, type StageList } from "./stage-list.js";
+import { checkName, checkStageOptions, type StageList } from "./stage-list.js";
 import type { DedupOptions, NodeOptions, StageOptions } from "./stream.js";
 import type { StepKind, StreamParts, WithOutputs } from "./stream-parts.js";
 import { checkCanAggregate, requireOrder, type Traits, unionOf } from "./traits.js";
@@ -49,6 +50,7 @@ export class FlowStream implements StreamParts {
   }
 
   keyBy(keyOf: Accessor, options?: { readonly version?: number }): FlowStream {
+    checkOptionNames("keyBy", options, ["version"]);
     const apply = valueOnly(keyOf, "keyBy") as Step<string>;
     const flow: Flow = { kind: "keyBy", input: this.flow, apply, version: options?.version ?? 1 };
     return new FlowStream(this.stages, flow, { ...this.traits, keyed: true });
@@ -67,6 +69,7 @@ export class FlowStream implements StreamParts {
   dedup(name: string, idOf: Accessor, options?: DedupOptions): WithOutputs<"duplicates"> {
     checkName(name, "a dedup stage");
     checkAccessor(idOf, "dedup");
+    checkStageOptions(name, options, ["horizon", "settings"]);
     const dedup = new Dedup(durationMs(options?.horizon ?? "7d", `horizon of "${name}"`));
     const byId = this.step("keyBy", (value, key) => keyWithId(key, idOf(value)));
     byId.addStage(name, dedup, { operator: "dedup" }, options);
@@ -86,6 +89,7 @@ export class FlowStream implements StreamParts {
     options?: StageOptions & { readonly broadcast?: unknown },
   ): WithOutputs<"deadLetters"> & { output(name: string): FlowStream } {
     checkName(name, "a computation");
+    checkStageOptions(name, options, ["broadcast", "settings"]);
     const tables = broadcastStreams(this, name, computation(handlers), options?.broadcast);
     const broadcast = Object.fromEntries(tables.map(([table, changes]) => [table, changes.flow]));
     const finite = this.traits.finite && tables.every(([, changes]) => changes.traits.finite);
@@ -123,6 +127,7 @@ export class FlowStream implements StreamParts {
 
   aggregate(name: string, aggregates: Aggregates<unknown>, options?: StageOptions): WithOutputs<"final"> {
     checkName(name, "an aggregate stage");
+    checkStageOptions(name, options, ["settings"]);
     checkCanAggregate(name, this.traits);
     const { keyed, finite } = this.traits;
     const columns = new Columns(name, aggregates);
@@ -136,6 +141,7 @@ export class FlowStream implements StreamParts {
 
   write(name: string, sink: Sink<unknown>, options?: NodeOptions): { readonly deadLetters: FlowStream } {
     checkName(name, "a sink");
+    checkStageOptions(name, options, []);
     if (typeof sink?.open !== "function") {
       throw new MillraceError("FIX_USAGE", `"${name}" needs a sink, like write("${name}", fileSink("out.ndjson"))`);
     }

@@ -1,5 +1,4 @@
 import { durationMs } from "../model/duration.js";
-import { MillraceError } from "../model/errors.js";
 import type { Settings } from "../model/settings.js";
 import { type AnyComputation, MAIN_OUTPUT } from "../model/topology.js";
 import { checkAccessor } from "../operators/accessor.js";
@@ -9,7 +8,7 @@ import { type JoinKind, keepsUnmatched } from "../operators/joins/join.js";
 import { WindowJoin } from "../operators/joins/window-join.js";
 import { spellMs, type Window } from "../operators/windows/window.js";
 import type { AsOfJoinOptions, IntervalJoinOptions, JoinOptions, Reach } from "./join-stream.js";
-import { checkName } from "./stage-list.js";
+import { checkName, checkStageOptions, stageMisuse } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";
 import type { StreamParts, WithOutputs } from "./stream-parts.js";
 import { tagAll } from "./tagged.js";
@@ -33,8 +32,9 @@ export function joined(
   options: JoinOptions,
 ): JoinedParts {
   const both = bothSides(name, left, right);
+  checkStageOptions(name, options, ["within", "window", "settings"]);
   if ((options?.within === undefined) === (options?.window === undefined)) {
-    throw misuse(name, 'a join takes either { within: "15m" } or { window: tumbling("1m") }');
+    throw stageMisuse(name, 'a join takes either { within: "15m" } or { window: tumbling("1m") }');
   }
   const { lagMs } = both.traits;
   const plan =
@@ -52,6 +52,7 @@ export function joinedAsOf(
   options: AsOfJoinOptions<unknown> | undefined,
 ): JoinedParts {
   const both = bothSides(name, left, table);
+  checkStageOptions(name, options, ["deleted", "settings"]);
   const deleted = options?.deleted ?? ((): boolean => false);
   checkAccessor(deleted, "deleted");
   requireOrder(table.traits);
@@ -62,16 +63,19 @@ export function joinedAsOf(
 function bothSides(name: string, left: StreamParts, right: StreamParts): StreamParts {
   checkName(name, "a join");
   if (!left.isBeside(right)) {
-    throw misuse(name, `a join takes another stream of the same pipeline, like orders.join("${name}", payments, ...)`);
+    throw stageMisuse(
+      name,
+      `a join takes another stream of the same pipeline, like orders.join("${name}", payments, ...)`,
+    );
   }
   for (const [side, { traits }] of Object.entries({ left, right })) {
-    if (!traits.keyed) throw misuse(name, `its ${side} side has no key; call keyBy on both sides first`);
+    if (!traits.keyed) throw stageMisuse(name, `its ${side} side has no key; call keyBy on both sides first`);
     if (traits.lagMs === Number.POSITIVE_INFINITY) {
-      throw misuse(name, `${ENDLESS_LAG}, so they cannot be joined by time; use tagged and process`);
+      throw stageMisuse(name, `${ENDLESS_LAG}, so they cannot be joined by time; use tagged and process`);
     }
     if (traits.revisedBy !== undefined) {
       const problem = `"${traits.revisedBy}" may revise its results, and each revision would be joined again`;
-      throw misuse(name, `${problem}; join its .final stream instead`);
+      throw stageMisuse(name, `${problem}; join its .final stream instead`);
     }
   }
   // Results of one earlier join may then meet each other, and it can matter which of two that are behind is first.
@@ -84,7 +88,10 @@ function intervalPlan(name: string, kind: JoinKind, within: IntervalJoinOptions[
   // An unmatched record keeps its timestamp, and comes out when its partners' time has passed.
   const addedLagMs = Math.max(keepsUnmatched(kind, "left") ? afterMs : 0, keepsUnmatched(kind, "right") ? beforeMs : 0);
   if (addedLagMs === Number.POSITIVE_INFINITY) {
-    throw misuse(name, 'a record that waits "forever" is never known to have no partner; give a length, or use join');
+    throw stageMisuse(
+      name,
+      'a record that waits "forever" is never known to have no partner; give a length, or use join',
+    );
   }
   const settings = { join: `${kind} from ${spellReach(beforeMs)} before to ${spellReach(afterMs)} after` };
   return { join: new IntervalJoin(kind, { beforeMs, afterMs }, lagMs), settings, addedLagMs };
@@ -93,7 +100,7 @@ function intervalPlan(name: string, kind: JoinKind, within: IntervalJoinOptions[
 function intervalOf(name: string, within: IntervalJoinOptions["within"]): Interval {
   const reachMs = (reach: Reach, setting: string): number => {
     if (reach === Number.POSITIVE_INFINITY)
-      throw misuse(name, `for no bound, and unbounded state, ${setting} is "forever"`);
+      throw stageMisuse(name, `for no bound, and unbounded state, ${setting} is "forever"`);
     return reach === "forever" ? Number.POSITIVE_INFINITY : durationMs(reach, `${setting} of "${name}"`);
   };
   if (typeof within === "object" && within !== null) {
@@ -108,7 +115,7 @@ function spellReach(ms: number): string {
 
 function windowPlan(name: string, kind: JoinKind, window: Window, lagMs: number): JoinPlan {
   if (window?.kind !== "fixed") {
-    throw misuse(
+    throw stageMisuse(
       name,
       "a join's window is tumbling, sliding or calendar, in one time zone for all keys; or use { within }",
     );
@@ -124,8 +131,4 @@ function addJoin(name: string, both: StreamParts, plan: JoinPlan, options: Stage
   const traits = { unordered: [...unordered, plan.join] };
   const results = both.outputOf(name, MAIN_OUTPUT, { ...traits, lagMs: lagMs + plan.addedLagMs });
   return Object.assign(results, { late: both.outputOf(name, "late", traits) });
-}
-
-function misuse(name: string, problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `stage "${name}": ${problem}`);
 }

@@ -1,16 +1,16 @@
 import type { AsyncCall, AsyncComputation, CallContext } from "../model/async-call.js";
 import type { DeadLetter } from "../model/computation.js";
 import { type Duration, durationMs } from "../model/duration.js";
-import { invariant, MillraceError } from "../model/errors.js";
+import { invariant } from "../model/errors.js";
 import { DEAD_LETTERS_OUTPUT, MAIN_OUTPUT } from "../model/topology.js";
 import { checkAccessor } from "../operators/accessor.js";
-import { checkName } from "./stage-list.js";
+import { checkName, checkStageOptions, stageMisuse } from "./stage-list.js";
 import type { NodeOptions, Stream } from "./stream.js";
 import type { StreamParts, WithOutputs } from "./stream-parts.js";
 
 const MAX_CONCURRENCY = 10_000;
 const LONGEST_WAIT_MS = 86_400_000;
-const OPTION_NAMES = ["concurrency", "timeout", "retries", "retryDelay", "maxRetryDelay", "retryIf", "node"];
+const OPTION_NAMES = ["concurrency", "timeout", "retries", "retryDelay", "maxRetryDelay", "retryIf"];
 
 /**
  * None of these is stored with the job, so all but `node` may change from one run to the next.
@@ -58,14 +58,13 @@ export function mapAsync(
 
 function describeCall(name: string, run: AsyncCall["run"], options: MapAsyncOptions): AsyncCall {
   const refuse = (problem: string): never => {
-    throw new MillraceError("FIX_USAGE", `stage "${name}": ${problem}`);
+    throw stageMisuse(name, problem);
   };
   const waitMs = (duration: Duration, option: string): number => {
     const ms = durationMs(duration, `${option} of "${name}"`);
     return ms > 0 && ms <= LONGEST_WAIT_MS ? ms : refuse(`${option} must be from 1ms to 1d`);
   };
-  const unknown = Object.keys(options).find((option) => !OPTION_NAMES.includes(option));
-  if (unknown) refuse(`there is no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
+  checkStageOptions(name, options, OPTION_NAMES);
 
   const { concurrency = 16, retries = 5, retryIf = (): boolean => true } = options;
   if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MAX_CONCURRENCY) {

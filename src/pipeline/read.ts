@@ -3,7 +3,7 @@ import { ALL_TIME, OVERLAP_OUTPUT, type Source } from "../model/source.js";
 import { type Flow, MAIN_OUTPUT, REJECTS_OUTPUT, type SourceStage } from "../model/topology.js";
 import type { Backfill } from "./backfill.js";
 import { FlowStream } from "./flow-stream.js";
-import { checkName, type StageList } from "./stage-list.js";
+import { checkName, checkStageOptions, type StageList } from "./stage-list.js";
 import type { NodeOptions } from "./stream.js";
 
 /** Adds a source's stages, and gives its stream with the further outputs on it. */
@@ -14,6 +14,7 @@ export function readSource(
   options: NodeOptions | undefined,
 ): FlowStream {
   checkName(name, "a source");
+  checkStageOptions(name, options, []);
   const added = stagesOf(name, source);
   for (const stage of added) stages.add(stage, options?.node);
   const finite = added.every((stage) => stage.source.finite);

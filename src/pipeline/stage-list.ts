@@ -1,4 +1,5 @@
 import { MillraceError } from "../model/errors.js";
+import { checkOptionNames, misuse } from "../model/options.js";
 import type { Stage } from "../model/topology.js";
 
 /** The stages of one pipeline, in the order in which they were added. */
@@ -24,4 +25,13 @@ export function checkName(name: unknown, owner: string): void {
   if (typeof name === "string" && name.trim() !== "") return;
   const problem = typeof name === "string" ? "an empty name" : "no name";
   throw new MillraceError("FIX_USAGE", `${owner} has ${problem}; give it one first, like "per-minute"`);
+}
+
+export function stageMisuse(name: string, problem: string): MillraceError {
+  return misuse(`stage "${name}"`, problem);
+}
+
+/** `own` are the stage's options beside `node`, which any stage takes. */
+export function checkStageOptions(name: string, options: object | undefined, own: readonly string[]): void {
+  checkOptionNames(`stage "${name}"`, options, [...own, "node"]);
 }

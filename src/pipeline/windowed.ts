@@ -1,5 +1,6 @@
 import { durationMs } from "../model/duration.js";
 import { MillraceError } from "../model/errors.js";
+import { checkOptionNames } from "../model/options.js";
 import type { Settings } from "../model/settings.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
 import type { Aggregates } from "../operators/aggregates/aggregate.js";
@@ -10,7 +11,7 @@ import { type Trigger, triggerOf } from "../operators/windows/trigger.js";
 import { spellMs, tumbling, type Window } from "../operators/windows/window.js";
 import { WindowStage } from "../operators/windows/window-stage.js";
 import { WindowKeys } from "./across-keys.js";
-import { checkName } from "./stage-list.js";
+import { checkName, checkStageOptions } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";
 import type { StreamParts, WithOutputs } from "./stream-parts.js";
 import { checkCanWindow, requireOrder } from "./traits.js";
@@ -39,6 +40,7 @@ export function windowed(input: StreamParts, window: Window, options?: WindowOpt
   if (window.kind === "zoned" && !input.traits.keyed) {
     throw new MillraceError("FIX_USAGE", "timeZone is a function of the key, but the stream has none; use keyBy first");
   }
+  checkOptionNames("window", options, ["allowedLateness", "early", "panes", "onTime"]);
   const latenessMs = durationMs(options?.allowedLateness ?? 0, "allowedLateness");
   const trigger = triggerOf(options ?? {});
   if (trigger && window.kind === "counted") {
@@ -46,7 +48,12 @@ export function windowed(input: StreamParts, window: Window, options?: WindowOpt
     throw new MillraceError("FIX_USAGE", `a counted window is produced only once; ${advice}`);
   }
   const windowing = { window, latenessMs, trigger };
-  return { aggregate: (...stage) => withAcrossKeys(aggregateWindows(input, windowing, ...stage)) };
+  return {
+    aggregate(name, aggregates, stageOptions): WindowResults {
+      checkStageOptions(name, stageOptions, ["settings"]);
+      return withAcrossKeys(aggregateWindows(input, windowing, name, aggregates, stageOptions));
+    },
+  };
 }
 
 function withAcrossKeys(results: WindowResults): WindowResults {
@@ -55,6 +62,7 @@ function withAcrossKeys(results: WindowResults): WindowResults {
     aggregates: Aggregates<unknown>,
     options?: Partial<AcrossKeysOptions<unknown>>,
   ): WindowResults => {
+    checkStageOptions(name, options, ["by", "settings"]);
     const keys = new WindowKeys(options?.by);
     const window = { ...tumbling(1), description: options?.by ? "across keys, in groups" : "across keys" };
     const windowing = { window, latenessMs: 0, trigger: undefined };

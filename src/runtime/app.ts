@@ -27,7 +27,7 @@ export class Pipeline extends PipelineBuilder {
 
   constructor(name: string, options?: PipelineOptions) {
     super(name);
-    checkOptionNames("pipeline", options ?? {}, ["guarantee"]);
+    checkOptionNames("pipeline", options, ["guarantee"]);
     const { guarantee = DEFAULT_GUARANTEE } = options ?? {};
     this.guarantee = checkedGuarantee(guarantee);
   }
@@ -41,7 +41,7 @@ export class Pipeline extends PipelineBuilder {
    * app.drop("per-hour");
    */
   drop(name: string, options?: { readonly undelivered?: "refuse" | "discard" }): void {
-    checkOptionNames(`drop("${name}")`, options ?? {}, ["undelivered"]);
+    checkOptionNames(`drop("${name}")`, options, ["undelivered"]);
     const { undelivered = "refuse" } = options ?? {};
     if (undelivered !== "refuse" && undelivered !== "discard") {
       throw new MillraceError("FIX_USAGE", `drop("${name}"): undelivered is "refuse" or "discard"`);

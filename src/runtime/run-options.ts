@@ -1,4 +1,4 @@
-import { checkOptionNames, misuse } from "../model/options.js";
+import { checkOptionNames } from "../model/options.js";
 import type { Security } from "../rpc/security.js";
 import type { JobProbe } from "../vitals/vitals.js";
 import type { JobReport } from "./report.js";
@@ -38,14 +38,12 @@ export interface RunOptions {
   readonly onWarning?: (message: string, worker?: string) => void;
 }
 
-const PUBLIC_OPTIONS = Object.keys({
+const OPTION_NAMES = Object.keys({
   ...{ state: 0, signal: 0, cacheBytes: 0, listen: 0, security: 0, console: 0 },
   ...{ onListening: 0, onConsole: 0, onProgress: 0, onWarning: 0 },
 } satisfies Record<Exclude<keyof RunOptions, "onProbe">, 0>);
 
 /** A misspelt `state` would run the job in a temporary folder, and so start it over each time. */
 export function checkRunOptions(options: RunOptions): void {
-  if (typeof options !== "object") throw misuse("run", 'it takes options, as in app.run({ state: "./state" })');
-  const { onProbe: _, ...given } = options;
-  checkOptionNames("run", given, PUBLIC_OPTIONS);
+  checkOptionNames("run", options, options?.onProbe ? [...OPTION_NAMES, "onProbe"] : OPTION_NAMES);
 }

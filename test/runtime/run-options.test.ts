@@ -15,7 +15,7 @@ function endless() {
 
 test.each([
   [{ stateDir: "./state" }, 'there is no option "stateDir"; the options are state, '],
-  ["./state", 'it takes options, as in app.run({ state: "./state" })'],
+  ["./state", "its options go in an object, as in { state: … }"],
 ])("run(%j) is refused, and does not run in a temporary folder", async (options, message) => {
   await expect(endless().run(options)).rejects.toMatchObject({
     code: "FIX_USAGE",

@@ -1,6 +1,7 @@
 import { CsvFormat } from "../../formats/output/csv.js";
 import { NdjsonFormat, VERBATIM_LINES } from "../../formats/output/ndjson.js";
 import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames, misuse } from "../../model/options.js";
 import type { Sink } from "../../model/sink.js";
 import { checkedColumns } from "./columns.js";
 import { type FormatFactory, nameOf, openFileWriter } from "./file-writer.js";
@@ -28,14 +29,16 @@ export interface FileSinkOptions {
  * totals.write("totals", fileSink("totals.csv"));
  */
 export function fileSink<T>(path: string, options: FileSinkOptions = {}): Sink<T> {
+  checkOptionNames("fileSink", options, ["format", "columns"]);
   const format = options.format ?? (/\.csv$/i.test(path) ? "csv" : "ndjson");
-  if (format !== "csv" && format !== "ndjson") throw misuse(`the format "${format}" is unknown; use "ndjson" or "csv"`);
+  if (format !== "csv" && format !== "ndjson")
+    throw misuse("fileSink", `the format "${format}" is unknown; use "ndjson" or "csv"`);
   if (format === "ndjson") {
     if (options.columns !== undefined)
-      throw misuse('`columns` is for CSV; add `format: "csv"`, or pick fields with `map`');
+      throw misuse("fileSink", '`columns` is for CSV; add `format: "csv"`, or pick fields with `map`');
     return sinkOf(path, format, () => new NdjsonFormat());
   }
-  const columns = options.columns === undefined ? undefined : checkedColumns("file sink", options.columns);
+  const columns = options.columns === undefined ? undefined : checkedColumns("fileSink", options.columns);
   // The first row then decides the header, so every row has to be spelt in one place.
   if (columns === undefined) return { ...sinkOf(path, format, (stored) => new CsvFormat(stored)), encoder: undefined };
   return sinkOf(path, format, (stored) => {
@@ -54,7 +57,8 @@ export function lineSink(path: string): Sink<string> {
 
 /** The path is no setting: a file is known by its content, so it may be moved between runs. */
 function sinkOf<T>(path: string, format: string, makeFormat: FormatFactory<T>): Sink<T> {
-  if (typeof path !== "string" || path === "") throw misuse('the path is empty; name a file, or "-" for stdout');
+  if (typeof path !== "string" || path === "")
+    throw misuse("fileSink", 'the path is empty; name a file, or "-" for stdout');
   return {
     settings: { format },
     survivesLoss: true,
@@ -62,8 +66,4 @@ function sinkOf<T>(path: string, format: string, makeFormat: FormatFactory<T>): 
     open: (context) => openFileWriter(path, makeFormat, context),
     encoder: () => new LineEncoder(nameOf(path), makeFormat(undefined)),
   };
-}
-
-function misuse(problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `file sink: ${problem}`);
 }

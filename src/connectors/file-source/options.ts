@@ -3,6 +3,7 @@ import type { TimeOf } from "../../formats/input/object-projection.js";
 import type { TimeStyle } from "../../formats/input/time/time-reader.js";
 import type { Duration } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames } from "../../model/options.js";
 import type { Schema } from "../../model/schema.js";
 import type { Settings } from "../../model/settings.js";
 import type { SourceTiming } from "../../model/source.js";
@@ -53,18 +54,15 @@ export interface CheckedOptions {
   readonly settings: Settings;
 }
 
-const OPTION_NAMES = "time schema timeFormat inputZone format records maxDelay maxAhead idle follow keepOpen".split(
-  " ",
-);
+const OPTION_NAMES = "time schema timeFormat inputZone format records maxDelay maxAhead idle".split(" ");
 
 export function checkOptions<T>(paths: string | readonly string[], options: FileSourceOptions<T>): CheckedOptions {
   const list = typeof paths === "string" ? [paths] : paths;
   const { time, records, format, follow, keepOpen } = options;
   const isName = (name: unknown): boolean => typeof name === "string" && name !== "";
-  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
 
   demand(Array.isArray(list) && list.length > 0 && list.every(isName), "name at least one input file, folder or glob");
-  demand(!unknown, `fileSource has no option "${unknown}"; the options are ${OPTION_NAMES.join(", ")}`);
+  checkOptionNames("fileSource", options, OPTION_NAMES, ["follow", "keepOpen"]);
   demand(!(follow && keepOpen), "--follow (follow) and --keep-open (keepOpen) cannot be used together");
   demand(
     !format || INPUT_FORMATS.includes(format),

@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { MillraceError, messageOf } from "../../model/errors.js";
+import { checkOptionNames } from "../../model/options.js";
 import type { MessageCodec } from "../message-codec.js";
 import { confluentHeader, payloadOf } from "./confluent.js";
 import { loadType } from "./load-type.js";
@@ -29,15 +30,10 @@ export interface ProtobufOptions {
 export function protobuf<T = Record<string, unknown>>(
   file: string | URL,
   typeName: string,
-  { include = [], schemaId, ...others }: ProtobufOptions = {},
+  options: ProtobufOptions = {},
 ): MessageCodec<T> {
-  const [unknown] = Object.keys(others);
-  if (unknown !== undefined) {
-    throw new MillraceError(
-      "FIX_USAGE",
-      `protobuf: there is no option "${unknown}"; the options are include, schemaId`,
-    );
-  }
+  checkOptionNames("protobuf", options, ["include", "schemaId"]);
+  const { include = [], schemaId } = options;
   if (schemaId !== undefined && !(Number.isInteger(schemaId) && schemaId >= 0 && schemaId < 2 ** 31)) {
     throw new MillraceError("FIX_USAGE", `protobuf: \`schemaId\` must be a whole number from 0, not ${schemaId}`);
   }

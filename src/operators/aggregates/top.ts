@@ -1,5 +1,6 @@
 import type { Numeric } from "../../model/decimal.js";
 import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames } from "../../model/options.js";
 import { copyValue } from "../../state/codec/plain-data.js";
 import { checkAccessor } from "../accessor.js";
 import type { Aggregate, Empty } from "./aggregate.js";
@@ -33,6 +34,7 @@ export function top<In>(n: number, by: (value: In) => NumericInput | Empty, opti
     throw new MillraceError("FIX_USAGE", `top: its first argument is a whole number from 1 to ${MAX_TOP}; ${advice}`);
   }
   checkAccessor(by, "top");
+  checkOptionNames("top", options, [], ["ties"]);
   const ties = options?.ties === true;
   // Ties that are all kept need no order until the result, so each is appended in O(1).
   const order = ties ? BY_SCORE : IN_FULL;

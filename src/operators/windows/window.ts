@@ -1,5 +1,6 @@
 import { type Duration, durationMs } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
+import { checkOptionNames } from "../../model/options.js";
 import { type TimeZone, timeZone } from "../../model/time-zone.js";
 import { type Axis, alignedClock, ELAPSED, fromMonday, inMonths, localClock } from "./axis.js";
 import { Grid } from "./grid.js";
@@ -75,6 +76,7 @@ const OPTION_WORDS: WindowWords = { size: "window size", slide: "window slide", 
  * clicks.window(tumbling("5m")).aggregate("per-five-minutes", { count: count() });
  */
 export function tumbling(size: WindowSize, options?: ZoneOptions): Window {
+  checkOptionNames("tumbling", options, ["timeZone"]);
   return fixedWindow(size, size, options?.timeZone, OPTION_WORDS);
 }
 
@@ -86,6 +88,7 @@ export function tumbling(size: WindowSize, options?: ZoneOptions): Window {
  * clicks.window(sliding("1h", "1m")).aggregate("last-hour", { count: count() });
  */
 export function sliding(size: WindowSize, slide: WindowSize, options?: ZoneOptions): Window {
+  checkOptionNames("sliding", options, ["timeZone"]);
   return fixedWindow(size, slide, options?.timeZone, OPTION_WORDS);
 }
 
@@ -101,6 +104,7 @@ export function calendar(period: `${number}${"d" | "w" | "mo"}`, options?: ZoneO
     const advice = "write it like 1d, 1w or 3mo, or use tumbling()";
     throw new MillraceError("FIX_USAGE", `calendar: "${period}" is not whole days, weeks or months; ${advice}`);
   }
+  checkOptionNames("calendar", options, ["timeZone"]);
   return tumbling(period, options);
 }
 
@@ -111,6 +115,7 @@ export function calendar(period: `${number}${"d" | "w" | "mo"}`, options?: ZoneO
  * clicks.keyBy((click) => click.user).window(session("30m")).aggregate("visits", { pages: count() });
  */
 export function session(gap: Duration, options?: LengthOptions): Window {
+  checkOptionNames("session", options, ["maxLength"]);
   const gapMs = positiveMs(gap, "session gap");
   const { maxLengthMs, limit } = lengthLimit(options);
   if (maxLengthMs < gapMs) {
@@ -128,6 +133,7 @@ export function session(gap: Duration, options?: LengthOptions): Window {
  * trades.keyBy((trade) => trade.symbol).window(counted(100)).aggregate("ticks", { high: max((trade) => trade.price) });
  */
 export function counted(records: number, options?: LengthOptions): Window {
+  checkOptionNames("counted", options, ["maxLength"]);
   if (!(Number.isSafeInteger(records) && records >= 1)) {
     throw new MillraceError("FIX_USAGE", `counted: ${String(records)} is not a whole number of records from 1`);
   }
