@@ -50,10 +50,7 @@ export interface SnapshotStore extends ScannableStore {
 
 /** A store that gives disk space back when asked, and not only as it is written to. */
 export interface CompactingStore extends Store {
-  /**
-   * Frees the space of deleted rows with `from <= key <= to`. Commits and reads may go on meanwhile. Precondition:
-   * there has been a commit since the store was opened or last compacted, and that compaction has ended.
-   */
+  /** Frees the space of deleted rows with `from <= key <= to`. Commits and reads may go on meanwhile. */
   compact(from: Uint8Array, to: Uint8Array): Promise<void>;
 }
 

@@ -217,7 +217,7 @@ describe("with a stopped job", () => {
     const job = await backedUp();
     const restore = job.start("restore - --state restored");
     restore.child.stdin.write(readFileSync(job.path("a.backup")).subarray(0, -10));
-    await waitUntil("its store", () => existsSync(job.path("restored/shards/main.0/WITNESS")));
+    await waitUntil("its store", () => existsSync(job.path("restored/shards/main.0.witness")));
     await end(restore);
     const refusal = { status: 1, stderr: expect.stringContaining("has not finished") };
     expect(await job.run(`${AGGREGATE} restored`)).toMatchObject(refusal);

@@ -65,7 +65,9 @@ it("a kill at any step of a live move finishes or undoes it, and every record co
     await waitUntil("the move's end", () => !existsSync(join(state, "millrace.move")));
     const after = await shards.list();
     expect([trap, after.version > before.version ? "made" : "undone"], rig.log).toEqual([trap, outcome]);
-    expect(readdirSync(join(state, "shards")).sort()).toEqual(after.shards.map(({ name }) => name).sort());
+    expect(readdirSync(join(state, "shards")).sort()).toEqual(
+      after.shards.flatMap(({ name }) => [name, `${name}.witness`]).sort(),
+    );
     await waitUntil("one worker for each shard", () => rig.hosts.length === after.shards.length, 50);
   }
   await ledger.stopSending();

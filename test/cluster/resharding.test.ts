@@ -35,6 +35,8 @@ it("a move keeps each node's first slot in its worker, and uses as few workers a
   expect(() => after(planScale(sharding, ["a", "b"], 40), false)).toThrow(/80 shards .* --workers N/);
 });
 
+const storesIn = (shards) => readdirSync(shards).filter((name) => !name.endsWith(".witness"));
+
 describe("a stopped job takes another --workers", () => {
   it("in the middle of its files, after kill -9", { timeout: 120_000 }, async () => {
     const files = Object.fromEntries([1, 2, 3].map((seed) => [`${seed}.ndjson`, ndjson(60_000, seed)]));
@@ -47,7 +49,7 @@ describe("a stopped job takes another --workers", () => {
       expect((await run.outcome).stderr).toBe(flags && 'millrace: resharding "main" from 1 to 3 shards\n');
     }
     await job.expectToFinishAlike("--workers 2");
-    expect(readdirSync(join(job.cwd, "state/shards"))).toEqual(["main.4", "main.5"]);
+    expect(storesIn(join(job.cwd, "state/shards"))).toEqual(["main.4", "main.5"]);
   });
 
   it("in the same run as a migration, a rename and a new node, and not if the upgrade is refused", async () => {
@@ -61,14 +63,14 @@ describe("a stopped job takes another --workers", () => {
     });
     await succeeds("run v1.ts --state s --workers 2", cwd);
     expect((await millrace("run refused.ts --state s --workers 3", { cwd })).stderr).toContain("Nothing was changed");
-    expect(readdirSync(join(cwd, "s/shards"))).toEqual(["main.0", "main.1"]);
+    expect(storesIn(join(cwd, "s/shards"))).toEqual(["main.0", "main.1"]);
     appendFileSync(join(cwd, "in.ndjson"), eventsOf(KEYS, 2));
     await succeeds("run v2.ts --state s --workers 3", cwd);
     expect(sortedLines(cwd)).toEqual(
       KEYS.flatMap((key) => [1, 11].map((count) => JSON.stringify({ key, count }))).sort(),
     );
     expect(sortedLines(cwd, "copy.ndjson")).toHaveLength(KEYS.length);
-    expect(readdirSync(join(cwd, "s/shards"))).toEqual(["copying.0", "main.2", "main.3", "main.4"]);
+    expect(storesIn(join(cwd, "s/shards"))).toEqual(["copying.0", "main.2", "main.3", "main.4"]);
   });
 });
 

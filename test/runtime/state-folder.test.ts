@@ -69,7 +69,7 @@ describe("a state folder", () => {
     const second = await openJob(path, { name: "other", stages: [IN], workers: 1 });
     expect(second.isNew).toBe(true);
     expect(second.jobId).not.toBe(first.jobId);
-    expect(readdirSync(join(path, "shards"))).toEqual([A]);
+    expect(readdirSync(join(path, "shards"))).toEqual([A, `${A}.witness`]);
     expect(Object.keys(contentsOf(path))).toEqual(expect.arrayContaining(["notes.txt", "shards/main.0/notes.txt"]));
   });
 
@@ -103,7 +103,7 @@ describe("a state folder", () => {
   it("starts over stores that were half made", async () => {
     const path = tempFolder();
     await (await openJob(path)).close();
-    for (const name of [`${A}/WITNESS`, `${A}/CURRENT`, B]) rmSync(join(path, "shards", name), { recursive: true });
+    for (const name of [`${A}.witness`, `${A}/CURRENT`, B]) rmSync(join(path, "shards", name), { recursive: true });
     const store = await open((await openJob(path)).shardPath(A));
     expect(store.get(bytes("k"))).toBeUndefined();
   });

@@ -115,7 +115,12 @@ it("--isolate: stages come, go and are renamed along with their shards", async (
   appendFileSync(join(cwd, "in.ndjson"), eventsOf(keys(3)));
   await succeeds("run v2.ts --state s --isolate", cwd);
   expect([sortedLines(cwd), sortedLines(cwd, "new.ndjson").length]).toEqual([lines(keys(3), 1, 11), 3]);
-  expect(readdirSync(join(cwd, "s/shards"))).toEqual(["count.0", "in.0", "new.0", "out.0"]);
+  expect(readdirSync(join(cwd, "s/shards")).filter((name) => !name.endsWith(".witness"))).toEqual([
+    "count.0",
+    "in.0",
+    "new.0",
+    "out.0",
+  ]);
 });
 
 it("millrace node: each node migrates its own state, and the records that it holds for another", async () => {

@@ -8,7 +8,7 @@ import { MillraceError } from "../../model/errors.js";
 import { DRAFT_SUFFIX, makeFolder, replaceFile } from "../../state/level/durable-files.js";
 import { stateFailure } from "../../state/level/failures.js";
 import { takeLock } from "../../state/level/folder-lock.js";
-import { createLevelStore, openLevelStore, witnessedCommit } from "../../state/level/level-store.js";
+import { createLevelStore, openLevelStore, removeLevelStore, witnessedCommit } from "../../state/level/level-store.js";
 import { CLUTTER, MANIFEST_FILE } from "../folder/folder-layout.js";
 
 // The state folder of a cluster's worker. All of it can be rebuilt from the database.
@@ -79,7 +79,10 @@ export async function openWorkerFolder(
 }
 
 export function diskIn(pathOf: (shard: string) => string, warn?: (message: string) => void): Disk {
-  const discard = (shard: string): Promise<void> => rm(pathOf(shard), { recursive: true, force: true });
+  const discard = async (shard: string): Promise<void> => {
+    await removeLevelStore(pathOf(shard));
+    await rm(pathOf(shard), { recursive: true, force: true });
+  };
   const open = async (shard: string): Promise<CopyStore> => {
     const path = pathOf(shard);
     try {

@@ -27,7 +27,7 @@ import { isSameJob, type Manifest, readManifest, writeManifest } from "./manifes
 //
 //   millrace.lock/    held by the running job
 //   millrace.json     the manifest
-//   shards/NAME/      one store for each shard
+//   shards/NAME/      one store for each shard, and beside it NAME.witness
 //   millrace.upgrade/ an upgrade that is under way
 //   millrace.move/    a split or merge that is under way
 //   address           where the running job listens, if it does

@@ -6,6 +6,7 @@ import { DRAFT_SUFFIX, makeFolder, replaceFile } from "../../state/level/durable
 import { damagedState, stateFailure } from "../../state/level/failures.js";
 import { takeLock } from "../../state/level/folder-lock.js";
 import { createLevelStore, openLevelStore, removeLevelStore, witnessedCommit } from "../../state/level/level-store.js";
+import { witnessPath } from "../../state/level/witness.js";
 import type { CompactingStore } from "../../state/store.js";
 import { CLUTTER } from "../folder/folder-layout.js";
 
@@ -13,12 +14,13 @@ import { CLUTTER } from "../folder/folder-layout.js";
 // neither takes the other's folder for its own.
 //
 //   logs.lock/    held by the running server
-//   logs/         the store
+//   logs/         the store, and beside it logs.witness
 //   logs.json     the format's version; it says that the store is whole
 //   address       where the running server listens
 
 const LOCK_FOLDER = "logs.lock";
 const STORE_FOLDER = "logs";
+const WITNESS_FILE = witnessPath(STORE_FOLDER);
 const MANIFEST_FILE = "logs.json";
 const FORMAT_VERSION = 1;
 
@@ -62,7 +64,9 @@ async function holdsLogs(path: string): Promise<boolean> {
   if (version === undefined) {
     if (isOurs && names.includes(MANIFEST_FILE)) throw damagedState(path, `${MANIFEST_FILE} is garbled`);
     if (hasCommits) throw damagedState(path, `${MANIFEST_FILE} is missing`);
-    const unfinished = isOurs ? [LOCK_FOLDER, STORE_FOLDER, MANIFEST_FILE + DRAFT_SUFFIX] : [];
+    const unfinished = isOurs
+      ? [LOCK_FOLDER, STORE_FOLDER, WITNESS_FILE, WITNESS_FILE + DRAFT_SUFFIX, MANIFEST_FILE + DRAFT_SUFFIX]
+      : [];
     const other = names.find((name) => !unfinished.includes(name));
     if (other !== undefined) throw foreign(path, `it holds other files, such as ${other}`);
     return false;

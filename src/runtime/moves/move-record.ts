@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
-import { readdir, readFile, rm } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { adopt } from "../../reshard/adopt.js";
 import { type Move, rolesIn } from "../../reshard/move.js";
 import type { Handovers } from "../../reshard/site.js";
 import { makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";
 import { damagedState } from "../../state/level/failures.js";
+import { removeLevelStore } from "../../state/level/level-store.js";
 import type { Store } from "../../state/store.js";
 import { MOVE_FOLDER, SHARDS_FOLDER, shardPath } from "../folder/folder-layout.js";
 import { isSharding, type Manifest } from "../folder/manifest.js";
@@ -35,10 +36,10 @@ export async function recordHandovers(folder: string, handovers: Handovers): Pro
 
 /** Deletes the stores that the move has left over, which must be closed, and then its record. */
 export async function eraseMove(folder: string, leftOver: readonly string[]): Promise<void> {
-  for (const store of leftOver.map((shard) => shardPath(folder, shard)).filter(existsSync)) {
-    // One by one, so as not to take every thread that a commit could run on.
-    for (const name of await readdir(store)) await rm(join(store, name), { recursive: true, force: true });
-    await rm(store, { recursive: true });
+  for (const store of leftOver.map((shard) => shardPath(folder, shard))) {
+    // This goes file by file, so as not to take every thread that a commit could run on.
+    await removeLevelStore(store);
+    await rm(store, { recursive: true, force: true });
   }
   await syncFolder(join(folder, SHARDS_FOLDER));
   const record = join(folder, MOVE_FOLDER);

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
-import { readdir, rename, rm } from "node:fs/promises";
+import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { makeFolder, syncFolder } from "../../state/level/durable-files.js";
 import { damagedState } from "../../state/level/failures.js";
+import { moveLevelStore, removeLevelStore } from "../../state/level/level-store.js";
 import type { Store } from "../../state/store.js";
 import { MANIFEST_FILE, SHARDS_FOLDER, shardPath } from "../folder/folder-layout.js";
 import { type Manifest, readManifest } from "../folder/manifest.js";
@@ -56,14 +57,15 @@ export async function settleStaging(folder: string): Promise<void> {
       join(staging, SHARDS_FOLDER),
       join(staging, REPLACED_FOLDER),
     ];
-    const arriving = await readdir(clones);
+    const arriving = staged.shards.filter((name) => existsSync(join(clones, name)));
     const leaving = (await readManifest(folder))!.shards.filter((name) => !staged.shards.includes(name));
     await makeFolder(replaced);
     for (const name of [...arriving, ...leaving]) {
       if (existsSync(join(stores, name))) await rename(join(stores, name), join(replaced, name));
     }
     await syncFolder(stores);
-    for (const name of arriving) await rename(join(clones, name), join(stores, name));
+    for (const name of arriving) await moveLevelStore(join(clones, name), join(stores, name));
+    for (const name of leaving) await removeLevelStore(join(stores, name));
     for (const changed of [stores, clones]) await syncFolder(changed);
     await rename(join(staging, MANIFEST_FILE), join(folder, MANIFEST_FILE));
     for (const changed of [folder, staging]) await syncFolder(changed);

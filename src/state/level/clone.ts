@@ -1,14 +1,13 @@
 import { existsSync } from "node:fs";
-import { chmod, copyFile, link, mkdtemp, open, readFile, rm, symlink } from "node:fs/promises";
+import { chmod, copyFile, link, mkdtemp, open, rm, symlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { WITNESS_FILE } from "./commit-number.js";
-import { openDatabase } from "./database.js";
+import { dirname, join, resolve } from "node:path";
+import { compactRange, openDatabase } from "./database.js";
 import { makeFolder, syncFolder } from "./durable-files.js";
 import { isLocked, stateFailure } from "./failures.js";
-import { inspectStore } from "./inspection.js";
-import { liveFiles, logNumbers, numberedFile } from "./live-files.js";
-import { readLog } from "./log-file.js";
+import { inspectStore, readLiveFiles } from "./inspection.js";
+import { logNumbers, numberedFile } from "./live-files.js";
+import { witnessPath } from "./witness.js";
 
 /**
  * Makes a store that starts as a copy of another and shares its tables, which LevelDB never changes. So it costs
@@ -20,16 +19,17 @@ export async function cloneLevelStore(from: string, to: string, life: "lasting" 
     // The tables' contents are checked when the clone is opened.
     inspectStore(from, 0);
     await makeFolder(to);
-    const manifest = (await readFile(join(from, "CURRENT"), "latin1")).trim();
+    const { manifest, tables } = readLiveFiles(from);
     const logs = logNumbers(from).map((number) => numberedFile(number, "log"));
     const copy = life === "lasting" ? copySynced : copyWritable;
-    for (const name of ["CURRENT", manifest, WITNESS_FILE, ...logs]) await copy(join(from, name), join(to, name));
+    for (const name of ["CURRENT", manifest, ...logs]) await copy(join(from, name), join(to, name));
+    await copy(witnessPath(from), witnessPath(to));
     // Only those in use: the clone would write over a leftover that has the number of its next table.
-    for (const { number } of liveFiles(readLog(await readFile(join(from, manifest))).entries).tables) {
-      const [table, shared] = [from, to].map((folder) => resolve(folder, numberedFile(number, "ldb")));
-      await (life === "lasting" ? link : symlink)(table!, shared!).catch(() => copy(table!, shared!));
+    for (const { name } of tables) {
+      const [table, shared] = [resolve(from, name), join(to, name)];
+      await (life === "lasting" ? link : symlink)(table, shared).catch(() => copy(table, shared));
     }
-    if (life === "lasting") await syncFolder(to);
+    if (life === "lasting") for (const folder of [to, dirname(to)]) await syncFolder(folder);
   } catch (error) {
     throw stateFailure(to, error);
   }
@@ -70,18 +70,11 @@ export async function isHeldElsewhere(folder: string): Promise<boolean> {
   }
 }
 
-/** What Node's `level` has beyond the interface that it shares with browsers. */
-interface Compactable {
-  compactRange(from: Uint8Array, to: Uint8Array): Promise<void>;
-}
-
 /** Rewrites a closed store without its deleted rows, which would otherwise stay on disk for a long time. */
 export async function compactLevelStore(folder: string): Promise<void> {
   try {
     const database = await openDatabase(folder, { createIfMissing: false });
-    await (database as unknown as Compactable)
-      .compactRange(Uint8Array.of(0), Uint8Array.of(0xff))
-      .finally(() => database.close());
+    await compactRange(database, Uint8Array.of(0), Uint8Array.of(0xff)).finally(() => database.close());
   } catch (error) {
     throw stateFailure(folder, error);
   }

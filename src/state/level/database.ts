@@ -7,6 +7,14 @@ import { lockedState } from "./failures.js";
 /** Keys are bytes: `getSync` can cut a string key short, and answer with another key's value. */
 export type Database = Level<Uint8Array, Buffer>;
 
+/** Node's `level` has this beyond the interface that it shares with browsers. */
+export function compactRange(database: Database, from: Uint8Array, to: Uint8Array): Promise<void> {
+  return (database as unknown as { compactRange(from: Uint8Array, to: Uint8Array): Promise<void> }).compactRange(
+    from,
+    to,
+  );
+}
+
 /**
  * The folders that this process has open, shared by all installed copies of Millrace. LevelDB refuses a second
  * open too, but in doing so closes the LOCK file, and that makes the system drop the first one's lock.

@@ -3,7 +3,9 @@ import { isEngineKey } from "../row-keys.js";
 import type { Row, Snapshot } from "../store.js";
 import type { Database } from "./database.js";
 import { damagedState } from "./failures.js";
+import { readLiveFiles } from "./inspection.js";
 import { unsealRow } from "./row.js";
+import { scrubTables } from "./scrub.js";
 
 /** A page is checked on the job's own thread, so it must take about as long as a slice of its work. */
 const PAGE_ROWS = 8192;
@@ -40,11 +42,13 @@ export function levelSnapshot(folder: string, database: Database): Snapshot {
       return stored && checkedRow(folder, key, stored);
     },
     async *pages(): AsyncGenerator<Row[]> {
+      // A row that a flipped bit hides would be missing from a copy whose own checksums are all in order.
+      if (database.status === "open") await scrubTables(folder, readLiveFiles(folder).tables);
       if (database.status !== "open") throw failure();
       const options = { snapshot, fillCache: false, highWaterMarkBytes: PAGE_BYTES };
       const iterator = database.iterator(options);
       try {
-        // The commit number is the last row, so a scan that ends without it was cut short.
+        // The commit's mark is the last row, so a scan that ends without it was cut short.
         for (let isLast = false; !isLast; ) {
           const entries = await iterator.nextv(PAGE_ROWS).catch((error: unknown) => Promise.reject(failure(error)));
           if (entries.length === 0) throw failure();

@@ -1,18 +1,27 @@
 import { existsSync } from "node:fs";
-import { rm, rmdir } from "node:fs/promises";
+import { readFile, rename, rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { invariant, type MillraceError, messageOf } from "../../model/errors.js";
 import { isEngineKey } from "../row-keys.js";
 import type { CompactingStore, Row, RowChange, Snapshot, SnapshotStore } from "../store.js";
-import { COMMIT_NUMBER_KEY, decodeCommitNumber, encodeCommitNumber, WITNESS_FILE, Witness } from "./commit-number.js";
-import { type Database, openDatabase, type ReusableBatch, removeDatabaseFiles, reusableBatch } from "./database.js";
-import { codeOf, DRAFT_SUFFIX, makeFolder, syncFolder } from "./durable-files.js";
+import { type CommitMark, decodeMark, encodeMark, MARK_KEY, markOfNewStore } from "./commit-mark.js";
+import {
+  compactRange,
+  type Database,
+  openDatabase,
+  type ReusableBatch,
+  removeDatabaseFiles,
+  reusableBatch,
+} from "./database.js";
+import { codeOf, DRAFT_SUFFIX, makeFolder, replaceFile, syncFolder } from "./durable-files.js";
 import { damagedState, isLocked, stateFailure } from "./failures.js";
-import { inspectStore, requireCommit } from "./inspection.js";
+import { type Inspection, inspectStore, requireCommit } from "./inspection.js";
 import { levelRows, levelSnapshot } from "./level-snapshot.js";
 import { LogWatch } from "./log-watch.js";
 import { limitMappedTables } from "./mapping-ballast.js";
 import { RowSealer, unsealRow } from "./row.js";
+import { scrubSlowly } from "./scrub.js";
+import { Witness, witnessPath } from "./witness.js";
 
 const MIB = 2 ** 20;
 
@@ -23,9 +32,9 @@ const TUNING = { maxOpenFiles: 500, maxFileSize: 4 * MIB, cacheSize: 8 * MIB, wr
 export async function createLevelStore(folder: string): Promise<void> {
   try {
     await makeFolder(folder);
-    invariant(!existsSync(join(folder, WITNESS_FILE)), `${folder} holds no store yet`);
+    invariant(!existsSync(join(folder, "CURRENT")), `${folder} holds no store yet`);
     await (await openDatabase(folder, { createIfMissing: true, errorIfExists: true })).close();
-    await Witness.create(folder);
+    await Witness.create(folder, markOfNewStore());
   } catch (error) {
     throw stateFailure(folder, error);
   }
@@ -33,28 +42,41 @@ export async function createLevelStore(folder: string): Promise<void> {
 
 /** The last commit known to have ended, found without opening the store. Undefined where there is no whole store. */
 export function witnessedCommit(folder: string): number | undefined {
-  return Witness.read(folder);
+  return Witness.read(folder)?.commit;
 }
 
 /** Deletes a store that is not open, whole or half made. Files that are not its own stay. */
 export async function removeLevelStore(folder: string): Promise<void> {
+  for (const suffix of ["", DRAFT_SUFFIX]) await rm(witnessPath(folder) + suffix, { force: true });
   if (!existsSync(folder)) return;
   await removeDatabaseFiles(folder);
-  for (const name of [WITNESS_FILE, WITNESS_FILE + DRAFT_SUFFIX, "LOCK"]) await rm(join(folder, name), { force: true });
+  await rm(join(folder, "LOCK"), { force: true });
   await rmdir(folder).catch((error: unknown) => {
-    if (codeOf(error) !== "ENOTEMPTY") throw error;
+    if (codeOf(error) !== "ENOTEMPTY" && codeOf(error) !== "ENOTDIR") throw error;
   });
 }
 
-/** Opens a store that `createLevelStore` made. One that is locked or damaged is refused. */
-export async function openLevelStore(folder: string): Promise<SnapshotStore & CompactingStore> {
+/** Moves a store that is not open. Its witness is copied first, so it has one wherever a crash leaves it. */
+export async function moveLevelStore(from: string, to: string): Promise<void> {
+  await replaceFile(witnessPath(to), await readFile(witnessPath(from)));
+  await rename(from, to);
+}
+
+/**
+ * Opens a store that `createLevelStore` made. One that is locked or damaged is refused. The older tables, beyond
+ * `tableBudgetBytes`, are checked while it is in use, and damage to them fails the next commit.
+ */
+export async function openLevelStore(
+  folder: string,
+  tableBudgetBytes?: number,
+): Promise<SnapshotStore & CompactingStore> {
   let database: Database | undefined;
   try {
-    const expectedCommit = await inspectAtRest(folder);
+    const inspection = await inspectAtRest(folder, tableBudgetBytes);
     await limitMappedTables(folder);
     // With `createIfMissing`, LevelDB answers a lost CURRENT by starting afresh and deleting every table.
     database = await openDatabase(folder, { ...TUNING, createIfMissing: false });
-    return new LevelStore(folder, database, expectedCommit);
+    return new LevelStore(folder, database, inspection);
   } catch (error) {
     await database?.close();
     throw stateFailure(folder, error);
@@ -62,15 +84,15 @@ export async function openLevelStore(folder: string): Promise<SnapshotStore & Co
 }
 
 /** A store that is being written can look damaged, so a finding counts only if it holds with the lock seen free. */
-async function inspectAtRest(folder: string): Promise<number> {
+async function inspectAtRest(folder: string, tableBudgetBytes?: number): Promise<Inspection> {
   try {
-    return inspectStore(folder);
+    return inspectStore(folder, tableBudgetBytes);
   } catch {
     // These options always fail, just after trying the lock and before touching any data.
     await openDatabase(folder, { createIfMissing: false, errorIfExists: true }).catch((error: unknown) => {
       if (isLocked(error)) throw error;
     });
-    return inspectStore(folder);
+    return inspectStore(folder, tableBudgetBytes);
   }
 }
 
@@ -81,23 +103,25 @@ class LevelStore implements SnapshotStore, CompactingStore {
   readonly #sealer = new RowSealer();
   readonly #log: LogWatch;
   readonly #witness: Witness;
-  #lastCommit: number;
-  #lastCommitCompacted: number;
+  readonly #scrubbing = new AbortController();
+  #mark: CommitMark;
   #inFlight: Promise<void> | undefined;
   /** After a failed write, LevelDB acknowledges further ones and then loses them. So the first failure is final. */
   #failure: MillraceError | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(folder: string, database: Database, expectedCommit: number) {
+  constructor(folder: string, database: Database, { mark, unchecked }: Inspection) {
     this.#folder = folder;
     this.#database = database;
-    const stored = this.get(COMMIT_NUMBER_KEY);
-    this.#lastCommit = stored === undefined ? 0 : decodeCommitNumber(stored);
-    this.#lastCommitCompacted = this.#lastCommit;
-    requireCommit(folder, this.#lastCommit, expectedCommit);
+    // The last owner may have committed between the inspection and the lock.
+    this.#mark = decodeMark(this.get(MARK_KEY)) ?? { ...mark, commit: 0 };
+    requireCommit(folder, this.#mark.commit, mark.commit);
     this.#batch = reusableBatch(database);
     this.#log = new LogWatch(folder);
     this.#witness = new Witness(folder);
+    scrubSlowly(folder, unchecked, this.#scrubbing.signal).catch((error: unknown) => {
+      this.#failure ??= stateFailure(folder, error);
+    });
   }
 
   get(key: Uint8Array): Buffer | undefined {
@@ -118,7 +142,7 @@ class LevelStore implements SnapshotStore, CompactingStore {
     if (this.#failure) throw this.#failure;
     invariant(this.#inFlight === undefined && this.#closing === undefined, "an open store commits one batch at a time");
     try {
-      this.#inFlight = this.#write(changes, this.#lastCommit + 1);
+      this.#inFlight = this.#write(changes, { ...this.#mark, commit: this.#mark.commit + 1 });
       await this.#inFlight;
     } catch (error) {
       this.#failure = stateFailure(this.#folder, error);
@@ -139,13 +163,9 @@ class LevelStore implements SnapshotStore, CompactingStore {
     }
   }
 
-  /** It moves on to a new write-ahead log, and a log that is left empty would look like damage after a crash. */
   async compact(from: Uint8Array, to: Uint8Array): Promise<void> {
-    invariant(this.#lastCommit > this.#lastCommitCompacted, "a commit comes before each compaction");
-    const database = this.#database as unknown as { compactRange(from: Uint8Array, to: Uint8Array): Promise<void> };
-    this.#lastCommitCompacted = this.#lastCommit;
     try {
-      await database.compactRange(from, to);
+      await compactRange(this.#database, from, to);
     } catch (error) {
       throw stateFailure(this.#folder, error);
     }
@@ -161,6 +181,7 @@ class LevelStore implements SnapshotStore, CompactingStore {
   }
 
   close(): Promise<void> {
+    this.#scrubbing.abort();
     this.#closing ??= Promise.allSettled([this.#inFlight]).then(() => {
       this.#witness.close();
       return this.#database.close();
@@ -168,10 +189,10 @@ class LevelStore implements SnapshotStore, CompactingStore {
     return this.#closing;
   }
 
-  async #write(changes: readonly RowChange[], commit: number): Promise<void> {
+  async #write(changes: readonly RowChange[], mark: CommitMark): Promise<void> {
     const batch = this.#batch;
     batch._clear();
-    batch._put(COMMIT_NUMBER_KEY, this.#sealer.seal(COMMIT_NUMBER_KEY, encodeCommitNumber(commit)));
+    batch._put(MARK_KEY, this.#sealer.seal(MARK_KEY, encodeMark(mark)));
     for (const { key, value } of changes) {
       invariant(isEngineKey(key), "a row's key starts with a byte below 0xFF");
       if (value === undefined) batch._del(key);
@@ -179,8 +200,8 @@ class LevelStore implements SnapshotStore, CompactingStore {
     }
     await batch._write({ sync: true });
     if (this.#log.movedOn()) await Promise.all([syncFolder(this.#folder), limitMappedTables(this.#folder)]);
-    this.#witness.record(commit);
-    this.#lastCommit = commit;
+    this.#witness.record(mark);
+    this.#mark = mark;
   }
 
   /** A handler may catch what `get` throws, so the damage also fails every later commit. */

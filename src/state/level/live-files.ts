@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { type TableKey, tableKeyOf } from "./table-file.js";
 import { VarintReader } from "./varint-reader.js";
 
 // Each entry of LevelDB's MANIFEST is an edit to the set of files in use: a row of fields, each led by its tag.
@@ -12,33 +13,39 @@ const NEW_TABLE = 7; //       level, number, size, smallest key, largest key
 
 /** The files that hold the database. Any other log or table is the leftover of a crash, which opening deletes. */
 export interface LiveFiles {
+  /** The name of the MANIFEST that lists the others. */
+  readonly manifest: string;
   readonly oldestLog: number;
   /** Newest first. */
-  readonly tables: readonly { readonly number: number; readonly sizeBytes: number }[];
+  readonly tables: readonly LiveTable[];
 }
 
-export function liveFiles(edits: readonly (readonly Buffer[])[]): LiveFiles {
-  const sizes = new Map<number, number>();
+export interface LiveTable {
+  readonly name: string;
+  readonly sizeBytes: number;
+  readonly last: TableKey;
+}
+
+export function liveFiles(manifest: string, edits: readonly (readonly Buffer[])[]): LiveFiles {
+  const tables = new Map<number, LiveTable>();
   let oldestLog = 0;
   for (const edit of edits) {
     const fields = new VarintReader(Buffer.concat(edit));
     while (!fields.done) {
       const tag = fields.varint();
       const first = fields.varint();
-      if (tag === COMPARATOR) fields.skip(first);
+      if (tag === COMPARATOR) fields.take(first);
       else if (tag === OLDEST_LOG) oldestLog = first;
-      else if (tag === COMPACT_POINTER) fields.skipString();
+      else if (tag === COMPACT_POINTER) fields.string();
       // Deletions come first in an edit, so a table that only changes level stays.
-      else if (tag === DELETED_TABLE) sizes.delete(fields.varint());
+      else if (tag === DELETED_TABLE) tables.delete(fields.varint());
       else if (tag === NEW_TABLE) {
-        sizes.set(fields.varint(), fields.varint());
-        fields.skipString();
-        fields.skipString();
+        const [number, sizeBytes, , largest] = [fields.varint(), fields.varint(), fields.string(), fields.string()];
+        tables.set(number, { name: numberedFile(number, "ldb"), sizeBytes, last: tableKeyOf(largest) });
       }
     }
   }
-  const tables = Array.from(sizes, ([number, sizeBytes]) => ({ number, sizeBytes }));
-  return { oldestLog, tables: tables.sort((a, b) => b.number - a.number) };
+  return { manifest, oldestLog, tables: [...tables].sort(([a], [b]) => b - a).map(([, table]) => table) };
 }
 
 /** An edit that lists table `n + 1` as holding just `keys[n]`, at the last level, where nothing is compacted. */

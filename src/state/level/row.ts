@@ -14,10 +14,7 @@ export class RowSealer {
 
   /** The stored form of a row. It is valid until the next call. */
   seal(key: Uint8Array, value: Uint8Array): Buffer {
-    const stored = this.#room(value.length + CHECKSUM_BYTES);
-    stored.set(value);
-    stored.writeUInt32LE(crc32(value, crc32(key)), value.length);
-    return stored;
+    return sealInto(this.#room(value.length + CHECKSUM_BYTES), key, value);
   }
 
   #room(sizeBytes: number): Buffer {
@@ -28,6 +25,17 @@ export class RowSealer {
     if (sizeBytes > this.#scratch.length) this.#scratch = Buffer.allocUnsafeSlow(Math.ceil(sizeBytes * 1.25));
     return this.#scratch.subarray(0, sizeBytes);
   }
+}
+
+/** The stored form of one row, in memory of its own. */
+export function sealRow(key: Uint8Array, value: Uint8Array): Buffer {
+  return sealInto(Buffer.allocUnsafe(value.length + CHECKSUM_BYTES), key, value);
+}
+
+function sealInto(stored: Buffer, key: Uint8Array, value: Uint8Array): Buffer {
+  stored.set(value);
+  stored.writeUInt32LE(crc32(value, crc32(key)), value.length);
+  return stored;
 }
 
 /** The value in a stored row, or undefined if its checksum does not match. */

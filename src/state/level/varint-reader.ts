@@ -20,11 +20,12 @@ export class VarintReader {
     }
   }
 
-  skip(sizeBytes: number): void {
+  take(sizeBytes: number): Buffer {
     this.#offset += sizeBytes;
+    return this.#bytes.subarray(this.#offset - sizeBytes, this.#offset);
   }
 
-  skipString(): void {
-    this.skip(this.varint());
+  string(): Buffer {
+    return this.take(this.varint());
   }
 }

@@ -1,11 +1,12 @@
 import { appendFileSync, cpSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
+import { Level } from "level";
 import { describe, expect, it } from "vitest";
-import { Witness } from "../../../src/state/level/commit-number.js";
 import { inspectStore } from "../../../src/state/level/inspection.js";
 import { openLevelStore } from "../../../src/state/level/level-store.js";
 import { readLog } from "../../../src/state/level/log-file.js";
 import { isTableIntact } from "../../../src/state/level/table-file.js";
+import { Witness, witnessPath } from "../../../src/state/level/witness.js";
 import { tempFolder } from "../../support/temp-folder.js";
 import {
   bytes,
@@ -32,15 +33,15 @@ const empty = (path: string) => truncateSync(path, 0);
 /** As a crash leaves it: the witness has not heard of the later commits. */
 function lagWitness(folder: string, commit: number) {
   const witness = new Witness(folder);
-  witness.record(commit);
+  witness.record({ ...Witness.read(folder), commit });
   witness.close();
 }
 
 async function expectRefused(folder: string, finding: RegExp) {
-  const before = contentsOf(folder);
+  const before = contentsOf(dirname(folder));
   const damaged = { code: "RESTORE_STATE", message: expect.stringMatching(finding) };
   await expect(openLevelStore(folder)).rejects.toMatchObject(damaged);
-  expect(contentsOf(folder)).toEqual(before);
+  expect(contentsOf(dirname(folder))).toEqual(before);
 }
 
 describe("damage is refused, and the store is left untouched", () => {
@@ -57,12 +58,41 @@ describe("damage is refused, and the store is left untouched", () => {
     ["an emptied MANIFEST", storeInTable, MANIFEST, empty, /MANIFEST/],
     ["a deleted CURRENT", storeInTable, /CURRENT/, rmSync, /CURRENT is missing/],
     ["a garbled CURRENT", storeInTable, /CURRENT/, halve, /CURRENT is garbled/],
-    ["a deleted witness", storeInLog, /WITNESS/, rmSync, /WITNESS/],
-    ["a flipped bit in the witness", storeInLog, /WITNESS/, flipMiddle, /WITNESS/],
+    ["an emptied log", storeInLog, LOG, empty, /ends at commit 0, but 40 were made/],
   ])("%s", async (_, make, file, harm, finding) => {
     const folder = await make(40);
     harm(fileOf(folder, file));
     await expectRefused(folder, finding);
+  });
+
+  it.each([rmSync, flipMiddle])("a lost or garbled witness", async (harm) => {
+    const folder = await storeInLog(1);
+    harm(witnessPath(folder));
+    await expectRefused(folder, /store\.witness, beside it, is missing or garbled/);
+  });
+
+  it("a flipped bit in the only commit of a log", async () => {
+    const folder = await withOneMoreCommit(await storeInLog(5));
+    flipMiddle(fileOf(folder, LOG));
+    await expectRefused(folder, /ends at commit 5, but 6 were made/);
+  });
+
+  it.each([
+    ["an older copy", async (folder) => [copyOf(folder), await withOneMoreCommit(folder)][0], /commit 5, but 6/],
+    ["another store that has come further", () => storeInTable(9), /another shard's or another job's/],
+  ])("%s in the store's place", async (_, makeOther, finding) => {
+    const folder = await storeInLog(5);
+    const other = await makeOther(folder);
+    rmSync(folder, { recursive: true });
+    cpSync(other, folder, { recursive: true });
+    await expectRefused(folder, finding);
+  });
+
+  it("a row that was deleted with a LevelDB tool", async () => {
+    const folder = await storeInLog(5);
+    const tool = new Level(folder);
+    await tool.del("row 2").finally(() => tool.close());
+    await expectRefused(folder, /holds a write by another program/);
   });
 
   it("a hole in the log, with no help from the witness", async () => {
@@ -78,27 +108,46 @@ describe("damage is refused, and the store is left untouched", () => {
   ])("the older of two logs %s", async (_, harm) => {
     const folder = await storeWithTwoLogs();
     harm(fileOf(folder, /^0.*\.log$/));
-    await expectRefused(folder, /what came before commit 11 in 100000\.log is missing/);
+    await expectRefused(folder, /commit 11 in 100000\.log comes after commit [05]\b/);
   });
 });
+
+function copyOf(folder: string) {
+  const parent = tempFolder();
+  cpSync(dirname(folder), parent, { recursive: true });
+  return join(parent, basename(folder));
+}
+
+async function withOneMoreCommit(folder: string) {
+  const store = await open(folder);
+  await store.commit([put("later", "1")]);
+  await store.close();
+  return folder;
+}
 
 /** As a crash leaves it just after LevelDB has moved on to a new log. */
 async function storeWithTwoLogs() {
   const folder = await storeInLog(10);
-  const later = tempFolder();
-  cpSync(folder, later, { recursive: true });
-  const store = await open(later);
-  await store.commit([put("later", "1")]);
-  await store.close();
+  const later = await withOneMoreCommit(copyOf(folder));
   cpSync(fileOf(later, LOG), join(folder, "100000.log"));
   return folder;
 }
 
 describe("damage that shows only in the open database", () => {
-  it("an emptied log is refused, every time", async () => {
-    const folder = await storeInLog(5);
-    empty(fileOf(folder, LOG));
-    for (const _ of [1, 2]) await expect(openLevelStore(folder)).rejects.toThrow(/ends at commit 0, but 5 were made/);
+  it("a table beyond the budget fails the commits, once the scrub has come to it", async () => {
+    const folder = await storeInTable(50);
+    flipMiddle(fileOf(folder, TABLE));
+    const store = await openLevelStore(folder, 0);
+    const outcomeOfCommit = () => store.commit([]).catch(({ message }) => message);
+    await expect.poll(outcomeOfCommit, { timeout: 30_000 }).toMatch(/\.ldb fails its checksums/);
+    await store.close();
+  });
+
+  it("a table that rots after the inspection fails a backup before its first row", async () => {
+    const folder = await storeInTable(50);
+    const store = await open(folder);
+    flipBit(fileOf(folder, TABLE), -60);
+    await expect(store.snapshot().pages().next()).rejects.toThrow(/\.ldb fails its checksums/);
   });
 
   it("a row that rots after the inspection fails its read and every later commit", async () => {
@@ -122,8 +171,7 @@ describe("what a crash leaves is not damage", () => {
       log.subarray(0, end),
     );
     for (const torn of [...cuts, Buffer.from(log).fill(0, 143_360, 147_456)]) {
-      const copy = tempFolder();
-      cpSync(folder, copy, { recursive: true });
+      const copy = copyOf(folder);
       writeFileSync(fileOf(copy, LOG), torn);
       const store = await open(copy);
       expect([store.get(bytes("row 1"))?.length, store.get(bytes("row 2"))]).toEqual([70_000, undefined]);
@@ -136,6 +184,12 @@ describe("what a crash leaves is not damage", () => {
     appendFileSync(fileOf(folder, LOG), Buffer.alloc(40_000));
     lagWitness(folder, 3);
     expect((await open(folder)).get(bytes("row 49"))).toEqual(noise(49, ROW_BYTES));
+  });
+
+  it("an empty log before one that has commits, as a compaction leaves it", async () => {
+    const folder = await storeInTable(3);
+    cpSync(fileOf(await withOneMoreCommit(copyOf(folder)), LOG), join(folder, "100000.log"));
+    expect((await open(folder)).get(bytes("later"))).toEqual(bytes("1"));
   });
 
   it("two logs", async () => {
@@ -188,7 +242,7 @@ describe("the checks", () => {
     await store.close();
     await (await open(folder)).close();
     flipMiddle(older);
-    expect(inspectStore(folder, 1)).toBe(21);
+    expect(inspectStore(folder, 1).mark.commit).toBe(21);
     expect(() => inspectStore(folder)).toThrow(basename(older));
     flipMiddle(fileOf(folder, TABLE));
     expect(() => inspectStore(folder, 1)).toThrow(basename(fileOf(folder, TABLE)));

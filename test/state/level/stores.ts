@@ -51,7 +51,7 @@ export function fileOf(folder: string, pattern: RegExp): string {
 export function flipBit(path: string, offset: number, bit = 0) {
   const content = readFileSync(path);
   content[offset < 0 ? content.length + offset : offset] ^= 1 << bit;
-  writeFileSync(path, content);
+  writeFileSync(path, content, { flag: "r+" });
 }
 
 /** Every file's hash, but for the lock and LevelDB's diary, which trying the lock rewrites. */
