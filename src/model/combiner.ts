@@ -17,6 +17,7 @@ export interface Combiner<In, Partial, Ctx> {
   fold(partial: Partial | undefined, value: In, timestamp: number): Partial;
   /** Runs as if for a record with the earliest timestamp of the group. */
   absorb(ctx: Ctx, partial: Partial, group: number): void;
+  /** @internal */
   readonly closing?: Closing<Partial, Ctx>;
 }
 

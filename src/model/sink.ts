@@ -6,11 +6,17 @@ import type { ShardState } from "./shard-state.js";
 import type { NoteTrouble } from "./trouble.js";
 
 /**
- * Where results go: a description that does no I/O until it is opened. Make one with `fileSink`.
- * The members are the engine's side of it, and may change between releases.
- *
- * Output is encoded within a turn, committed, written, and only then forgotten. So after a crash a batch may be
- * written again, and the writer must make that harmless.
+ * Where results go: a description that does no I/O until it is opened. Make one with `fileSink`, another connector,
+ * or `transactionalSink`.
+ */
+export interface Sink<T> {
+  /** Never set. It only carries the type of the values. */
+  readonly "~takes"?: (value: T) => void;
+}
+
+/**
+ * @internal The engine's side of a sink. Output is encoded within a turn, committed, written, and only then forgotten.
+ * So after a crash a batch may be written again, and the writer must make that harmless.
  */
 export interface Sink<T> {
   readonly settings: Settings;

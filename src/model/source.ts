@@ -4,9 +4,15 @@ import type { ShardState } from "./shard-state.js";
 import type { NoteTrouble } from "./trouble.js";
 
 /**
- * Where records come from: a description that does no I/O until it is opened. Make one with `fileSource`.
- * The members are the engine's side of it, and may change between releases.
+ * Where records come from: a description that does no I/O until it is opened. Make one with `fileSource`, another
+ * connector, or `customSource`.
  */
+export interface Source<T> {
+  /** Never set. It only carries the type of the records. */
+  readonly "~gives"?: T;
+}
+
+/** @internal The engine's side of a source. */
 export interface Source<T> {
   readonly settings: Settings;
   /** False when more may come, in this run or a later one. */

@@ -23,6 +23,7 @@ export interface BackfillOptions {
 export interface Backfill<T> {
   readonly history: Source<T>;
   readonly live: Source<T>;
+  /** @internal */
   readonly cutoverMs: number;
 }
 

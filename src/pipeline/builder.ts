@@ -8,10 +8,14 @@ import type { NodeOptions, SourceStream } from "./stream.js";
 
 /** Collects a pipeline's stages. It does no I/O: its product is a plain `Topology`. */
 export class PipelineBuilder {
+  readonly name: string;
+  /** @internal */
   protected readonly stages = new StageList();
 
-  constructor(readonly name: string) {
+  /** @internal */
+  constructor(name: string) {
     checkName(name, "the pipeline");
+    this.name = name;
   }
 
   /** Adds history and a live source as one. See `backfill`. */
@@ -31,7 +35,7 @@ export class PipelineBuilder {
     return readSource(this.stages, name, source, options) as unknown as SourceStream<T, boolean>;
   }
 
-  /** The stages added so far, for the runtime. */
+  /** @internal The stages added so far, for the runtime. */
   topology(): Topology {
     const stages = this.stages.toArray();
     if (stages.length === 0) {

@@ -10,7 +10,7 @@ import type { Aggregates } from "../operators/aggregates/aggregate.js";
 import { Columns } from "../operators/aggregates/columns.js";
 import { Dedup, keyWithId, keyWithoutId } from "../operators/dedup.js";
 import { RunningTotals } from "../operators/running-totals.js";
-import type { Window } from "../operators/windows/window.js";
+import type { WindowRule } from "../operators/windows/window.js";
 import { broadcastStreams } from "./broadcast.js";
 import { computation } from "./computation.js";
 import type { AsOfJoinOptions, JoinOptions } from "./join-stream.js";
@@ -101,7 +101,7 @@ export class FlowStream implements StreamParts {
     return Object.assign(output(MAIN_OUTPUT), { output, deadLetters: output(DEAD_LETTERS_OUTPUT) });
   }
 
-  window(window: Window, options?: WindowOptions): WindowedParts {
+  window(window: WindowRule, options?: WindowOptions): WindowedParts {
     return windowed(this, window, options);
   }
 

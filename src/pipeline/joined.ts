@@ -6,7 +6,7 @@ import { AsOfJoin } from "../operators/joins/as-of-join.js";
 import { type Interval, IntervalJoin } from "../operators/joins/interval-join.js";
 import { type JoinKind, keepsUnmatched } from "../operators/joins/join.js";
 import { WindowJoin } from "../operators/joins/window-join.js";
-import { spellMs, type Window } from "../operators/windows/window.js";
+import { spellMs, type WindowRule } from "../operators/windows/window.js";
 import type { AsOfJoinOptions, IntervalJoinOptions, JoinOptions, Reach } from "./join-stream.js";
 import { checkName, checkStageOptions, stageMisuse } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";
@@ -39,7 +39,7 @@ export function joined(
   const { lagMs } = both.traits;
   const plan =
     options.window !== undefined
-      ? windowPlan(name, kind, options.window, lagMs)
+      ? windowPlan(name, kind, options.window as WindowRule, lagMs)
       : intervalPlan(name, kind, options.within, lagMs);
   return addJoin(name, both, plan, options);
 }
@@ -113,7 +113,7 @@ function spellReach(ms: number): string {
   return ms === Number.POSITIVE_INFINITY ? "forever" : spellMs(ms);
 }
 
-function windowPlan(name: string, kind: JoinKind, window: Window, lagMs: number): JoinPlan {
+function windowPlan(name: string, kind: JoinKind, window: WindowRule, lagMs: number): JoinPlan {
   if (window?.kind !== "fixed") {
     throw stageMisuse(
       name,

@@ -8,7 +8,7 @@ import { Columns } from "../operators/aggregates/columns.js";
 import { delay, undelayed } from "../operators/windows/delay.js";
 import { operatorFor } from "../operators/windows/operator-for.js";
 import { type Trigger, triggerOf } from "../operators/windows/trigger.js";
-import { spellMs, tumbling, type Window } from "../operators/windows/window.js";
+import { spellMs, tumbling, type WindowRule } from "../operators/windows/window.js";
 import { WindowStage } from "../operators/windows/window-stage.js";
 import { WindowKeys } from "./across-keys.js";
 import { checkName, checkStageOptions } from "./stage-list.js";
@@ -26,14 +26,14 @@ type WindowResults = WithOutputs<"final" | "late">;
 
 /** A window and its options, checked. */
 interface Windowing {
-  readonly window: Window;
+  readonly window: WindowRule;
   readonly latenessMs: number;
   readonly trigger: Trigger | undefined;
 }
 
-const KINDS: readonly Window["kind"][] = ["fixed", "zoned", "session", "counted"];
+const KINDS: readonly WindowRule["kind"][] = ["fixed", "zoned", "session", "counted"];
 
-export function windowed(input: StreamParts, window: Window, options?: WindowOptions): WindowedParts {
+export function windowed(input: StreamParts, window: WindowRule, options?: WindowOptions): WindowedParts {
   if (!KINDS.includes(window?.kind)) {
     throw new MillraceError("FIX_USAGE", 'window takes a kind of window, like tumbling("1m") or session("30m")');
   }
@@ -64,7 +64,8 @@ function withAcrossKeys(results: WindowResults): WindowResults {
   ): WindowResults => {
     checkStageOptions(name, options, ["by", "settings"]);
     const keys = new WindowKeys(options?.by);
-    const window = { ...tumbling(1), description: options?.by ? "across keys, in groups" : "across keys" };
+    const description = options?.by ? "across keys, in groups" : "across keys";
+    const window = { ...(tumbling(1) as WindowRule), description };
     const windowing = { window, latenessMs: 0, trigger: undefined };
     const rows = aggregateWindows(keys.apply(results.final), windowing, name, aggregates, options);
     const outputs = { final: keys.restoreRows(rows.final), late: keys.restoreKeys(rows.late) };

@@ -25,6 +25,7 @@ export class Pipeline extends PipelineBuilder {
   private readonly retired = new Map<string, Retirement>();
   private readonly guarantee: Guarantee;
 
+  /** @internal */
   constructor(name: string, options?: PipelineOptions) {
     super(name);
     checkOptionNames("pipeline", options, ["guarantee"]);
@@ -61,6 +62,7 @@ export class Pipeline extends PipelineBuilder {
     this.retire(from, { kind: "rename", to });
   }
 
+  /** @internal */
   override topology(): Topology {
     const topology = { ...super.topology(), guarantee: this.guarantee, retired: new Map(this.retired) };
     checkRetirements(topology);

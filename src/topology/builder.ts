@@ -21,6 +21,7 @@ export class TopologyBuilder extends Pipeline {
   private readonly replay: ReplayPolicy;
   private readonly draft: Draft;
 
+  /** @internal */
   constructor(name: string, options: TopologyOptions = {}) {
     super(name, { guarantee: options.guarantee ?? "at-least-once" });
     this.replay = replayPolicyOf(name, options);

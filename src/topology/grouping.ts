@@ -9,7 +9,7 @@ import type { NodeOptions } from "../pipeline/stream.js";
 import type { Traits } from "../pipeline/traits.js";
 import { type BoltOptions, boltSettingsOf } from "./options.js";
 import { asDirected, byFields, type Route, stepsOf, toAll, toEachInTurn, toFirst } from "./routes.js";
-import type { Subscription, TupleOf } from "./streams.js";
+import type { BoltInputs, TupleOf } from "./streams.js";
 
 const TUPLES: Traits = { keyed: false, finite: false, lagMs: 0, revisedBy: undefined, unordered: [] };
 
@@ -35,24 +35,24 @@ export class StageOutput {
     this.#flow = { kind: "output", stage, output };
   }
 
-  shuffle(): BoltInputs {
+  shuffle(): GroupedInputs {
     return this.#grouped(toEachInTurn);
   }
 
-  fields(fieldsOf: (value: unknown) => unknown): BoltInputs {
+  fields(fieldsOf: (value: unknown) => unknown): GroupedInputs {
     checkAccessor(fieldsOf, "fields");
     return this.#grouped(byFields(fieldsOf));
   }
 
-  all(): BoltInputs {
+  all(): GroupedInputs {
     return this.#grouped(toAll);
   }
 
-  global(): BoltInputs {
+  global(): GroupedInputs {
     return this.#grouped(toFirst);
   }
 
-  direct(taskOf?: (value: unknown, taskCount: number) => number): BoltInputs {
+  direct(taskOf?: (value: unknown, taskCount: number) => number): GroupedInputs {
     if (taskOf !== undefined) checkAccessor(taskOf, "direct");
     return this.#grouped(asDirected(taskOf));
   }
@@ -61,13 +61,13 @@ export class StageOutput {
     new FlowStream(this.#draft.stages, this.#flow, TUPLES).write(name, sink, options);
   }
 
-  #grouped(route: Route): BoltInputs {
-    return new BoltInputs(this.#draft, [{ name: "main", flow: this.#flow, route }]);
+  #grouped(route: Route): GroupedInputs {
+    return new GroupedInputs(this.#draft, [{ name: "main", flow: this.#flow, route }]);
   }
 }
 
-/** What is behind a `Grouping` and a `Subscription`. */
-class BoltInputs {
+/** What is behind a `Grouping` and a `BoltInputs`. */
+class GroupedInputs {
   constructor(
     readonly draft: Draft,
     readonly all: readonly Input[],
@@ -108,7 +108,7 @@ class BoltInputs {
  */
 export function inputs<Inputs extends Record<string, { readonly bolt: unknown }>>(
   groupings: Inputs,
-): Subscription<TupleOf<Inputs>> {
+): BoltInputs<TupleOf<Inputs>> {
   const entries = Object.entries(groupings ?? {});
   const [first] = entries.map(([, grouping]) => grouping);
   const refuse = (problem: string): never => {
@@ -116,9 +116,9 @@ export function inputs<Inputs extends Record<string, { readonly bolt: unknown }>
   };
   if (entries.length === 0) refuse("there is none");
   const all = entries.map(([name, grouping]) => {
-    if (!(grouping instanceof BoltInputs) || grouping.all.length > 1) return refuse(`"${name}" has no grouping`);
-    if (grouping.draft !== (first as BoltInputs).draft) return refuse(`"${name}" belongs to another topology`);
+    if (!(grouping instanceof GroupedInputs) || grouping.all.length > 1) return refuse(`"${name}" has no grouping`);
+    if (grouping.draft !== (first as GroupedInputs).draft) return refuse(`"${name}" belongs to another topology`);
     return { ...grouping.all[0]!, name };
   });
-  return new BoltInputs((first as BoltInputs).draft, all) as unknown as Subscription<TupleOf<Inputs>>;
+  return new GroupedInputs((first as GroupedInputs).draft, all) as unknown as BoltInputs<TupleOf<Inputs>>;
 }

@@ -3,7 +3,7 @@ export { type TopologyBuilder, topology } from "./builder.js";
 export { inputs } from "./grouping.js";
 export type { BoltOptions, SpoutOptions, TopologyOptions } from "./options.js";
 export type { Spout, SpoutTask } from "./spout.js";
-export type { BoltStream, Grouping, SpoutStream, Subscription, TupleStream } from "./streams.js";
+export type { BoltInputs, BoltStream, Grouping, SpoutStream, TupleStream } from "./streams.js";
 export { type TransactionalBatchesOptions, transactionalBatches } from "./transactional-batches.js";
 export {
   type StateEntry,

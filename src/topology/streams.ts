@@ -35,7 +35,7 @@ export interface TupleStream<T> {
  * @example
  * lines.shuffle().bolt<number>("measure", (task) => ({ execute: (line) => task.emit(line, line.value.length) }));
  */
-export interface Subscription<In extends Tuple<unknown>> {
+export interface BoltInputs<In extends Tuple<unknown>> {
   /** `start` is called once for each task, where that runs, and again whenever it has been restarted or moved. */
   bolt<Out = never, Streams = NoOutputs>(
     name: string,
@@ -50,7 +50,7 @@ export interface Subscription<In extends Tuple<unknown>> {
  * @example
  * const byId: Grouping<Order> = orders.fields((order) => order.id);
  */
-export interface Grouping<T> extends Subscription<Tuple<T, "main">> {}
+export interface Grouping<T> extends BoltInputs<Tuple<T, "main">> {}
 
 /** A tuple of any of several inputs. Its `input` tells their types apart. */
 export type TupleOf<Inputs> = {

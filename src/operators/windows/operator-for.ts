@@ -4,12 +4,12 @@ import type { Grid } from "./grid.js";
 import { SessionWindows } from "./session-windows.js";
 import { TriggeredSessions } from "./triggered-sessions.js";
 import { TriggeredWindows } from "./triggered-windows.js";
-import type { Window } from "./window.js";
+import type { WindowRule } from "./window.js";
 import type { WindowComputation, WindowStage } from "./window-stage.js";
 import { ZonedWindows } from "./zoned-windows.js";
 
 /** The computation that makes windows of this kind. */
-export function operatorFor<In>(window: Window, stage: WindowStage<In>): WindowComputation<In> {
+export function operatorFor<In>(window: WindowRule, stage: WindowStage<In>): WindowComputation<In> {
   const { trigger } = stage;
   const fixedOn = (grid: Grid): FixedWindows<In> =>
     trigger ? new TriggeredWindows(grid, stage, trigger) : new FixedWindows(grid, stage);

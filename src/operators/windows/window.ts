@@ -5,11 +5,14 @@ import { type TimeZone, timeZone } from "../../model/time-zone.js";
 import { type Axis, alignedClock, ELAPSED, fromMonday, inMonths, localClock } from "./axis.js";
 import { Grid } from "./grid.js";
 
-/**
- * How records are grouped in event time. Make one with `tumbling`, `sliding`, `calendar`, `session` or `counted`.
- * The members are the operators' side of it, and may change between releases.
- */
-export type Window = { readonly description: string } & (
+/** How records are grouped in event time. Make one with `tumbling`, `sliding`, `calendar`, `session` or `counted`. */
+export interface Window {
+  /** As it is stored with the job, such as `"tumbling 1m"`. */
+  readonly description: string;
+}
+
+/** The operators' side of a `Window`. */
+export type WindowRule = { readonly description: string } & (
   | { readonly kind: "fixed"; readonly grid: Grid }
   | ({ readonly kind: "zoned" } & ZoneRule)
   | ({ readonly kind: "session" } & SessionRule)
@@ -122,7 +125,8 @@ export function session(gap: Duration, options?: LengthOptions): Window {
     const problem = `maxLength ${spellMs(maxLengthMs)} is shorter than the gap, which would then end no session`;
     throw new MillraceError("FIX_USAGE", `session: ${problem}; make it at least ${spellMs(gapMs)}`);
   }
-  return { kind: "session", description: `session ${spellMs(gapMs)}${limit}`, gapMs, maxLengthMs };
+  const rule: WindowRule = { kind: "session", description: `session ${spellMs(gapMs)}${limit}`, gapMs, maxLengthMs };
+  return rule;
 }
 
 /**
@@ -138,7 +142,8 @@ export function counted(records: number, options?: LengthOptions): Window {
     throw new MillraceError("FIX_USAGE", `counted: ${String(records)} is not a whole number of records from 1`);
   }
   const { maxLengthMs, limit } = lengthLimit(options);
-  return { kind: "counted", description: `counted ${records}${limit}`, records, maxLengthMs };
+  const rule: WindowRule = { kind: "counted", description: `counted ${records}${limit}`, records, maxLengthMs };
+  return rule;
 }
 
 /** `limit` is how a description ends. */
@@ -159,7 +164,7 @@ export function fixedWindow(
   slideText: string | number,
   zoneOption: ZoneOptions["timeZone"],
   words: WindowWords,
-): Window {
+): WindowRule {
   const size = parseSpan(sizeText, words.size);
   const slide = parseSpan(slideText, words.slide);
   const problem = slideProblem(size, slide);
