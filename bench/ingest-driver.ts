@@ -30,7 +30,7 @@ for (let unread = true; unread; ) {
     const { done, value: lines } = await chunks.next();
     if (done) continue;
     unread = true;
-    for (const line of lines) sender.addJson(line);
+    for (const line of lines) sender.add({ json: line });
     await sender.ready();
   }
 }

@@ -62,7 +62,8 @@ async function timeRecords(client: Client, count: number): Promise<Float64Array>
   const send = async (): Promise<void> => {
     for (let index = 0; index < count; await sleep(1)) {
       const nowMs = performance.now();
-      for (; index < count && dueMs(index) <= nowMs; index++) sender.add({ index, key: `user-${index % KEYS}` });
+      for (; index < count && dueMs(index) <= nowMs; index++)
+        sender.add({ value: { index, key: `user-${index % KEYS}` } });
     }
     await sender.close();
   };

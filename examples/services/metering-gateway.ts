@@ -13,7 +13,7 @@ const client = connect(address);
 const sender = client.sender<Usage>({ producer: region });
 for await (const line of createInterface({ input: createReadStream(log) })) {
   const { id, ...usage } = JSON.parse(line) as Usage & { id: string };
-  if (!sender.add(usage, id)) await sender.ready();
+  if (!sender.add({ value: usage, id })) await sender.ready();
 }
 sender.watermark(new Date(completeUntil));
 console.log(JSON.stringify(await sender.close()));

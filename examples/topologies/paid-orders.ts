@@ -21,7 +21,7 @@ interface Payment {
 const TIMEOUT_MS = Number(process.env.JOIN_TIMEOUT_MS ?? 10_000);
 
 // A tuple is pending while it waits for its partner, so `minPending` is how far apart the two may be in their files.
-const app = topology("paid-orders", { timeout: TIMEOUT_MS, maxTries: 3, minPending: 10_000 });
+const app = topology("paid-orders", { timeout: TIMEOUT_MS, retries: 2, minPending: 10_000 });
 const orders = app.spout("orders", fileSource<Order>("orders.ndjson"));
 const payments = app.spout("payments", fileSource<Payment>("payments.ndjson"));
 

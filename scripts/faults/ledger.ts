@@ -56,7 +56,8 @@ export class Ledger<R extends Receipt = Receipt> {
   }
 
   #sendSome(): void {
-    const send = (serial: number): boolean => this.#sender.add({ serial, account: accountOf(serial) }, `c${serial}`);
+    const send = (serial: number): boolean =>
+      this.#sender.add({ value: { serial, account: accountOf(serial) }, id: `c${serial}` });
     try {
       for (let n = 0; n < CHARGES_PER_TICK; n++) send(this.sent++);
       // An old charge once more, as from a producer that has itself crashed.

@@ -36,7 +36,7 @@ export interface TrialResult {
 export async function runTrial({ layout, faults, seed, folder }: TrialPlan): Promise<TrialResult> {
   const random = seededRandom(seed);
   const rig = await Rig.start(layout, folder);
-  const ledger = new Ledger(connect(rig.address, { token: rig.token }));
+  const ledger = new Ledger(connect(rig.address, { security: { token: rig.token } }));
   const mover = layout === "moves" ? new Mover([rig.address], rig.token) : undefined;
   const moved = async (count: number): Promise<void> => {
     if (mover) await waitUntil(`move ${count}`, () => !!rig.failure || mover.moves >= count);

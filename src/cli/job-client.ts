@@ -21,7 +21,10 @@ export async function clientArguments(
   const retryFor = durationMs(flags.retryFor ?? DEFAULT_RETRY, "--retry-for");
   // With a state folder, a job that is still starting is waited for like one that restarts.
   if (flags.state === undefined) await findJob(flags, peer);
-  return [flags.address ?? (async () => (await findJob(flags, peer)).address), { ...securityFrom(flags), retryFor }];
+  return [
+    flags.address ?? (async () => (await findJob(flags, peer)).address),
+    { security: securityFrom(flags), retryFor },
+  ];
 }
 
 export async function connectToJob(flags: ClientFlags): Promise<Client> {

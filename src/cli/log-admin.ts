@@ -107,10 +107,10 @@ function logCells({
 }
 
 function shardCells(shard: LogDescription["shards"][number]): string[] {
-  const { id, startSlot, endSlot, parents, children, oldestSequence, nextSequence } = shard;
+  const { id, firstSlot, endSlot, parents, children, oldestSequence, nextSequence } = shard;
   const retained = oldestSequence < nextSequence ? `${oldestSequence}-${nextSequence - 1}` : "-";
   const lineage = [parents, children].map((ids) => ids.join(",") || "-");
-  return [String(id), `${startSlot}-${endSlot - 1}`, children.length > 0 ? "closed" : "open", ...lineage, retained];
+  return [String(id), `${firstSlot}-${endSlot - 1}`, children.length > 0 ? "closed" : "open", ...lineage, retained];
 }
 
 function groupCells({ name, members, lag, shards }: LogDescription["groups"][number]): string[] {

@@ -79,7 +79,8 @@ class Upload {
     for await (const { file, jsons, lineNumbers, ids } of readJsonLines(path, this.#idField)) {
       while (this.#origins.length > 1 && this.#origins[1]!.firstRecord <= this.#committed) this.#origins.shift();
       this.#origins.push({ file, firstRecord: this.#added, lineNumbers });
-      for (let index = 0; index < jsons.length; index++, this.#added++) sender.addJson(jsons[index]!, ids[index]);
+      for (let index = 0; index < jsons.length; index++, this.#added++)
+        sender.add({ json: jsons[index]!, id: ids[index] });
       sender.flush().catch(onFailure);
       await sender.ready();
     }

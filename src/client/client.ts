@@ -1,37 +1,13 @@
-import type { Duration } from "../model/duration.js";
 import { SEND } from "../rpc/ingest/methods.js";
-import { toJsonText } from "../rpc/json-value.js";
 import { getKey, listKeys } from "../rpc/query/client.js";
 import { MAX_PAGE_SIZE } from "../rpc/query/protocol.js";
-import type { Security } from "../rpc/security.js";
-import { type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
+import { type OutgoingRecord, type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
 import { retrying } from "./retry.js";
-import { openRoute } from "./route.js";
+import { type ClientOptions, openRoute } from "./route.js";
 import { BatchingSender, type Sender } from "./sender.js";
 import { type SubscribeOptions, type Subscription, subscription } from "./subscription.js";
 
 const ATTEMPT_TIMEOUT_MS = 30_000;
-
-/**
- * @example
- * connect("jobs.internal:7400", { token: process.env.MILLRACE_TOKEN, retryFor: "10m" })
- */
-export interface ClientOptions extends Pick<Security, "token" | "tls"> {
-  /** How long the job may be out of reach before a call fails. By default 1m; `Infinity` never gives up. */
-  readonly retryFor?: Duration | undefined;
-}
-
-/**
- * @example
- * await client.send([{ id: order.id, value: order, timestamp: order.placedAt }]);
- */
-export interface OutgoingRecord<T> {
-  readonly value: T;
-  /** Without one, the client makes an id, which covers its own retries but not yours. */
-  readonly id?: string | undefined;
-  /** The event time, for a source that does not read it from the value. */
-  readonly timestamp?: number | Date | undefined;
-}
 
 /**
  * A connection to a running job. Every call is retried while the job is out of reach, and takes effect once.
@@ -64,7 +40,7 @@ export interface Client {
  * which is asked before each attempt.
  *
  * @example
- * const cluster = connect(["10.0.0.1:7400", "10.0.0.2:7400"], { token });
+ * const cluster = connect(["10.0.0.1:7400", "10.0.0.2:7400"], { security: { token } });
  * const client = connect(() => readFile("state/address", "utf8"));
  */
 export function connect(
@@ -76,7 +52,7 @@ export function connect(
   return {
     async send(records, { watermark, ...destination } = {}): Promise<Receipt> {
       const request = new RequestBuilder(destination);
-      for (const { value, id, timestamp } of records) request.add(toJsonText(value), id, timestamp);
+      for (const record of records) request.add(record);
       if (watermark !== undefined) request.setWatermark(watermark);
       const { bytes } = request.take();
       const answer = await retrying(route, (at) =>

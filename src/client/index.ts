@@ -1,5 +1,5 @@
 export { CallError } from "./call-error.js";
-export { type Client, type ClientOptions, connect, type OutgoingRecord } from "./client.js";
+export { type Client, connect } from "./client.js";
 export { connectLogs } from "./log/client.js";
 export type { ConsumeOptions, LeasedShard, LogGroup } from "./log/consumer-types.js";
 export type {
@@ -11,6 +11,7 @@ export type {
   LogWriter,
   NewLogRecord,
 } from "./log/types.js";
-export type { Receipt, SendOptions } from "./request-builder.js";
+export type { OutgoingRecord, Receipt, SendOptions } from "./request-builder.js";
+export type { ClientOptions } from "./route.js";
 export type { Sender } from "./sender.js";
 export type { Result, ResultBatch, SubscribeOptions, Subscription } from "./subscription.js";

@@ -3,9 +3,23 @@ import { millrace } from "../generated/rpc.js";
 import { MillraceError } from "../model/errors.js";
 import { isTime } from "../model/record.js";
 import { isOversized, MAX_NAME_LENGTH } from "../rpc/ingest/limits.js";
+import { toJsonText } from "../rpc/json-value.js";
 import { CallError } from "./call-error.js";
 
 const { SendRequest } = millrace.v1;
+
+/**
+ * A record to send: a `value`, or `json` for one that is JSON text already.
+ *
+ * @example
+ * await client.send([{ id: order.id, value: order, timestamp: order.placedAt }]);
+ */
+export type OutgoingRecord<T> = ({ readonly value: T } | { readonly json: string }) & {
+  /** Without one, the client makes an id, which covers its own retries but not yours. */
+  readonly id?: string | undefined;
+  /** The event time, for a source that does not read it from the value. */
+  readonly timestamp?: number | Date | undefined;
+};
 
 /**
  * Where records go, and who they are from.
@@ -70,8 +84,11 @@ export class RequestBuilder {
   }
 
   /** A record that is refused here leaves the builder as it was. */
-  add(json: string, id: string | undefined, timestamp: number | Date | undefined): void {
+  add(outgoing: OutgoingRecord<unknown>): void {
     const record = this.#firstRecord + this.#records.length;
+    const json = jsonOf(outgoing);
+    if (json === undefined) throw refusal("INVALID_ARGUMENT", record, "write it like { value, id }, or { json, id }");
+    let { id, timestamp } = outgoing;
     if (isOversized(json)) throw refusal("RESOURCE_EXHAUSTED", record, "its JSON is longer than the limit of 1 MiB");
     if (id !== undefined && !isId(id)) {
       throw refusal("INVALID_ARGUMENT", record, `its id must be text of 1 to ${MAX_NAME_LENGTH} characters`);
@@ -107,6 +124,12 @@ export class RequestBuilder {
     this.sizeBytes = 0;
     return { bytes, firstRecord };
   }
+}
+
+function jsonOf(record: OutgoingRecord<unknown>): string | undefined {
+  if (typeof record !== "object" || record === null) return undefined;
+  if ("value" in record) return toJsonText(record.value);
+  return typeof record.json === "string" ? record.json : undefined;
 }
 
 /** Lone surrogates have no UTF-8 form, so two ids that differ only in those would arrive as one. */

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { type Duration, durationMs } from "../model/duration.js";
 import { MillraceError } from "../model/errors.js";
+import { checkOptionNames } from "../model/options.js";
 import { parseAddress } from "../rpc/address.js";
 import type { Peer } from "../rpc/call-failure.js";
 import { Connections } from "../rpc/connections.js";
@@ -11,13 +12,25 @@ import type { Route } from "./retry.js";
 
 type Place = string | readonly string[] | (() => string | Promise<string>);
 
+/**
+ * @example
+ * connect("jobs.internal:7400", { security: { token: process.env.MILLRACE_TOKEN }, retryFor: "10m" })
+ */
+export interface ClientOptions {
+  readonly security?: Security | undefined;
+  /** How long the job may be out of reach before a call fails. By default 1m; `Infinity` never gives up. */
+  readonly retryFor?: Duration | undefined;
+}
+
 /** What a client's parts share, and how to end it. */
 export function openRoute(
   address: Place,
-  { retryFor = "1m", token, tls }: Security & { readonly retryFor?: Duration | undefined },
+  options: ClientOptions,
   peer: Peer = "job",
 ): { readonly route: Route; close(): void } {
-  const connections = new Connections({ token, tls });
+  checkOptionNames("a client", options, ["security", "retryFor"]);
+  const { security, retryFor = "1m" } = options;
+  const connections = new Connections(security);
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   return {

@@ -1,6 +1,5 @@
 import { MillraceError } from "../model/errors.js";
-import { toJsonText } from "../rpc/json-value.js";
-import { type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
+import { type OutgoingRecord, type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";
 import { RequestStream } from "./request-stream.js";
 import type { Route } from "./retry.js";
 
@@ -20,16 +19,14 @@ const EAGER_REQUESTS = 8;
  *
  * @example
  * const sender = client.sender<Click>();
- * for (const click of clicks) if (!sender.add(click, click.id)) await sender.ready();
+ * for (const click of clicks) if (!sender.add({ value: click, id: click.id })) await sender.ready();
  * const { accepted, duplicates } = await sender.close();
  */
 export interface Sender<T> {
   /** What has been committed so far. It covers the first `accepted + duplicates` records that were added. */
   readonly receipt: Receipt;
   /** Without an id or a sequence, the sender makes an id. Returns false when it is time to wait for `ready`. */
-  add(value: T, id?: string, timestamp?: number | Date): boolean;
-  /** Like `add`, for a value that is JSON text already. */
-  addJson(json: string, id?: string, timestamp?: number | Date): boolean;
+  add(record: OutgoingRecord<T>): boolean;
   /** Promises that no record added from now on has an earlier time. */
   watermark(time: number | Date): void;
   /** Resolves when there is room for more. */
@@ -67,14 +64,10 @@ export class BatchingSender<T> implements Sender<T> {
     });
   }
 
-  add(value: T, id?: string, timestamp?: number | Date): boolean {
-    return this.addJson(toJsonText(value), id, timestamp);
-  }
-
-  addJson(json: string, id?: string, timestamp?: number | Date): boolean {
+  add(record: OutgoingRecord<T>): boolean {
     this.#requireOpen();
     const open = this.#open;
-    open.add(json, id, timestamp);
+    open.add(record);
     if (open.recordCount >= FULL_REQUEST_RECORDS || open.sizeBytes >= FULL_REQUEST_BYTES) this.#sendOpen();
     else this.#sendSoon();
     return this.#stream.unansweredBytes < WINDOW_BYTES;

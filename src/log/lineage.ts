@@ -44,18 +44,18 @@ export function shardOf({ name, shards }: Settings, id: number): Shard {
 
 export function planSplit(settings: Settings, id: number, atSlot: number | undefined): Resharding {
   const parent = requireOpen(settings, id);
-  const { startSlot, endSlot } = parent;
-  if (endSlot - startSlot === 1) {
+  const { firstSlot, endSlot } = parent;
+  if (endSlot - firstSlot === 1) {
     throw new LogRefusal("FAILED_PRECONDITION", `shard ${id} has one slot, and cannot be split any further`);
   }
-  const at = atSlot ?? (startSlot + endSlot) >>> 1;
-  if (at <= startSlot || at >= endSlot) {
-    const choices = `choose one from ${startSlot + 1} to ${endSlot - 1}`;
+  const at = atSlot ?? (firstSlot + endSlot) >>> 1;
+  if (at <= firstSlot || at >= endSlot) {
+    const choices = `choose one from ${firstSlot + 1} to ${endSlot - 1}`;
     throw new LogRefusal("INVALID_ARGUMENT", `shard ${id} cannot be split at slot ${at}; ${choices}`);
   }
   if (settings.shards.filter(isOpen).length === MAX_OPEN_SHARDS) throw tooManyShards();
   const halves: SlotRange[] = [
-    [startSlot, at],
+    [firstSlot, at],
     [at, endSlot],
   ];
   return { parents: [parent], children: halves };
@@ -63,14 +63,14 @@ export function planSplit(settings: Settings, id: number, atSlot: number | undef
 
 export function planMerge(settings: Settings, ids: readonly number[]): Resharding {
   if (ids.length !== 2 || ids[0] === ids[1]) throw new LogRefusal("INVALID_ARGUMENT", "a merge takes two shards");
-  const parents = ids.map((id) => requireOpen(settings, id)).sort((one, other) => one.startSlot - other.startSlot);
+  const parents = ids.map((id) => requireOpen(settings, id)).sort((one, other) => one.firstSlot - other.firstSlot);
   const [low, high] = parents as [Shard, Shard];
-  if (low.endSlot !== high.startSlot) {
-    const next = settings.shards.find((shard) => isOpen(shard) && shard.startSlot === low.endSlot)!;
+  if (low.endSlot !== high.firstSlot) {
+    const next = settings.shards.find((shard) => isOpen(shard) && shard.firstSlot === low.endSlot)!;
     const problem = `shards ${low.id} and ${high.id} are not neighbours: shard ${next.id} follows shard ${low.id}`;
     throw new LogRefusal("FAILED_PRECONDITION", problem);
   }
-  return { parents, children: [[low.startSlot, high.endSlot]] };
+  return { parents, children: [[low.firstSlot, high.endSlot]] };
 }
 
 /** The list of shards after a resharding that follows the head's last block. */
@@ -103,12 +103,12 @@ export class Routing {
 
   constructor(shards: readonly Shard[]) {
     this.open = shards.filter(isOpen);
-    for (const [index, { startSlot, endSlot }] of this.open.entries()) this.indexes.fill(index, startSlot, endSlot);
+    for (const [index, { firstSlot, endSlot }] of this.open.entries()) this.indexes.fill(index, firstSlot, endSlot);
   }
 }
 
-function openShard(id: number, [startSlot, endSlot]: SlotRange, parents: number[]): Shard {
-  return { id, startSlot, endSlot, parents, children: [], lastBlock: 0, records: 0, watermark: 0, requestId: "" };
+function openShard(id: number, [firstSlot, endSlot]: SlotRange, parents: number[]): Shard {
+  return { id, firstSlot, endSlot, parents, children: [], lastBlock: 0, records: 0, watermark: 0, requestId: "" };
 }
 
 function requireOpen(settings: Settings, id: number): Shard {

@@ -20,7 +20,7 @@ export interface PageSize {
   readonly records: number;
   readonly sizeBytes: number;
   /** Of the whole log, only the shards that have some of these slots. */
-  readonly slots?: { readonly startSlot: number; readonly endSlot: number } | undefined;
+  readonly slots?: { readonly firstSlot: number; readonly endSlot: number } | undefined;
 }
 
 /** Consecutive records of one shard. */
@@ -53,9 +53,9 @@ export function readPage(store: Store, view: LogView, shardId: number, start: St
   const total = totalAt(head.tip, shard);
   const batches: Batch[] = [];
   const room = { ...size };
-  const { startSlot = 0, endSlot = SLOT_COUNT } = size.slots ?? {};
+  const { firstSlot = 0, endSlot = SLOT_COUNT } = size.slots ?? {};
   const passed =
-    size.slots && settings.shards.filter((other) => other.endSlot <= startSlot || other.startSlot >= endSlot);
+    size.slots && settings.shards.filter((other) => other.endSlot <= firstSlot || other.firstSlot >= endSlot);
   const passedIds = new Set(passed?.map(({ id }) => id));
   let steps = 0;
   const hasRoom = (): boolean => room.records > 0 && room.sizeBytes > 0 && steps < MAX_PAGE_BATCHES;

@@ -7,21 +7,22 @@ import type { NodeOptions } from "../pipeline/stream.js";
 
 const LONGEST_WAIT_MS = 86_400_000;
 const MAX_CONCURRENCY = 10_000;
+const MAX_RETRIES = 1_000_000;
 const MAX_PENDING = 10_000_000;
 
 /**
  * All but `guarantee` may change from one run to the next.
  *
  * @example
- * const app = topology("orders", { timeout: "10s", maxTries: 5 });
+ * const app = topology("orders", { timeout: "10s", retries: 4 });
  */
 export interface TopologyOptions {
   /** The default is `"at-least-once"`. */
   readonly guarantee?: "at-least-once" | "at-most-once";
   /** A message whose tuples are not all acknowledged after this long has failed. The default is 30 seconds. */
   readonly timeout?: Duration;
-  /** How often a message is sent before it is a dead letter. The default is 10; `Infinity` never gives up. */
-  readonly maxTries?: number;
+  /** How often a message is replayed before it is a dead letter. The default is 9; `Infinity` never gives up. */
+  readonly retries?: number;
   /** The wait before the first replay. It doubles each time, less up to half at random. The default is 100 ms. */
   readonly retryDelay?: Duration;
   /** Where the doubling stops. The default is 10 seconds, or `retryDelay` if that is longer. */
@@ -56,13 +57,13 @@ export interface BoltOptions extends SpoutOptions {
 
 export function replayPolicyOf(name: string, options: TopologyOptions): ReplayPolicy {
   const check = new Checks(`topology "${name}"`);
-  check.names(options, ["guarantee", "timeout", "maxTries", "retryDelay", "maxRetryDelay", "minPending", "maxPending"]);
+  check.names(options, ["guarantee", "timeout", "retries", "retryDelay", "maxRetryDelay", "minPending", "maxPending"]);
   if ((options.guarantee as string) === "exactly-once") {
     check.refuse('the effects of a bolt cannot be undone, so it cannot be "exactly-once"; a pipeline can');
   }
-  const { maxTries = 10, maxPending = Math.max(1_000_000, Number(options.minPending) || 0) } = options;
+  const { retries = 9, maxPending = Math.max(1_000_000, Number(options.minPending) || 0) } = options;
   const { minPending = Math.min(32, maxPending) } = options;
-  if (maxTries !== Number.POSITIVE_INFINITY) check.count(maxTries, "maxTries", 1_000_000);
+  if (retries !== Number.POSITIVE_INFINITY) check.count(retries, "retries", MAX_RETRIES, 0);
   if (options.maxPending !== undefined) check.count(maxPending, "maxPending", MAX_PENDING);
   check.count(minPending, "minPending", Math.min(maxPending, MAX_PENDING));
   const timeoutMs = check.waitMs(options.timeout ?? "30s", "timeout");
@@ -71,7 +72,7 @@ export function replayPolicyOf(name: string, options: TopologyOptions): ReplayPo
   const retryDelayMs = check.waitMs(options.retryDelay ?? Math.min(100, longestMs ?? 100), "retryDelay");
   const maxRetryDelayMs = longestMs ?? Math.max(10_000, retryDelayMs);
   if (maxRetryDelayMs < retryDelayMs) check.refuse("maxRetryDelay is shorter than retryDelay");
-  return { timeoutMs, maxTries, retryDelayMs, maxRetryDelayMs, minPending, maxPending };
+  return { timeoutMs, maxTries: retries + 1, retryDelayMs, maxRetryDelayMs, minPending, maxPending };
 }
 
 export function spoutTasksOf(name: string, options: SpoutOptions): number {
@@ -101,9 +102,9 @@ class Checks {
     if (unknown !== undefined) this.refuse(`there is no option "${unknown}"; the options are ${known.join(", ")}`);
   }
 
-  count(value: number, option: string, most: number): number {
-    if (Number.isInteger(value) && value >= 1 && value <= most) return value;
-    return this.refuse(`${option} must be a whole number from 1 to ${most}`);
+  count(value: number, option: string, most: number, least = 1): number {
+    if (Number.isInteger(value) && value >= least && value <= most) return value;
+    return this.refuse(`${option} must be a whole number from ${least} to ${most}`);
   }
 
   waitMs(duration: Duration, option: string): number {

@@ -48,7 +48,7 @@ test("a producer of ids from before the restore is refused, and what it sends ag
   const refusal = { status: "FAILED_PRECONDITION", message: expect.stringMatching(/restore 1, from backup \w+ of 2/) };
   await expect(job.client.send(records([10]))).rejects.toMatchObject(refusal);
   const sender = job.client.sender();
-  sender.add(10);
+  sender.add({ value: 10 });
   await expect(sender.close()).rejects.toMatchObject(refusal);
   expect(await fresh.send(records(numbers(11)))).toEqual({ accepted: 5, duplicates: 6 });
   expect((await take(fresh.subscribe(), 11)).map(({ value }) => value)).toEqual(numbers(11));
@@ -57,7 +57,7 @@ test("a producer of ids from before the restore is refused, and what it sends ag
 test("a sender learns the generation too, and a numbered producer is told its next number", async () => {
   const { job, fresh } = await restoredRelay((job, values) => {
     const sender = job.client.sender({ producer: "p", sequence: values[0] + 1 });
-    for (const value of values) sender.add(value);
+    for (const value of values) sender.add({ value });
     return sender.close();
   });
   const next = [[{ value: 10 }], { producer: "p", sequence: 11 }];

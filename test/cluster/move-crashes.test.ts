@@ -39,7 +39,7 @@ it("a kill at any step of a live move finishes or undoes it, and every record co
   const folder = tempFolder();
   writeFileSync(join(folder, "p.ts"), trapped(folder));
   const rig = await Rig.start("workers", folder, join(folder, "p.ts"));
-  const ledger = new Ledger(connect(rig.address, { token: rig.token }));
+  const ledger = new Ledger(connect(rig.address, { security: { token: rig.token } }));
   onTestFinished(() => {
     ledger.close();
     return rig.close();

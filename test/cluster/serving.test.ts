@@ -41,7 +41,7 @@ it("workers answer for every key at one address, which outlives the worker that 
   const address = readFileSync(join(cwd, "state/address"), "utf8").trim();
   expect(run.printed.stderr).toBe(`listening on ${address}\n`);
   await signalWorker(run, "main.0", "SIGKILL");
-  const [client, stranger] = [connect(address, { token }), connect(address)];
+  const [client, stranger] = [connect(address, { security: { token } }), connect(address)];
   onTestFinished(() => {
     for (const each of [client, stranger]) each.close();
   });

@@ -27,7 +27,7 @@ export async function logRig(security = {}) {
     await closing;
   };
   await up();
-  const logs = connectLogs(address, security);
+  const logs = connectLogs(address, { security });
   const stops = [];
   onTestFinished(async () => {
     await Promise.allSettled(stops.map((stop) => stop()));

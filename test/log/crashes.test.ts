@@ -102,8 +102,8 @@ class Run {
       this.seen.merges++;
       return { submit: (logs) => logs.merge(LOG, [next.id, shard.id], requestId) };
     }
-    if (shard.endSlot - shard.startSlot === 1) return undefined;
-    const at = random.between(shard.startSlot + 1, shard.endSlot - 1);
+    if (shard.endSlot - shard.firstSlot === 1) return undefined;
+    const at = random.between(shard.firstSlot + 1, shard.endSlot - 1);
     model.split(shard, at);
     return { submit: (logs) => logs.split(LOG, shard.id, at, requestId) };
   }
@@ -126,7 +126,7 @@ class Run {
     const { machine, model, random } = this;
     const retained = model.records.filter(({ appendTime }) => this.isRetained(appendTime));
     const [{ settings }] = await machine.run([(logs) => logs.describe(LOG)]);
-    const lineage = ({ id, startSlot, endSlot, parents, children }) => [id, startSlot, endSlot, parents, children];
+    const lineage = ({ id, firstSlot, endSlot, parents, children }) => [id, firstSlot, endSlot, parents, children];
     same(settings.shards.map(lineage), model.shards.map(lineage));
 
     const whole = this.drain(0, "oldest");

@@ -14,7 +14,7 @@ export class ModelLog {
   }
 
   get open() {
-    return this.shards.filter(({ children }) => children.length === 0).sort((a, b) => a.startSlot - b.startSlot);
+    return this.shards.filter(({ children }) => children.length === 0).sort((a, b) => a.firstSlot - b.firstSlot);
   }
 
   producer(name) {
@@ -44,16 +44,16 @@ export class ModelLog {
   }
 
   split(parent, at) {
-    this.#close([parent], [this.#open(parent.startSlot, at, [parent]), this.#open(at, parent.endSlot, [parent])]);
+    this.#close([parent], [this.#open(parent.firstSlot, at, [parent]), this.#open(at, parent.endSlot, [parent])]);
   }
 
   merge(low, high) {
-    this.#close([low, high], [this.#open(low.startSlot, high.endSlot, [low, high])]);
+    this.#close([low, high], [this.#open(low.firstSlot, high.endSlot, [low, high])]);
   }
 
-  #open(startSlot, endSlot, parents) {
+  #open(firstSlot, endSlot, parents) {
     const lineage = { parents: parents.map(({ id }) => id), children: [] };
-    return this.shards.push({ id: this.shards.length + 1, startSlot, endSlot, ...lineage, count: 0 });
+    return this.shards.push({ id: this.shards.length + 1, firstSlot, endSlot, ...lineage, count: 0 });
   }
 
   #close(parents, children) {

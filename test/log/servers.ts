@@ -12,7 +12,7 @@ export async function servedLogs(security = {}) {
   const state = tempFolder();
   const start = () => startLogServer({ state, listen: "127.0.0.1:0", security });
   let server = await start();
-  const logs = connectLogs(() => server.address, security);
+  const logs = connectLogs(() => server.address, { security });
   onTestFinished(async () => {
     logs.close();
     await server.close();

@@ -13,7 +13,7 @@ test.each([
   const results = job.values(30_000);
   const sender = job.client.sender(options);
   for (const n of numbers(30_000)) {
-    if (!sender.add(n)) await sender.ready();
+    if (!sender.add({ value: n })) await sender.ready();
     if (n % 7000 === 6999) await job.restart();
     else if (n % 1000 === 0) await new Promise(setImmediate);
   }
@@ -30,11 +30,11 @@ test("given a list, a client passes over addresses that refuse or are silent, an
   onTestFinished(() => client.close());
   const results = take(client.subscribe(), 2);
   const sender = client.sender();
-  sender.add(1);
+  sender.add({ value: 1 });
   await sender.flush();
   first.freeze();
   for (const socket of first.sockets) socket.destroy();
-  sender.add(2);
+  sender.add({ value: 2 });
   await sender.flush();
   expect((await results).map(({ value }) => value)).toEqual([1, 2]);
   expect(second.sockets).not.toEqual([]);
@@ -42,10 +42,11 @@ test("given a list, a client passes over addresses that refuse or are silent, an
 
 test("a list that is empty, misspelt, dead or refused says so", async () => {
   expect(() => connect([])).toThrow(/list of addresses is empty/);
+  expect(() => connect("127.0.0.1:1", { token: "t" })).toThrow(/no option "token"; the options are security/);
   expect(() => connect(["127.0.0.1:1", "nonsense"])).toThrow(/"nonsense" is not an address/);
   const job = await serve(relay(), { security: { token: "right" } });
   const failureAt = (addresses) => {
-    const client = connect(addresses, { retryFor: 0, token: "wrong" });
+    const client = connect(addresses, { retryFor: 0, security: { token: "wrong" } });
     return client
       .send([])
       .catch((error) => error)
@@ -58,7 +59,7 @@ test("a list that is empty, misspelt, dead or refused says so", async () => {
 
 test("a record leaves with no flush", async () => {
   const job = await serve(relay());
-  job.client.sender().add("alone");
+  job.client.sender().add({ value: "alone" });
   expect(await job.values(1)).toEqual(["alone"]);
 });
 
@@ -67,7 +68,7 @@ test("while the job is away, a sender's window fills and `send` waits", async ()
   await job.stop();
   const sender = job.client.sender();
   let added = 1;
-  while (sender.add("x".repeat(1000)) && added < 100_000) added++;
+  while (sender.add({ value: "x".repeat(1000) }) && added < 100_000) added++;
   expect(added).toBeLessThan(10_000);
   const sent = job.client.send([{ id: "a", value: 1 }]);
   await job.start();
@@ -78,14 +79,14 @@ test("while the job is away, a sender's window fills and `send` waits", async ()
 test("a refusal is final, and counts the record among all that the sender was given", async () => {
   const job = await serve(relay());
   const sender = job.client.sender();
-  for (const n of numbers(6000)) sender.addJson(n === 5000 ? "oops" : `${n}`);
+  for (const n of numbers(6000)) sender.add({ json: n === 5000 ? "oops" : `${n}` });
   const refusal = {
     status: "INVALID_ARGUMENT",
     record: 5000,
     message: expect.stringMatching(/^record 5000: not valid/),
   };
   await expect(sender.flush()).rejects.toMatchObject(refusal);
-  expect(() => sender.add(1)).toThrow(/^record 5000/);
+  expect(() => sender.add({ value: 1 })).toThrow(/^record 5000/);
   await job.client.send([{ value: "next" }]);
   const { accepted } = sender.receipt;
   expect(await job.values(accepted + 1)).toEqual([...numbers(accepted), "next"]);
@@ -95,7 +96,7 @@ test("a refusal that overtakes many answers loses none of them", async () => {
   const job = await serve(relay({ timestamps: true }));
   const sender = job.client.sender();
   for (const n of numbers(300)) {
-    sender.add(n, undefined, n === 299 ? undefined : n);
+    sender.add({ value: n, timestamp: n === 299 ? undefined : n });
     sender.watermark(n);
   }
   await expect(sender.flush()).rejects.toMatchObject({ record: 299 });
@@ -107,7 +108,7 @@ test("a record on which a handler throws is named, although the requests before 
   const job = await serve(relay({ timestamps: true }, {}, (stream) => stream.process("unwrap", unwrap)));
   const sender = job.client.sender();
   for (const n of numbers(50)) {
-    sender.add(n === 40 ? null : { n }, undefined, n);
+    sender.add({ value: n === 40 ? null : { n }, timestamp: n });
     sender.watermark(n);
   }
   await expect(sender.flush()).rejects.toMatchObject({ status: "FAILED_PRECONDITION", record: 40 });
@@ -116,22 +117,23 @@ test("a record on which a handler throws is named, although the requests before 
 test("a record that the job could only refuse is refused at once, and the sender goes on", async () => {
   const job = await serve(relay());
   const sender = job.client.sender();
-  expect(() => sender.add("x".repeat(5 << 20))).toThrow(/1 MiB/);
-  for (const id of ["", "\ud800", 7]) expect(() => sender.add(1, id)).toThrow(/its id must be text/);
-  expect(() => sender.add(1, "a", new Date("never"))).toThrow(/is not a time/);
-  sender.add(1);
+  expect(() => sender.add({ value: "x".repeat(5 << 20) })).toThrow(/1 MiB/);
+  for (const record of [1, null, { user: "ada" }]) expect(() => sender.add(record)).toThrow(/write it like \{ value/);
+  for (const id of ["", "\ud800", 7]) expect(() => sender.add({ value: 1, id })).toThrow(/its id must be text/);
+  expect(() => sender.add({ value: 1, id: "a", timestamp: new Date("never") })).toThrow(/is not a time/);
+  sender.add({ value: 1 });
   expect(await sender.close()).toEqual({ accepted: 1, duplicates: 0 });
-  expect(() => sender.add(2)).toThrow(/closed/);
+  expect(() => sender.add({ value: 2 })).toThrow(/closed/);
 });
 
 test("it gives up after retryFor, and at once on a wrong token", async () => {
   const job = await serve(relay(), { security: { token: "right" } });
   expect(await job.client.send([{ value: 1 }])).toEqual({ accepted: 1, duplicates: 0 });
-  const stranger = connect(job.address, { token: "wrong", retryFor: Number.POSITIVE_INFINITY });
-  const impatient = connect(job.address, { token: "right", retryFor: "50ms" });
+  const stranger = connect(job.address, { security: { token: "wrong" }, retryFor: Number.POSITIVE_INFINITY });
+  const impatient = connect(job.address, { security: { token: "right" }, retryFor: "50ms" });
   const attempts = (client) => {
     const sender = client.sender();
-    sender.add(1);
+    sender.add({ value: 1 });
     return Promise.allSettled([client.send([]), sender.flush(), take(client.subscribe(), 1)]);
   };
   const statuses = async (client) => (await attempts(client)).map(({ reason }) => reason?.status);
@@ -149,7 +151,7 @@ test("closing ends subscriptions, and fails what has not been delivered", async 
   expect(await signalled).toEqual([]);
   await job.stop();
   const sender = job.client.sender();
-  sender.add(1);
+  sender.add({ value: 1 });
   const flushed = sender.flush();
   job.client.close();
   await expect(flushed).rejects.toMatchObject({ status: "CANCELLED" });

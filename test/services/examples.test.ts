@@ -17,7 +17,7 @@ test("counter.ts counts each increment once, although it is killed under load an
   const increments = numbers(40_000).map((n) => ({ id: `i${n}`, name: `counter-${n % 4}`, by: 2 }));
   const sender = client.sender();
   for (const [index, increment] of increments.entries()) {
-    sender.add(increment, increment.id);
+    sender.add({ value: increment, id: increment.id });
     if (index !== 20_000) continue;
     await expect.poll(() => sender.receipt.accepted, { interval: 1, timeout: 30_000 }).toBeGreaterThan(0);
     await job.kill();

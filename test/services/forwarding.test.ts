@@ -34,7 +34,7 @@ test("any process takes records and serves results, also while their owner resta
   await client.send([{ value: 0 }]);
   const sender = client.sender();
   for (const n of numbers(10_000, 1)) {
-    sender.add(n);
+    sender.add({ value: n });
     if (n === 3000) await sender.flush();
     if (n === 6000) await job.restart();
   }
@@ -50,10 +50,10 @@ test("calls that were passed on to an owner that hangs go to its successor", asy
   const client = await bystander(() => ++lookups && owner);
   const subscription = client.subscribe()[Symbol.asyncIterator]();
   const sender = client.sender();
-  sender.add("before");
+  sender.add({ value: "before" });
   await Promise.all([sender.flush(), subscription.next()]);
   hanging.freeze();
-  sender.add("streamed");
+  sender.add({ value: "streamed" });
   const calls = [sender.flush(), client.send([{ value: "sent" }])];
   const known = lookups;
   await expect.poll(() => lookups, { timeout: 10_000 }).toBeGreaterThan(known + 6);
@@ -68,7 +68,7 @@ test("the owner's refusals are passed on", async () => {
   const client = await bystander(() => job.address);
   await expect(client.send([{ value: 1 }, { value: 5000 }])).rejects.toMatchObject({ record: 1 });
   const sender = client.sender();
-  for (const n of numbers(9000)) sender.add(n);
+  for (const n of numbers(9000)) sender.add({ value: n });
   await expect(sender.flush()).rejects.toMatchObject({ status: "INVALID_ARGUMENT", record: 5000 });
   await expect(take(client.subscribe({ from: "000000000000-0" }), 1)).rejects.toMatchObject({ status: "OUT_OF_RANGE" });
 });
@@ -79,7 +79,7 @@ test.each([
 ])("when the owner %s, calls are UNAVAILABLE", async (_, addressOf) => {
   const client = await bystander(addressOf, 0);
   const sender = client.sender();
-  sender.add(1);
+  sender.add({ value: 1 });
   for (const { reason } of await Promise.allSettled([client.send([]), sender.flush(), take(client.subscribe(), 1)])) {
     expect(reason).toMatchObject({ status: "UNAVAILABLE", message: expect.stringContaining("is not running") });
   }

@@ -26,7 +26,7 @@ export async function serve(app, options = {}) {
   const job = {
     state,
     connections,
-    client: connect(() => job.address, { retryFor: "20s", ...options.security }),
+    client: connect(() => job.address, { retryFor: "20s", security: options.security }),
     async start() {
       stopping = new AbortController();
       job.address = await new Promise((onListening, reject) => {

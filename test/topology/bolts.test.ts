@@ -76,7 +76,7 @@ test("a failure replays the message as it was, after a backoff, until it is a de
   const { job, send, take } = await scripted(
     (spout) => ({ out: spout.shuffle().bolt("b", flaky), dead: spout.deadLetters }),
     {
-      maxTries: 3,
+      retries: 2,
       retryDelay: "1s",
     },
   );
@@ -247,6 +247,6 @@ test.each([
 ])("%s is explained", async (_, misuse, message) => {
   const start = (task) => ({ execute: (tuple) => void misuse(task, tuple) });
   const build = (spout) => ({ out: spout.shuffle().bolt("a", start).direct().bolt("b", tellTask, { tasks: 2 }) });
-  const { send } = await scripted(build, { maxTries: 1 });
+  const { send } = await scripted(build, { retries: 0 });
   await expect(send(7)).rejects.toThrow(message);
 });

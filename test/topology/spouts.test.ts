@@ -12,7 +12,7 @@ const passOn = (task) => ({ execute: (tuple) => task.emit(tuple, tuple.value) })
 
 test("a spout hears of each failure, and is acknowledged only once its message has been written", async () => {
   const [heard, out, dead] = [[], testSink(), testSink()];
-  const app = topology("test", { maxTries: 2, retryDelay: 1 });
+  const app = topology("test", { retries: 1, retryDelay: 1 });
   const written = [];
   const spout = app.spout("spout", (task) => ({
     ...listSpout(["fine", "once", "never"], heard)(task),
@@ -92,7 +92,7 @@ test("endless tasks take turns, are told to stop, and resume after what was done
 
 test("a promise that never settles is given up, and its task goes on", async () => {
   const out = testSink();
-  const app = topology("test", { timeout: 50, retryDelay: 1, maxTries: Number.POSITIVE_INFINITY });
+  const app = topology("test", { timeout: 50, retryDelay: 1, retries: Number.POSITIVE_INFINITY });
   let calls = 0;
   const hangs = (task) => ({ execute: (tuple) => (calls++ ? task.emit(tuple, tuple.value) : new Promise(() => {})) });
   app
@@ -119,7 +119,7 @@ test.each([
   [listSpout([1]), { ...idle, tick: boom }, 'task 0 of bolt "b" failed in tick: boom'],
   [listSpout([1]), { execute: boom }, 'failed on its last try: bolt "b": boom'],
 ])("a fault in user code stops the run (%#)", async (spout, bolt, message) => {
-  const app = topology("test", { maxTries: 1 });
+  const app = topology("test", { retries: 0 });
   app
     .spout("s", spout)
     .shuffle()
@@ -137,7 +137,7 @@ test.each([
   [() => topology("t", { timeOut: "1s" }), 'there is no option "timeOut"'],
   [() => topology("t", { timeout: 0 }), "timeout must be from 1ms"],
   [() => topology("t", { minPending: 9, maxPending: 8 }), "minPending must be a whole number from 1 to 8"],
-  [() => topology("t", { maxTries: 0 }), "maxTries must be"],
+  [() => topology("t", { retries: -1 }), "retries must be"],
   [(app) => app.spout("s", { next() {} }), "needs a source or a function"],
   [(app) => app.spout("s", fileSource("a.csv"), { tasks: 2 }), "a source's tasks are its partitions"],
   [(app) => spoutOf(app).fields("id"), "fields takes a function"],

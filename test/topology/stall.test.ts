@@ -51,7 +51,7 @@ test("with a bolt stalled for 30 s, replays stay under twice the normal rate, an
 });
 
 test("without the cap and the backoff, the same stall is an avalanche", async () => {
-  const unguarded = { minPending: 1e6, maxRetryDelay: 1, maxTries: Number.POSITIVE_INFINITY };
+  const unguarded = { minPending: 1e6, maxRetryDelay: 1, retries: Number.POSITIVE_INFINITY };
   const { replaysBySecond, behind } = await stall(unguarded);
   expect(Math.max(...replaysBySecond)).toBeGreaterThan(8 * RATE);
   expect(behind).toBeGreaterThan(10 * RATE);

@@ -47,7 +47,7 @@ class Trial implements Scene {
     this.random = seededRandom(seed);
     this.#addresses = rig.workers.map(({ address }) => address);
     this.#watermarks = new Watermarks(this.#addresses, token);
-    this.#ledger = new Ledger(connect(this.#addresses, { token }), {
+    this.#ledger = new Ledger(connect(this.#addresses, { security: { token } }), {
       tickMs: TICK_MS,
       check: (receipt: StampedReceipt): void => {
         this.#watermarks.check(receipt);

@@ -45,9 +45,9 @@ export function summaryIn(info: millrace.v1.LogInfo): Omit<LogDescription, "shar
 export function descriptionIn(response: { readonly log?: millrace.v1.ILogInfo | null }): LogDescription {
   const info = response.log as millrace.v1.LogInfo;
   const shards = (info.shards as millrace.v1.LogShard[]).map((shard) => {
-    const { id, startSlot, endSlot, parents, children } = shard;
+    const { id, firstSlot, endSlot, parents, children } = shard;
     const sequences = { oldestSequence: Number(shard.oldestSequence), nextSequence: Number(shard.nextSequence) };
-    return { id, startSlot, endSlot, parents, children, ...sequences };
+    return { id, firstSlot, endSlot, parents, children, ...sequences };
   });
   const producers = (info.producers as millrace.v1.LogProducer[]).map((producer) => {
     const { name, declared, holdsWatermark, ended } = producer;

@@ -3,8 +3,7 @@ import type { millrace } from "../../generated/log.js";
 import { durationMs } from "../../model/duration.js";
 import { GROUP_METHODS, LOG_METHODS } from "../../rpc/log/protocol.js";
 import { CallError } from "../call-error.js";
-import type { ClientOptions } from "../client.js";
-import { openRoute } from "../route.js";
+import { type ClientOptions, openRoute } from "../route.js";
 import { AppendBuilder } from "./append-builder.js";
 import { AppendStream } from "./append-stream.js";
 import { addressOf, callLog, countIn, descriptionIn, summaryIn } from "./calls.js";
@@ -18,7 +17,7 @@ import { BatchingLogWriter } from "./writer.js";
  * For a server that may come back at another address, give a function, which is asked before each attempt.
  *
  * @example
- * const logs = connectLogs("logs.internal:7500", { token: process.env.MILLRACE_TOKEN });
+ * const logs = connectLogs("logs.internal:7500", { security: { token: process.env.MILLRACE_TOKEN } });
  */
 export function connectLogs(
   address: string | readonly string[] | (() => string | Promise<string>),

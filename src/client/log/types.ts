@@ -45,8 +45,8 @@ export interface LogDescription {
   /** The lineage, parents before their children. */
   readonly shards: readonly {
     readonly id: number;
-    /** It has the keys whose slots are in `[startSlot, endSlot)`. */
-    readonly startSlot: number;
+    /** It has the keys whose slots are in `[firstSlot, endSlot)`. */
+    readonly firstSlot: number;
     readonly endSlot: number;
     readonly parents: readonly number[];
     /** Empty while the shard is open. */

@@ -86,7 +86,7 @@ export function sourceThrough<T>(
       name: `Kafka's ${topics.join(", ")}`,
       settings: { connector: OWNER, topics: topics.join(",") },
       timestamps: true,
-      listEveryMs,
+      listEvery: listEveryMs,
       isOutage: (error) => error instanceof KafkaFailure && error.kind === "passing",
       async connect(context) {
         const [client, { connectReader }] = await Promise.all([load(cluster), import("./topic-reader.js")]);

@@ -49,7 +49,7 @@ export function kinesisSource<T>(stream: string, options: KinesisSourceOptions<T
     name: streamLabel(stream),
     settings: { connector: "kinesis", stream: shortName(stream) },
     timestamps: true,
-    listEveryMs: LIST_EVERY_MS,
+    listEvery: LIST_EVERY_MS,
     connect: async (context) => (await import("./stream-reader.js")).StreamReader.open(reading, context),
   };
   return plannedSource(connector, plan);

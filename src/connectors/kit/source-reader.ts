@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { FieldCensus } from "../../formats/input/field-census.js";
+import { durationMs } from "../../model/duration.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../model/source.js";
 import { copyValue } from "../../state/codec/plain-data.js";
@@ -44,7 +45,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
   constructor(connector: SourceConnector, plan: MessagePlan<T>, context: SourceContext) {
     const { signal } = this.#closing;
 
-    this.live = plan.mode === "follow" && connector.listEveryMs !== undefined;
+    this.live = plan.mode === "follow" && connector.listEvery !== undefined;
     this.#connector = connector;
     this.#plan = plan;
     this.#context = context;
@@ -133,7 +134,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
   async #connect(): Promise<void> {
     const { signal } = this.#closing;
     const { finished, wake, warn } = this.#context;
-    const { name, listEveryMs } = this.#connector;
+    const { name, listEvery } = this.#connector;
     const outages = this.#outages;
     const positions = new Map<string, unknown>();
     for (const [key, { position }] of this.#places) if (position !== undefined) positions.set(key, copyValue(position));
@@ -153,7 +154,7 @@ export class ConnectorReader<T> implements SourceReader<T> {
       return;
     }
     this.#family.checkNoneIsGone();
-    this.sole = listEveryMs === undefined && listing.length === 1;
+    this.sole = listEvery === undefined && listing.length === 1;
     this.#supply = { name, connection, outages, signal, heldBytes: 0, wake, fail: (error) => this.#fail(error) };
     this.#family.advance(this.#supply);
     wake();
@@ -162,7 +163,8 @@ export class ConnectorReader<T> implements SourceReader<T> {
   async #keepListing(): Promise<void> {
     const supply = this.#supply;
     while (this.live && supply && !supply.signal.aborted) {
-      await sleep(this.#connector.listEveryMs, undefined, { signal: this.#listSoon.signal }).catch(() => {});
+      const waitMs = durationMs(this.#connector.listEvery!, "listEvery");
+      await sleep(waitMs, undefined, { signal: this.#listSoon.signal }).catch(() => {});
       supply.signal.throwIfAborted();
       this.#listSoon = new AbortController();
       const ended = [...this.#ended.keys()];

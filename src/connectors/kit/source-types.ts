@@ -1,3 +1,4 @@
+import type { Duration } from "../../model/duration.js";
 import type { Settings } from "../../model/settings.js";
 
 /**
@@ -14,7 +15,7 @@ export interface SourceConnector<Position = unknown, M extends Message = Message
   /** Every message has a `timestamp`, which is its event time unless the option `time` names another. */
   readonly timestamps?: boolean;
   /** Partitions may appear while the job runs, so they are listed this often, and whenever one has ended. */
-  readonly listEveryMs?: number;
+  readonly listEvery?: Duration;
   /** Called once on each worker that may read, and again only if it has thrown. */
   connect(context: ConnectContext<Position>): SourceConnection<Position, M> | Promise<SourceConnection<Position, M>>;
   /**

@@ -1,7 +1,10 @@
+import { durationMs } from "../../model/duration.js";
 import { misuse } from "../../model/options.js";
 import type { KeyedSource, Source, SourceReader } from "../../model/source.js";
 import { type MessagePlan, type MessageSourceOptions, planMessages } from "./source-options.js";
 import type { Message, SourceConnector } from "./source-types.js";
+
+const DAY_MS = 86_400_000;
 
 /**
  * Makes a source of any system that can be read again from a position. Millrace stores the positions with the records'
@@ -33,9 +36,8 @@ export function customSource<T, Position, M extends Message>(
   if (typeof connector?.connect !== "function" || typeof connector.name !== "string") {
     throw misuse("customSource", "the connector needs a `name` and a `connect` function");
   }
-  if (connector.listEveryMs !== undefined && !(connector.listEveryMs > 0 && connector.listEveryMs < 2 ** 31)) {
-    throw misuse("customSource", "`listEveryMs` must be a positive number of milliseconds");
-  }
+  const listEveryMs = durationMs(connector.listEvery ?? 1, "customSource: listEvery");
+  if (listEveryMs < 1 || listEveryMs > DAY_MS) throw misuse("customSource", "`listEvery` must be from 1ms to 1d");
   return plannedSource(connector, planMessages("customSource", options, connector));
 }
 

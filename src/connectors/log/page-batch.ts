@@ -11,7 +11,7 @@ import type { StreamPlan } from "./source-options.js";
 
 /** The keys that one partition takes, by their slots. */
 export interface Slots {
-  readonly startSlot: number;
+  readonly firstSlot: number;
   readonly endSlot: number;
 }
 
@@ -60,7 +60,7 @@ export class PageBatch<T> implements SourceBatch<T> {
     this.keys = plan.keyed ? [] : undefined;
     this.#plan = plan;
     this.#json = json;
-    this.#slots = slots.endSlot - slots.startSlot < SLOT_COUNT ? slots : undefined;
+    this.#slots = slots.endSlot - slots.firstSlot < SLOT_COUNT ? slots : undefined;
     this.#batches = page.batches;
     this.#block = before.block;
     this.#highest = before.highest;
@@ -141,8 +141,8 @@ export class PageBatch<T> implements SourceBatch<T> {
   }
 }
 
-function holds({ startSlot, endSlot }: Slots, slot: number): boolean {
-  return slot >= startSlot && slot < endSlot;
+function holds({ firstSlot, endSlot }: Slots, slot: number): boolean {
+  return slot >= firstSlot && slot < endSlot;
 }
 
 function tooFarAhead(timestamp: number): Fault {

@@ -29,8 +29,8 @@ export class LogReader<T> implements SourceReader<T> {
   constructor(plan: StreamPlan<T>, feed: PageFeed, context: SourceContext) {
     const bound = (index: number): number => Math.floor((index * SLOT_COUNT) / plan.partitions);
     for (let index = 0; index < plan.partitions; index++) {
-      const slots = { startSlot: bound(index), endSlot: bound(index + 1) };
-      const name = `slots ${slots.startSlot}-${slots.endSlot - 1}`;
+      const slots = { firstSlot: bound(index), endSlot: bound(index + 1) };
+      const name = `slots ${slots.firstSlot}-${slots.endSlot - 1}`;
       if (!context.share.takes(name, index)) continue;
       const position = context.positions.get(name) as LogPosition | undefined;
       this.#byName.set(name, new KeyRange(plan, slots, position, feed, context.wake));

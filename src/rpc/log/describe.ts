@@ -26,9 +26,9 @@ export function summaryOf({ settings, head }: LogView): millrace.v1.ILogInfo {
 export function descriptionOf(state: LogState): { log: millrace.v1.ILogInfo } {
   const { base, tip } = state.head;
   const shards = state.settings.shards.map((shard) => {
-    const { id, startSlot, endSlot, parents, children } = shard;
+    const { id, firstSlot, endSlot, parents, children } = shard;
     const sequences = { oldestSequence: totalAt(base, shard) + 1, nextSequence: totalAt(tip, shard) + 1 };
-    return { id, startSlot, endSlot, parents, children, ...sequences };
+    return { id, firstSlot, endSlot, parents, children, ...sequences };
   });
   const producers = state.producers
     .filter((producer) => !isTemporary(producer))

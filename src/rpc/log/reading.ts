@@ -61,8 +61,8 @@ function readingOf(request: millrace.v1.ReadRequest): Reading {
   if (asData && asValues) throw invalid("ask for as_data or for as_values, not both");
   const form: ContentForm = asData ? "data" : asValues ? "value" : "text";
   const size = { records: Math.min(request.limit || MAX_PAGE_RECORDS, MAX_PAGE_RECORDS), sizeBytes: PAGE_BYTES[form] };
-  const { startSlot, endSlot } = request;
-  const reading = { log, logId, shard, size: endSlot > 0 ? { ...size, slots: { startSlot, endSlot } } : size, form };
+  const { firstSlot, endSlot } = request;
+  const reading = { log, logId, shard, size: endSlot > 0 ? { ...size, slots: { firstSlot, endSlot } } : size, form };
 
   const sequence = optionalNumber(request.fromSequence);
   if (sequence !== undefined) {

@@ -162,7 +162,7 @@ test.each([false, true])("children follow their parents, from their watermark (r
   const queue = new Queue({ name: "left", share: 0 }, { name: "right", share: 0 });
   queue.add("left", ...at(1, 10));
   queue.add("right", ...at(2, 30, 40, 41, 42, 43, 50));
-  const { app, out } = copying(customSource(queue.connector({ listEveryMs: 3_600_000 }), { time: "ts", maxDelay: 0 }));
+  const { app, out } = copying(customSource(queue.connector({ listEvery: 3_600_000 }), { time: "ts", maxDelay: 0 }));
   const job = await testJob(app, { shards: 2, restartAfterEveryCommit: restarts });
   const read = () => job.advanceClock(0).then(() => out.length);
   await expect.poll(read).toBe(9);
@@ -193,7 +193,7 @@ test("parents in a circle are an error, not an empty input", async () => {
 
 test("a partition that appears later is read, and one that vanishes unread is an error", async () => {
   const queue = new Queue("a");
-  const { job, until } = await windowing(queue.connector({ listEveryMs: 5 }));
+  const { job, until } = await windowing(queue.connector({ listEvery: 5 }));
   queue.create("b");
   queue.add("b", ...at(1, 11));
   await expect.poll(() => queue.served).toBe(2);

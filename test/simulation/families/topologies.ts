@@ -11,7 +11,7 @@ interface Piece {
   readonly mark: string;
 }
 
-const PATIENT = { timeout: 2000, maxTries: Number.POSITIVE_INFINITY, retryDelay: 2, maxRetryDelay: 20 };
+const PATIENT = { timeout: 2000, retries: Number.POSITIVE_INFINITY, retryDelay: 2, maxRetryDelay: 20 };
 
 const pieceOf = (id: number, piece: number): Piece => ({ id, piece, mark: RECORD_MARK });
 const piecesOf = ({ id }: Event): Piece[] => Array.from({ length: id % 3 }, (_, piece) => pieceOf(id, piece));
