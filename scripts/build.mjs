@@ -17,7 +17,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { buildPage, PAGE_SOURCE } from "./build-page.mjs";
 import { chunkByRoots } from "./chunks.mjs";
 
-const PROTO_DIR = "proto/millrace/v1";
+const PROTO_DIR = "proto/millrace";
 const INPUTS = ["src", "proto", "scripts", "package.json", "package-lock.json", "tsconfig.json"];
 const OUTPUTS = ["src/generated", "build", "dist"];
 const STAMP = "build/stamp";
@@ -37,7 +37,7 @@ function digestOf(files) {
 }
 
 function isStale(target) {
-  const inputs = ["scripts/build.mjs", ...readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`)];
+  const inputs = ["scripts/build.mjs", ...filesUnder(PROTO_DIR)];
   const builtMs = existsSync(target) ? statSync(target).mtimeMs : 0;
   return inputs.some((input) => statSync(input).mtimeMs > builtMs);
 }
@@ -99,11 +99,11 @@ const stamp = () => inputDigest + digestOf(OUTPUTS.flatMap(filesUnder).filter((f
 if (existsSync(STAMP) && readFileSync(STAMP, "utf8") === stamp()) process.exit();
 
 for (const dir of ["src/generated", "dist/generated"]) mkdirSync(dir, { recursive: true });
-const protos = readdirSync(PROTO_DIR).map((file) => `${PROTO_DIR}/${file}`);
-const isStored = (proto) => proto.endsWith("/stored.proto");
+const protos = filesUnder(PROTO_DIR);
+const isStored = (proto) => proto.endsWith("/stored/v1/shard.proto");
 // Apart, so that a job which serves nothing loads only the few messages that it stores.
 generate("stored", protos.filter(isStored));
-const isOfLogs = (proto) => proto.startsWith(`${PROTO_DIR}/log`);
+const isOfLogs = (proto) => proto.includes("/v1/log");
 generate("log", protos.filter(isOfLogs));
 const served = protos.filter((proto) => !isStored(proto) && !isOfLogs(proto));
 generate("rpc", served);

@@ -22,7 +22,7 @@ def handle(key, state, item, result):
     burst = json.loads(state) if state else {"customer": key, "calls": 0, "cents": 0}
     burst["calls"] += 1
     burst["cents"] += json.loads(item.value_json)["cents"]
-    result.timers.add(tag="quiet", time=item.timestamp + QUIET_MS)
+    result.timers.add(tag="quiet", time_ms=item.timestamp_ms + QUIET_MS)
     return json.dumps(burst).encode()
 
 

@@ -6,7 +6,7 @@ import { generationOfChannel, readRestoration, type StoredRestoration } from "..
 import type { Store } from "../state/store.js";
 
 /** A state folder's part of a cut, as it is sent and stored. */
-export type PackedFolder = millrace.v1.IBackupFolder;
+export type PackedFolder = millrace.stored.v1.IBackupFolder;
 
 export interface CutFolder {
   /** The text of millrace.json. A restore puts it back as it is. */

@@ -10,12 +10,12 @@ import { crc32 } from "../state/crc32.js";
 // Each check is the CRC-32 of every byte before it in the file, checks left out. So a size is known to be right
 // before it is used, and frames cannot be dropped, swapped or taken from another backup unnoticed.
 
-const { BackupFrame } = millrace.v1;
+const { BackupFrame } = millrace.stored.v1;
 
 export const MAGIC = Buffer.from("MILLRACE BACKUP\n");
 const VERSION = 1;
 
-export type Frame = millrace.v1.IBackupFrame;
+export type Frame = millrace.stored.v1.IBackupFrame;
 
 export function damagedBackup(name: string, finding: string): MillraceError {
   return new MillraceError("FIX_INPUT", `the backup ${name} is damaged: ${finding}. Use another copy or backup`);

@@ -1,4 +1,4 @@
-import { SEND } from "../rpc/ingest/methods.js";
+import { SEND } from "../rpc/ingest/protocol.js";
 import { getKey, listKeys } from "../rpc/query/client.js";
 import { MAX_PAGE_SIZE } from "../rpc/query/protocol.js";
 import { type OutgoingRecord, type Receipt, RequestBuilder, type SendOptions } from "./request-builder.js";

@@ -1,7 +1,7 @@
 import { type ClientDuplexStream, status } from "@grpc/grpc-js";
 import type { millrace } from "../generated/rpc.js";
 import { endingOf } from "../rpc/connector-owner.js";
-import { ANSWERED_TRAILER, SEND_STREAM } from "../rpc/ingest/methods.js";
+import { ANSWERED_TRAILER, SEND_STREAM } from "../rpc/ingest/protocol.js";
 import type { EncodedRequest, Receipt } from "./request-builder.js";
 import { closedError, Retry, type Route } from "./retry.js";
 

@@ -4,7 +4,7 @@ import { messageOf } from "../model/errors.js";
 import { describeFailure, isAuthenticationFailure, isPassingFailure, type Peer } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
 import type { KnownGeneration } from "../rpc/generation.js";
-import { RECORD_TRAILER } from "../rpc/ingest/methods.js";
+import { RECORD_TRAILER } from "../rpc/ingest/protocol.js";
 import { isCallFailure } from "../rpc/method.js";
 import { CallError } from "./call-error.js";
 

@@ -1,6 +1,6 @@
 import { fromExactJsonText } from "../rpc/json-value.js";
 import { cursorText, parseCursor } from "../rpc/subscribe/cursor.js";
-import { SUBSCRIBE } from "../rpc/subscribe/methods.js";
+import { SUBSCRIBE } from "../rpc/subscribe/protocol.js";
 import { follow } from "./follow.js";
 import type { Route } from "./retry.js";
 

@@ -8,12 +8,12 @@ import { holdsSlot, type SlotRange } from "./sharding.js";
 import { type Emit, Stamp } from "./stamp.js";
 import type { Claims, ShardTracker } from "./tracker.js";
 
-const { Bundle } = millrace.v1;
+const { Bundle } = millrace.stored.v1;
 
 /** What a record is taken to cost in the columns. */
 const RECORD_BYTES = 16;
 
-/** The `Partials` of stored.proto. Within a stage that has one shard, they are not encoded. */
+/** The `Partials` of shard.proto. Within a stage that has one shard, they are not encoded. */
 export interface Partials<ByKey = Uint8Array | ReadonlyMap<string, unknown>> {
   readonly group: number;
   readonly due: number;
@@ -22,7 +22,7 @@ export interface Partials<ByKey = Uint8Array | ReadonlyMap<string, unknown>> {
   readonly claims?: Uint8Array | undefined;
 }
 
-/** Gathers records into one `Bundle` of stored.proto. */
+/** Gathers records into one `Bundle` of shard.proto. */
 export class BundleWriter {
   readonly #withOrigins: boolean;
   readonly #claims: Claims | undefined;

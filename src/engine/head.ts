@@ -5,7 +5,7 @@ import type { RowChange, Store } from "../state/store.js";
 import { NOT_STARTED, type Progress, progressFrom } from "../watermark/progress.js";
 import type { SlotRange } from "./sharding.js";
 
-/** The `ShardHead` of stored.proto, with plain numbers and nothing optional. The fields are explained there. */
+/** The `ShardHead` of shard.proto, with plain numbers and nothing optional. The fields are explained there. */
 export interface Head {
   readonly commit: number;
   readonly epoch: number;
@@ -49,10 +49,10 @@ export interface InboxHead {
   readonly senderEpoch: number;
 }
 
-const { ShardHead } = millrace.v1;
+const { ShardHead } = millrace.stored.v1;
 
 export function headRow(head: Head): RowChange {
-  return { key: HEAD_KEY, value: ShardHead.encode(head as millrace.v1.IShardHead).finish() };
+  return { key: HEAD_KEY, value: ShardHead.encode(head as millrace.stored.v1.IShardHead).finish() };
 }
 
 /** A store that has never been committed to has an empty head. 64-bit fields decode as objects, hence `Number`. */
@@ -93,7 +93,7 @@ export function readHead(store: Pick<Store, "get">): Head {
   };
 }
 
-function spanFrom(span: millrace.v1.ISpan | null | undefined): Span {
+function spanFrom(span: millrace.stored.v1.ISpan | null | undefined): Span {
   return { first: Number(span?.first ?? 0), next: Number(span?.next ?? 0) };
 }
 

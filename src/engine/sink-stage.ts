@@ -27,7 +27,7 @@ import { StageOutputs } from "./stage-outputs.js";
 import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
-const { SinkBatch } = millrace.v1;
+const { SinkBatch } = millrace.stored.v1;
 
 const POSITIONS = "positions";
 const MAX_WRITE_BYTES = 8 << 20;

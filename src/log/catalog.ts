@@ -8,7 +8,7 @@ import { LogRefusal, quoted, requireName } from "./refusal.js";
 import type { LogView } from "./rows.js";
 import { CATALOG_KEY, headKey, producerKey, settingsKey } from "./rows.js";
 
-const { StoredCatalog } = millrace.v1;
+const { StoredCatalog } = millrace.stored.v1;
 
 const NAMES_IN_A_REFUSAL = 10;
 

@@ -22,7 +22,7 @@ import {
   whole,
 } from "./rows.js";
 
-const { StoredLog, StoredLogHead, StoredReceipts } = millrace.v1;
+const { StoredLog, StoredLogHead, StoredReceipts } = millrace.stored.v1;
 
 /** A block that is this large takes no further append. Retention drops whole blocks, and a read fetches whole rows. */
 const FULL_BLOCK_BYTES = 256 << 10;

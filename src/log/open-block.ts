@@ -5,7 +5,7 @@ import { type Routing, totalAt } from "./lineage.js";
 import { type Records, withDue } from "./record-format.js";
 import { type Block, blockKey, partKey, RECEIPTS, type Receipt } from "./rows.js";
 
-const { StoredBlock, StoredReceipts } = millrace.v1;
+const { StoredBlock, StoredReceipts } = millrace.stored.v1;
 
 /** Where each record of an append is stored. */
 export interface Places {

@@ -5,7 +5,7 @@ import { MAX_PRODUCERS, TEMPORARY_MARK, TEMPORARY_SILENCE_MS } from "./limits.js
 import { LogRefusal, requireName } from "./refusal.js";
 import { type ProducerFields, producerKey, whole } from "./rows.js";
 
-const { StoredProducer } = millrace.v1;
+const { StoredProducer } = millrace.stored.v1;
 
 /** Invariant: one that is `declared` also `holds`. */
 export type Producer = ProducerFields & { readonly row: number };

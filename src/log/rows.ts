@@ -2,7 +2,7 @@ import { millrace } from "../generated/log.js";
 import { MillraceError } from "../model/errors.js";
 import type { Store } from "../state/store.js";
 
-// All logs of a server share one store. Numbers are big-endian; the messages are in log_stored.proto.
+// All logs of a server share one store. Numbers are big-endian; the messages are in stored/v1/log.proto.
 //
 //   01 | log (4) | block (6) | shard (4)    a block's records of one shard, as `record-format.ts` has them
 //   01 | log (4) | block (6) | 0 (4)        StoredReceipts
@@ -17,17 +17,19 @@ import type { Store } from "../state/store.js";
 // A log's blocks are written in the order of their keys and deleted in that order, so what retention drops is two
 // ranges. The rows that are rewritten lie together at the end, so that rewriting them drags no old blocks along.
 
-const { StoredBlock } = millrace.v1;
+const { StoredBlock } = millrace.stored.v1;
 
 /** A message with all of its fields. */
 type Whole<Message> = { [Name in Exclude<keyof Message, "$unknowns">]: Message[Name] };
 
-export type Block = Readonly<Whole<millrace.v1.StoredBlock>>;
-export type Shard = Readonly<Whole<millrace.v1.StoredLogShard>>;
-export type Settings = Readonly<Omit<Whole<millrace.v1.StoredLog>, "shards"> & { shards: readonly Shard[] }>;
-export type Head = Readonly<Omit<Whole<millrace.v1.StoredLogHead>, "base" | "tip"> & { base: Block; tip: Block }>;
-export type Receipt = Readonly<Whole<millrace.v1.StoredReceipt>>;
-export type ProducerFields = Whole<millrace.v1.StoredProducer>;
+export type Block = Readonly<Whole<millrace.stored.v1.StoredBlock>>;
+export type Shard = Readonly<Whole<millrace.stored.v1.StoredLogShard>>;
+export type Settings = Readonly<Omit<Whole<millrace.stored.v1.StoredLog>, "shards"> & { shards: readonly Shard[] }>;
+export type Head = Readonly<
+  Omit<Whole<millrace.stored.v1.StoredLogHead>, "base" | "tip"> & { base: Block; tip: Block }
+>;
+export type Receipt = Readonly<Whole<millrace.stored.v1.StoredReceipt>>;
+export type ProducerFields = Whole<millrace.stored.v1.StoredProducer>;
 
 /** A log as one commit left it. Nothing in it ever changes. */
 export interface LogView {

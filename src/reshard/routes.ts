@@ -14,7 +14,7 @@ import { slotOf } from "../state/slots.js";
 import { progressFrom } from "../watermark/progress.js";
 import type { Move } from "./move.js";
 
-const { Bundle } = millrace.v1;
+const { Bundle } = millrace.stored.v1;
 
 type Rerouted = [shard: string, bundle: Uint8Array][];
 

@@ -5,6 +5,8 @@ import protobuf from "protobufjs/minimal.js";
 import type { RpcService } from "./method.js";
 
 export const HEALTH_SERVICE = "grpc.health.v1.Health";
+/** These services are served, but not listed. */
+const INTERNAL = "millrace.internal.";
 
 const HEALTH_METHODS = [
   { path: `/${HEALTH_SERVICE}/Check`, requestStream: false, responseStream: false },
@@ -33,7 +35,7 @@ const require = createRequire(import.meta.url);
 /** Health checks and reflection for a server that has these services. */
 export function standardServices(services: readonly RpcService[]): RpcService[] {
   const paths = services.flatMap(({ definition }) => Object.values(definition).map(({ path }) => path));
-  const names = [...new Set(paths.map((path) => path.split("/")[1]!))];
+  const names = [...new Set(paths.map((path) => path.split("/")[1]!))].filter((name) => !name.startsWith(INTERNAL));
   return [
     loadedOnFirstCall(HEALTH_METHODS, (registrar) => {
       const { HealthImplementation } = require("grpc-health-check") as typeof import("grpc-health-check");

@@ -6,7 +6,7 @@ import { journalKey } from "./row-keys.js";
 import { type RowChange, readRequired, type Store } from "./store.js";
 import type { Cell, Table } from "./table.js";
 
-const { JournalSegment } = millrace.v1;
+const { JournalSegment } = millrace.stored.v1;
 
 /** What a cached cell costs beside its value: the object, its id, and its places in a Map and two arrays. */
 export const CELL_OVERHEAD_BYTES = 200;

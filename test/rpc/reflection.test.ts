@@ -11,7 +11,7 @@ import { PROJECT_ROOT } from "../support/command.js";
 import { servedJob } from "./served-jobs.js";
 import { calling, isInstalled } from "./servers.js";
 
-const SERVED = ["grpc.health.v1.Health", "millrace.v1.Channel", "millrace.v1.Query", "millrace.v1.Status"];
+const SERVED = ["grpc.health.v1.Health", "millrace.v1.Query", "millrace.v1.Status"];
 
 async function reflect(connections, address, request, version = "v1") {
   const name = `grpc.reflection.${version}.ServerReflection`;

@@ -6,7 +6,7 @@ import { grpcSource } from "../../src/connectors/grpc-source/index.js";
 import { millrace } from "../../src/generated/rpc.js";
 import { pipeline } from "../../src/index.js";
 import { Connections } from "../../src/rpc/connections.js";
-import { SEND, SEND_STREAM } from "../../src/rpc/ingest/methods.js";
+import { SEND, SEND_STREAM } from "../../src/rpc/ingest/protocol.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 /** A pipeline that offers what it is sent, or what `shape` makes of that. */

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { grpcSink } from "../../src/connectors/grpc-sink/index.js";
 import { fromProtoValue } from "../../src/rpc/json-value.js";
-import { SUBSCRIBE } from "../../src/rpc/subscribe/methods.js";
+import { SUBSCRIBE } from "../../src/rpc/subscribe/protocol.js";
 import { numbers, relay, serve, take } from "./served.js";
 
 const send = (job, values) => job.client.send(values.map((value) => ({ value })));

@@ -4,7 +4,7 @@ import { isOpen, totalAt } from "../lineage.js";
 import { LogRefusal, quoted } from "../refusal.js";
 import type { LogView, Shard } from "../rows.js";
 
-const { StoredGroup } = millrace.v1;
+const { StoredGroup } = millrace.stored.v1;
 
 const MAX_MEMBERS = 1000;
 const UNLEASED = { member: "", lease: 0 };

@@ -5,7 +5,7 @@ import type { LogView } from "../rows.js";
 import { groupKey, groupsKey } from "../rows.js";
 import { Group, type GroupView, type Lease, leaseEnded, type Member } from "./group.js";
 
-const { StoredGroups } = millrace.v1;
+const { StoredGroups } = millrace.stored.v1;
 
 const MAX_GROUPS = 100;
 const LEASE_MS = { least: 100, most: 3_600_000 };

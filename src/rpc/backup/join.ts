@@ -12,7 +12,9 @@ export async function join(call: JoinCall, job: ServedJob): Promise<void> {
   let reached = Step.STEP_UNSPECIFIED;
   try {
     // Destroying the call would keep the status of a failure from leaving.
-    for await (const { step } of call.iterator({ destroyOnReturn: false }) as AsyncIterable<millrace.v1.JoinRequest>) {
+    for await (const { step } of call.iterator({
+      destroyOnReturn: false,
+    }) as AsyncIterable<millrace.internal.v1.JoinRequest>) {
       const isRepeatable = step === Step.STEP_UNSPECIFIED || step === Step.STEP_READ;
       if (step !== reached + 1 && !(step === reached && isRepeatable)) {
         throw new RpcError(status.INVALID_ARGUMENT, "the steps of a cut are hold, release and read, in that order");
@@ -27,9 +29,9 @@ export async function join(call: JoinCall, job: ServedJob): Promise<void> {
 }
 
 async function carryOut(
-  step: millrace.v1.JoinRequest.Step,
+  step: millrace.internal.v1.JoinRequest.Step,
   participant: Participant,
-): Promise<millrace.v1.IJoinResponse> {
+): Promise<millrace.internal.v1.IJoinResponse> {
   if (step === Step.STEP_HOLD) return { part: await participant.hold() };
   if (step === Step.STEP_READ) return { page: await participant.read() };
   if (step === Step.STEP_RELEASE) await participant.release();

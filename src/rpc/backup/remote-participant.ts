@@ -9,11 +9,11 @@ import type { Connections } from "../connections.js";
 import { isCallFailure, RpcError } from "../method.js";
 import { JOIN, Step } from "./protocol.js";
 
-type Response = millrace.v1.JoinResponse;
+type Response = millrace.internal.v1.JoinResponse;
 
 /** Another process's shards, through one `Join` call. If that process hangs, its connection's pings end the call. */
 export class RemoteParticipant implements Participant {
-  readonly #call: ClientDuplexStream<millrace.v1.IJoinRequest, Response>;
+  readonly #call: ClientDuplexStream<millrace.internal.v1.IJoinRequest, Response>;
   readonly #responses: AsyncIterator<Response>;
   readonly #address: string;
   readonly #shard: string;
@@ -49,7 +49,7 @@ export class RemoteParticipant implements Participant {
     this.#call.cancel();
   }
 
-  async #ask(step: millrace.v1.JoinRequest.Step): Promise<Response> {
+  async #ask(step: millrace.internal.v1.JoinRequest.Step): Promise<Response> {
     try {
       this.#call.write({ step });
       const { done, value } = await this.#responses.next();

@@ -7,7 +7,7 @@ import type { ServedJob } from "../served-job.js";
 import { JOIN, TAKE } from "./protocol.js";
 
 export type TakeCall = ServerWritableStream<millrace.v1.TakeRequest, millrace.v1.ITakeResponse>;
-export type JoinCall = ServerDuplexStream<millrace.v1.JoinRequest, millrace.v1.IJoinResponse>;
+export type JoinCall = ServerDuplexStream<millrace.internal.v1.JoinRequest, millrace.internal.v1.IJoinResponse>;
 
 /** Every process of a job has this service, so the code behind it is loaded by the first call. */
 export function backupService(job: ServedJob, connections: Connections): RpcService {

@@ -5,7 +5,7 @@ import { RpcError, statusOf } from "../method.js";
 import type { Directory } from "../served-job.js";
 import { Unpacker } from "./protocol.js";
 
-export type LinkCall = ServerDuplexStream<millrace.v1.LinkRequest, millrace.v1.ILinkResponse>;
+export type LinkCall = ServerDuplexStream<millrace.internal.v1.LinkRequest, millrace.internal.v1.ILinkResponse>;
 
 /** Serves one `Link` call, by standing in for its sender on the network within this process. */
 export class IncomingLink implements Peer<Ack> {
@@ -25,7 +25,7 @@ export class IncomingLink implements Peer<Ack> {
     this.#local = local;
     this.#directory = directory;
     this.#onEnd = onEnd;
-    call.on("data", (request: millrace.v1.LinkRequest) => this.#onRequest(request));
+    call.on("data", (request: millrace.internal.v1.LinkRequest) => this.#onRequest(request));
     call.on("end", () => this.break());
     call.on("close", () => this.break());
   }
@@ -44,7 +44,7 @@ export class IncomingLink implements Peer<Ack> {
     this.#end(status.UNAVAILABLE, "the link was closed");
   }
 
-  #onRequest({ hello, pieces }: millrace.v1.LinkRequest): void {
+  #onRequest({ hello, pieces }: millrace.internal.v1.LinkRequest): void {
     if (this.#ended) return;
     if (this.#link && !hello) {
       for (const piece of pieces) {
@@ -54,11 +54,11 @@ export class IncomingLink implements Peer<Ack> {
     } else if (this.#link || !hello) {
       this.#end(status.INVALID_ARGUMENT, "a link has one hello, in its first message");
     } else {
-      this.#connect(hello as millrace.v1.ChannelHello);
+      this.#connect(hello as millrace.internal.v1.ChannelHello);
     }
   }
 
-  #connect(hello: millrace.v1.ChannelHello): void {
+  #connect(hello: millrace.internal.v1.ChannelHello): void {
     const { shard, channel, job, generation, graph, layoutVersion, epoch, first, next } = hello;
     if (this.#directory.isLocal(shard)) {
       const numbers = {

@@ -10,7 +10,7 @@ import { LINK, Packer } from "./protocol.js";
 /** How often a link checks that its shard has not moved. A process that hangs does not close its sockets. */
 const CHECK_INTERVAL_MS = 100;
 
-type Call = ClientDuplexStream<millrace.v1.ILinkRequest, millrace.v1.LinkResponse>;
+type Call = ClientDuplexStream<millrace.internal.v1.ILinkRequest, millrace.internal.v1.LinkResponse>;
 
 export interface Route {
   readonly shard: string;
@@ -66,7 +66,7 @@ export class OutgoingLink implements Link<Delivery> {
     const call: Call = connections
       .client(address)
       .makeBidiStreamRequest(LINK.path, LINK.requestSerialize, LINK.responseDeserialize, connections.metadata());
-    call.on("data", ({ next, creditBytes, epoch }: millrace.v1.LinkResponse) => {
+    call.on("data", ({ next, creditBytes, epoch }: millrace.internal.v1.LinkResponse) => {
       this.#peer?.receive({ next: Number(next), creditBytes: Number(creditBytes), epoch: Number(epoch) });
     });
     call.on("error", () => {}); // The status follows.
@@ -82,7 +82,7 @@ export class OutgoingLink implements Link<Delivery> {
   }
 
   /** grpc-js writes one message per pass of the event loop, so all that gathers meanwhile goes as one. */
-  #write(request: millrace.v1.ILinkRequest): void {
+  #write(request: millrace.internal.v1.ILinkRequest): void {
     this.#writing = true;
     this.#call?.write(request, () => {
       this.#writing = false;

@@ -2,16 +2,16 @@ import type { Delivery } from "../../engine/network.js";
 import { millrace } from "../../generated/rpc.js";
 import { method } from "../method.js";
 
-const { LinkRequest, LinkResponse } = millrace.v1;
+const { LinkRequest, LinkResponse } = millrace.internal.v1;
 
-export const LINK = method("/millrace.v1.Channel/Link", LinkRequest, LinkResponse, "duplex");
+export const LINK = method("/millrace.internal.v1.Channel/Link", LinkRequest, LinkResponse, "duplex");
 
 /** More than an ordinary bundle, and well within what a server takes. */
 const MESSAGE_BYTES = 2 << 20;
 /** More than a piece's own fields take. */
 const PIECE_OVERHEAD_BYTES = 32;
 
-type Piece = millrace.v1.IBundlePiece;
+type Piece = millrace.internal.v1.IBundlePiece;
 
 /** Packs deliveries into messages: many small ones into one, and a large one into several. */
 export class Packer {

@@ -9,17 +9,18 @@ export const PROCESS = method("/millrace.v1.Computation/Process", ProcessRequest
 
 // Between the messages of computation.proto and their plain forms. 64-bit fields decode as objects, hence `Number`.
 
-export function requestOf(batch: RemoteBatch): millrace.v1.IProcessRequest {
-  const keys = batch.keys.map((work) => ({
+export function requestOf({ now, ...batch }: RemoteBatch): millrace.v1.IProcessRequest {
+  const keys = batch.keys.map(({ watermark, ...work }) => ({
     ...work,
+    watermarkMs: watermark,
     inputs: work.inputs.map(({ valueJson, timer, timestamp, due }) => ({
       valueJson,
       timer: timer && timerMessage(timer),
-      timestamp,
-      due,
+      timestampMs: timestamp,
+      dueMs: due,
     })),
   }));
-  return { ...batch, keys };
+  return { ...batch, nowMs: now, keys };
 }
 
 export function batchFrom(request: millrace.v1.ProcessRequest): RemoteBatch {
@@ -27,17 +28,17 @@ export function batchFrom(request: millrace.v1.ProcessRequest): RemoteBatch {
   const keys = request.keys.map((work) => ({
     key: work.key!,
     state: work.state!,
-    watermark: work.watermark!,
+    watermark: work.watermarkMs!,
     inputs: work.inputs!.map(inputFrom),
   }));
-  return { stage, ordered, discardsTimersAtEnd, now: Number(request.now), keys };
+  return { stage, ordered, discardsTimersAtEnd, now: Number(request.nowMs), keys };
 }
 
 export function responseOf(reply: RemoteReply): millrace.v1.IProcessResponse {
   const keys = reply.keys.map((result) => ({
     ...result,
     results: result.results.map(({ outputs, timers, error }) => ({
-      outputs: [...outputs],
+      outputs: outputs.map(({ valueJson, output, timestamp }) => ({ valueJson, output, timestampMs: timestamp })),
       timers: timers.map((change) => ({ ...timerMessage(change), clear: change.clear })),
       error,
     })),
@@ -55,8 +56,8 @@ export function replyFrom(response: millrace.v1.ProcessResponse): RemoteReply {
   return { keys };
 }
 
-function inputFrom({ valueJson, timer, timestamp, due }: millrace.v1.IHandlerInput): HandlerInput {
-  const times = { timestamp: Number(timestamp), due: Number(due) };
+function inputFrom({ valueJson, timer, timestampMs, dueMs }: millrace.v1.IHandlerInput): HandlerInput {
+  const times = { timestamp: Number(timestampMs), due: Number(dueMs) };
   return timer ? { timer: timerFrom(timer), ...times } : { valueJson: valueJson ?? "", ...times };
 }
 
@@ -65,17 +66,17 @@ function resultFrom({ outputs, timers, error }: millrace.v1.IHandlerResult): Han
     outputs: outputs!.map((output) => ({
       valueJson: output.valueJson!,
       output: output.output!,
-      timestamp: Object.hasOwn(output, "timestamp") ? Number(output.timestamp) : undefined,
+      timestamp: Object.hasOwn(output, "timestampMs") ? Number(output.timestampMs) : undefined,
     })),
     timers: timers!.map((change) => ({ ...timerFrom(change), clear: change.clear! })),
     error: error ? { message: error.message!, stack: error.stack! } : undefined,
   };
 }
 
-function timerMessage({ tag, time, domain }: Timer): { tag: string; time: number; wall: boolean } {
-  return { tag, time, wall: domain === "wall" };
+function timerMessage({ tag, time, domain }: Timer): millrace.v1.IFiredTimer {
+  return { tag, timeMs: time, wall: domain === "wall" };
 }
 
-function timerFrom({ tag, time, wall }: millrace.v1.IFiredTimer): Timer {
-  return { tag: tag!, time: Number(time), domain: wall ? "wall" : "event" };
+function timerFrom({ tag, timeMs, wall }: millrace.v1.IFiredTimer): Timer {
+  return { tag: tag!, time: Number(timeMs), domain: wall ? "wall" : "event" };
 }

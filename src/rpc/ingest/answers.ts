@@ -1,7 +1,7 @@
 import { Metadata, type ServerDuplexStream, type StatusObject, status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/rpc.js";
 import { type IngestAnswer, Refusal } from "./intake.js";
-import { ANSWERED_TRAILER } from "./methods.js";
+import { ANSWERED_TRAILER } from "./protocol.js";
 
 export type StreamCall = ServerDuplexStream<Uint8Array, millrace.v1.ISendResponse>;
 

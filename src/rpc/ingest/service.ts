@@ -10,7 +10,7 @@ import type { ServedJob } from "../served-job.js";
 import { Answers, type StreamCall } from "./answers.js";
 import { decodeRequest } from "./decode-request.js";
 import { type IngestRequest, type IngestSource, type Intake, Refusal } from "./intake.js";
-import { RECORD_TRAILER, SEND, SEND_STREAM } from "./methods.js";
+import { RECORD_TRAILER, SEND, SEND_STREAM } from "./protocol.js";
 
 const FORWARD_TIMEOUT_MS = 30_000;
 

@@ -1,7 +1,7 @@
 import { Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import { LogRefusal } from "../../log/refusal.js";
 import { MillraceError } from "../../model/errors.js";
-import { RECORD_TRAILER } from "../ingest/methods.js";
+import { RECORD_TRAILER } from "../ingest/protocol.js";
 import { statusOf } from "../method.js";
 
 /** What a caller of a log server is told of an error. */

@@ -70,7 +70,7 @@ function stageFrom(stage: millrace.v1.IStageSummary): StageSummary {
     kind: stage.kind!,
     received: Number(stage.received),
     produced: Object.fromEntries(Object.entries(stage.produced!).map(([output, count]) => [output, Number(count)])),
-    watermark: stage.watermark!,
+    watermark: stage.watermarkMs!,
     idle: stage.idle!,
     partial: stage.partial!,
   };

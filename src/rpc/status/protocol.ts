@@ -2,12 +2,13 @@ import { millrace } from "../../generated/rpc.js";
 import { method } from "../method.js";
 
 const { DescribeRequest, DescribeResponse, WhyRequest, WhyResponse } = millrace.v1;
-const { GetVitalsRequest, GetVitalsResponse, DescribeKeyRequest, DescribeKeyResponse } = millrace.v1;
+const { GetVitalsRequest, GetVitalsResponse, DescribeKeyRequest, DescribeKeyResponse } = millrace.internal.v1;
+const VITALS = "/millrace.internal.v1.Vitals";
 
 export const DESCRIBE = method("/millrace.v1.Status/Describe", DescribeRequest, DescribeResponse, "unary");
 export const WHY = method("/millrace.v1.Status/Why", WhyRequest, WhyResponse, "unary");
-export const GET_VITALS = method("/millrace.v1.Status/GetVitals", GetVitalsRequest, GetVitalsResponse, "unary");
-export const DESCRIBE_KEY = method("/millrace.v1.Status/DescribeKey", DescribeKeyRequest, DescribeKeyResponse, "unary");
+export const GET_VITALS = method(`${VITALS}/GetVitals`, GetVitalsRequest, GetVitalsResponse, "unary");
+export const DESCRIBE_KEY = method(`${VITALS}/DescribeKey`, DescribeKeyRequest, DescribeKeyResponse, "unary");
 
 /** The `DescribeResponse` of status.proto with plain numbers. The fields are explained there. */
 export interface JobSummary {

@@ -15,17 +15,25 @@ import { vitalsMethods } from "./vitals-service.js";
 const PEER_TIMEOUT_MS = 1000;
 
 export function statusService(job: ServedJob, connections: Connections): RpcService {
-  const describe = unary<millrace.v1.DescribeRequest, JobSummary>(async ({ localOnly }, call) => {
+  const describe = unary<millrace.v1.DescribeRequest, millrace.v1.IDescribeResponse>(async ({ localOnly }, call) => {
     const names = shardsOf(job.layout);
     const elsewhere = localOnly ? [] : names.filter((name) => !job.directory.isLocal(name));
     const remote = await askPeers(elsewhere, job, connections);
     const found = [...localShards(job, call.getHost()), ...remote];
     const shards = names.flatMap((name) => found.filter((shard) => shard.name === name));
     const stages = job.topology.stages.map((stage) => addUp(stage, shards, job.layout.get(stage.name)!.length));
-    return { job: job.topology.name, shards, stages };
+    return { job: job.topology.name, shards: shards.map(shardMessage), stages: stages.map(stageMessage) };
   });
   const { definition, implementation } = vitalsMethods(job);
   return { definition: { describe: DESCRIBE, ...definition }, implementation: { describe, ...implementation } };
+}
+
+function shardMessage(shard: ShardSummary): millrace.v1.IShardSummary {
+  return shard.up ? { ...shard, stages: shard.stages.map(stageMessage) } : shard;
+}
+
+function stageMessage({ watermark, ...stage }: StageSummary): millrace.v1.IStageSummary {
+  return { ...stage, watermarkMs: watermark };
 }
 
 function localShards(job: ServedJob, calledAt: string): ShardSummary[] {

@@ -6,16 +6,16 @@ import { RpcError, type RpcService, unary } from "../method.js";
 import type { ServedJob } from "../served-job.js";
 import { DESCRIBE_KEY, GET_VITALS, WHY } from "./protocol.js";
 
-/** The methods of `Status` that rest on the job's vitals. */
+/** `Status.Why` and the internal `Vitals` service, which rest on the same readings. */
 export function vitalsMethods({ probe, witness, topology }: ServedJob): RpcService {
   const why = unary(async ({ stage }: millrace.v1.WhyRequest) => {
     const { explain } = await import("../../vitals/explain.js");
     return explain(await probe.vitals(), stage || undefined);
   });
-  const getVitals = unary(async ({ localOnly }: millrace.v1.GetVitalsRequest) => ({
+  const getVitals = unary(async ({ localOnly }: millrace.internal.v1.GetVitalsRequest) => ({
     json: vitalsJson(await (localOnly ? witness.testify() : probe.vitals())),
   }));
-  const describeKey = unary(async ({ shard, stage, key }: millrace.v1.DescribeKeyRequest) => {
+  const describeKey = unary(async ({ shard, stage, key }: millrace.internal.v1.DescribeKeyRequest) => {
     const isKeyed = topology.stages.some(({ name, kind }) => name === stage && kind === "computation");
     try {
       return {

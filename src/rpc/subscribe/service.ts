@@ -7,7 +7,7 @@ import { RpcError, type RpcService, statusOf } from "../method.js";
 import type { ServedJob } from "../served-job.js";
 import { type Cursor, cursorText, parseCursor } from "./cursor.js";
 import type { Feed, FeedSink, Retained } from "./feed.js";
-import { SUBSCRIBE } from "./methods.js";
+import { SUBSCRIBE } from "./protocol.js";
 
 type Call = ServerWritableStream<millrace.v1.SubscribeRequest, millrace.v1.ISubscribeResponse>;
 
