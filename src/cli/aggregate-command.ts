@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { INPUT_FORMATS } from "../formats/input/layout.js";
 import { type AggregateFlags, describeAggregate } from "./aggregate-job.js";
-import { addJobFlags, flag, type JobFlags, repeatedFlag } from "./flags.js";
-import { addSecurityFlags } from "./job-address.js";
+import { flag, repeatedFlag } from "./flags.js";
+import { addJobFlags, type JobFlags } from "./job-flags.js";
+import { addSecurityFlags } from "./security-flags.js";
 import { startWorkers } from "./workers.js";
 
 const HELP = `

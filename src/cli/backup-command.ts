@@ -2,7 +2,9 @@ import type { Command } from "commander";
 import { clusterFlag, jobFlag } from "./cluster-flags.js";
 import { usageError } from "./exit.js";
 import { repeatedFlag } from "./flags.js";
-import { addJobAddressFlags, type JobAddressFlags, securityFrom } from "./job-address.js";
+import { addJobAddressFlags, type JobAddressFlags } from "./job-address.js";
+import { logger } from "./logger.js";
+import { securityFrom } from "./security-flags.js";
 
 const HELP = `
 The job may be running or stopped. A running one holds its commits for a moment, and then goes
@@ -44,7 +46,7 @@ async function backup(path: string, { state, cluster, job, ...flags }: BackupFla
   ]);
   const save = async (bytes: AsyncIterable<Uint8Array>): Promise<void> => {
     const contents = await saveBackup(path, bytes);
-    process.stderr.write(`Wrote ${describeBackup(contents)} to ${path === "-" ? "stdout" : path}.\n`);
+    logger.info([`Wrote ${describeBackup(contents)} to ${path === "-" ? "stdout" : path}.`]);
   };
   if (state) return save((await import("../runtime/folder/backup-source.js")).backupOfFolders(state));
   if (!cluster) return save((await import("../rpc/backup/client.js")).fetchBackup(flags.address!, securityFrom(flags)));

@@ -4,8 +4,8 @@ import type { ObjectStore } from "../connectors/archive/object-store.js";
 import { openObjectStore } from "../connectors/archive/open-store.js";
 import { parseS3Url } from "../connectors/s3/location.js";
 import { MillraceError } from "../model/errors.js";
-import { printWarning } from "../runtime/conduct.js";
 import { usageError } from "./exit.js";
+import { logger } from "./logger.js";
 
 export async function* readBackupObject(url: string): AsyncIterable<Uint8Array> {
   const [store, key] = await locate(url);
@@ -55,5 +55,5 @@ export async function saveBackupObject<Result>(
 async function locate(url: string): Promise<[bucket: ObjectStore, key: string]> {
   const { bucket, key } = parseS3Url(url);
   if (key === "" || key.endsWith("/")) throw usageError(`${url} is a folder; add the backup's own name`);
-  return [await openObjectStore(`s3://${bucket}`, { warn: printWarning }), key];
+  return [await openObjectStore(`s3://${bucket}`, { warn: logger.warn }), key];
 }

@@ -1,6 +1,7 @@
 import type { CutFolder } from "../backup/cut.js";
 import type { BackupContents } from "../backup/read-backup.js";
 import type { Restoration } from "../model/restoration.js";
+import { counted } from "./counted.js";
 
 const OUTPUT_NOTES: Readonly<Record<Restoration["outputs"], string>> = {
   keep: "must be as it was then, or the run refuses it and says how to go on",
@@ -17,7 +18,7 @@ const DESTINATION_NOTES: Readonly<Record<Restoration["outputs"], string>> = {
 
 export function describeBackup({ id, takenMs, folders }: BackupContents): string {
   const count = folders.flatMap(({ shards }) => shards).length;
-  const job = `${JSON.stringify(folders[0]!.manifest.pipeline)}, ${count} ${count === 1 ? "shard" : "shards"}`;
+  const job = `${JSON.stringify(folders[0]!.manifest.pipeline)}, ${counted(count, "shard")}`;
   return `backup ${id} (${job}, as of ${new Date(takenMs).toISOString()})`;
 }
 

@@ -1,7 +1,8 @@
 import { Option } from "commander";
 import type { Undertaking } from "../runtime/undertaking.js";
 import { usageError } from "./exit.js";
-import type { JobFlags } from "./flags.js";
+import type { JobFlags } from "./job-flags.js";
+import { print } from "./print.js";
 
 export function checkFlag(): Option {
   return new Option("--check", "say what this run would do to the state, and change nothing");
@@ -14,10 +15,10 @@ export async function printCheck(
 ): Promise<void> {
   if (cluster !== undefined) {
     const { checkClusterDeploy } = await import("../runtime/cluster/check-deploy.js");
-    process.stdout.write(`${(await checkClusterDeploy(cluster, undertaking)).join("\n")}\n`);
+    await print(`${(await checkClusterDeploy(cluster, undertaking)).join("\n")}\n`);
     return;
   }
   if (state === undefined) throw usageError("--check compares the pipeline with stored state; add --state DIR");
   const { checkDeploy } = await import("../runtime/upgrade/check.js");
-  process.stdout.write(`${(await checkDeploy(state, undertaking)).join("\n")}\n`);
+  await print(`${(await checkDeploy(state, undertaking)).join("\n")}\n`);
 }

@@ -7,6 +7,8 @@ import type { ClusterJob } from "../runtime/cluster/cluster-job.js";
 import type { ClusterCommandFlags } from "./cluster-command.js";
 import { clusterTables, summariseJob } from "./cluster-tables.js";
 import { usageError } from "./exit.js";
+import { logger } from "./logger.js";
+import { print } from "./print.js";
 
 const POLL_MS = 100;
 
@@ -16,7 +18,7 @@ export function showStatus({ cluster: url, job, json }: ClusterCommandFlags): Pr
     for (const name of job === undefined ? await cluster.names() : [job]) {
       jobs.push(summariseJob(name, await (await cluster.job(name)).view()));
     }
-    process.stdout.write(`${json ? JSON.stringify({ jobs }) : clusterTables(jobs)}\n`);
+    await print(`${json ? JSON.stringify({ jobs }) : clusterTables(jobs)}\n`);
   });
 }
 
@@ -36,7 +38,7 @@ export function drain(name: string, flags: ClusterCommandFlags): Promise<void> {
     refuseIfStuck(view);
     await setDrained(job.pool, ids, true);
     await untilLetGo(job, isTheirs, refuseIfStuck);
-    tell(`${name} runs nothing, until it is restarted or resumed.`);
+    logger.info([`${name} runs nothing, until it is restarted or resumed.`]);
   });
 }
 
@@ -45,7 +47,7 @@ export function pause(flags: ClusterCommandFlags): Promise<void> {
   return withJob(flags, async (job) => {
     await setPaused(job.pool, job.id, true);
     await untilLetGo(job, () => true);
-    tell('The job is paused, until "millrace cluster resume".');
+    logger.info(['The job is paused, until "millrace cluster resume".']);
   });
 }
 
@@ -58,13 +60,13 @@ export function resume(worker: string | undefined, flags: ClusterCommandFlags): 
         workersNamed(worker, await job.view()).map(({ id }) => id),
         false,
       );
-    tell(worker === undefined ? "The job is resumed." : `${worker} may be given shards again.`);
+    logger.info([worker === undefined ? "The job is resumed." : `${worker} may be given shards again.`]);
   });
 }
 
 export async function remove(name: string, { cluster: url }: ClusterCommandFlags): Promise<void> {
   await Cluster.use(url, (cluster) => cluster.remove(name));
-  tell(`Removed the job "${name}".`);
+  logger.info([`Removed the job "${name}".`]);
 }
 
 function withJob({ cluster: url, job }: ClusterCommandFlags, use: (job: ClusterJob) => Promise<void>): Promise<void> {
@@ -90,8 +92,4 @@ async function untilLetGo(
     check?.(view);
     await sleep(POLL_MS);
   }
-}
-
-function tell(message: string): void {
-  process.stderr.write(`${message}\n`);
 }

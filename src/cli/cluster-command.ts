@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { clusterFlag, jobFlag } from "./cluster-flags.js";
+import { jsonFlag } from "./flags.js";
 
 const HELP = `
 Workers are started with "millrace run PIPELINE --cluster URL".
@@ -27,7 +28,7 @@ export function addClusterCommand(program: Command): void {
 
   command("status", "show each job's workers and shards")
     .addOption(jobFlag("only this one"))
-    .option("--json", "print JSON")
+    .addOption(jsonFlag())
     .action(async (flags: ClusterCommandFlags) => (await actions()).showStatus(flags));
   command("drain <worker>", "move a worker's shards to the others, and give it no more")
     .addOption(jobFlag())

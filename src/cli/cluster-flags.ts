@@ -1,11 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { SHORTEST_WAIT_MS } from "../cluster/limits.js";
-import { durationMs } from "../model/duration.js";
 import type { ClusterOptions } from "../runtime/cluster/cluster-options.js";
 import { usageError } from "./exit.js";
+import { atLeastASecond, flag, sizeBytes } from "./flags.js";
 
 const DEFAULT_LEASE_MS = 10_000;
-const DEFAULT_SNAPSHOT_MIB = 64;
+const DEFAULT_SNAPSHOT_BYTES = 64 << 20;
 
 export interface ClusterFlags {
   readonly cluster?: string;
@@ -15,16 +14,16 @@ export interface ClusterFlags {
   readonly lease?: number;
   readonly standby?: boolean;
   readonly snapshots?: string;
-  /** In MiB. */
+  /** In bytes. */
   readonly snapshotEvery?: number;
 }
 
 export function clusterFlag(description: string): Option {
-  return new Option("--cluster <url>", `${description}; the password comes from PGPASSWORD`);
+  return flag("--cluster <url>", `${description}; the password comes from PGPASSWORD`);
 }
 
 export function jobFlag(description = "the pipeline's name, if the database has several jobs"): Option {
-  return new Option("--job <name>", description);
+  return flag("--job <name>", description);
 }
 
 export function snapshotsFlag(): Option {
@@ -39,12 +38,12 @@ export function addClusterFlags(command: Command): Command {
   return command
     .optionsGroup("Several hosts:")
     .addOption(clusterFlag("be one worker of a cluster, whose state is in this PostgreSQL database"))
-    .option("--advertise <host:port>", "where other workers reach this one, if not at --listen")
-    .option("--worker-name <name>", "what this worker is shown as (default: its address)")
-    .option("--lease <duration>", "how long a silent worker keeps its shards (default: 10s)", lease)
+    .addOption(flag("--advertise <host:port>", "where other workers reach this one, if not at --listen"))
+    .addOption(flag("--worker-name <name>", "what this worker is shown as (default: its address)"))
+    .option("--lease <duration>", "how long a silent worker keeps its shards (default: 10s)", atLeastASecond("--lease"))
     .option("--standby", "keep a second copy of each shard up to date, for a quick failover")
     .addOption(snapshotsFlag())
-    .option("--snapshot-every <MiB>", "the least log between two snapshots of a shard (default: 64)", mebibytes);
+    .option("--snapshot-every <size>", "the least log between two snapshots of a shard (default: 64MiB)", sizeBytes);
 }
 
 /** Undefined without `--cluster`. */
@@ -62,17 +61,6 @@ export function clusterOptionsOf(flags: ClusterFlags): ClusterOptions | undefine
     name: workerName,
     leaseMs: lease ?? DEFAULT_LEASE_MS,
     standby: standby ?? false,
-    snapshotEveryBytes: (snapshotEvery ?? DEFAULT_SNAPSHOT_MIB) * 2 ** 20,
+    snapshotEveryBytes: snapshotEvery ?? DEFAULT_SNAPSHOT_BYTES,
   };
-}
-
-function lease(text: string): number {
-  const ms = durationMs(text, "--lease");
-  if (ms < SHORTEST_WAIT_MS) throw new InvalidArgumentError(`It must be at least ${SHORTEST_WAIT_MS / 1000}s.`);
-  return ms;
-}
-
-function mebibytes(text: string): number {
-  if (/^\d+(\.\d+)?$/.test(text) && Number(text) > 0) return Number(text);
-  throw new InvalidArgumentError("It must be a number above 0.");
 }

@@ -1,6 +1,6 @@
 import { liveWorker, type ShardEntry, type View, type WorkerEntry } from "../cluster/members/registry.js";
-import { table } from "./status-tables.js";
-import { counted } from "./summary.js";
+import { counted } from "./counted.js";
+import { table } from "./table.js";
 
 /** What `millrace cluster status --json` prints of a job. Workers are given by their names. */
 export interface JobOverview {

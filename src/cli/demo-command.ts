@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
-import { flag, type JobFlags, stateFlag, workerCount } from "./flags.js";
+import { flag } from "./flags.js";
+import { type JobFlags, stateFlag, workerCount } from "./job-flags.js";
 import { logger } from "./logger.js";
 import { runFile } from "./run-command.js";
 

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { logger } from "./logger.js";
 
 const HELP = `
 It writes a pipeline, sample data, a test, package.json and tsconfig.json.
@@ -21,5 +22,5 @@ async function init(folder: string): Promise<void> {
   const { writeProject } = await import("./init-project.js");
   const names = writeProject(folder);
   const where = folder === "." ? "this folder" : folder;
-  process.stderr.write(`Wrote ${names.join(", ")}.\n\nNext, in ${where}:\n  npm install\n  npm test\n  npm start\n`);
+  logger.info([`Wrote ${names.join(", ")}.`, "", `Next, in ${where}:`, "  npm install", "  npm test", "  npm start"]);
 }

@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { usageError } from "./exit.js";
-import { flag } from "./flags.js";
+import { flag, jsonFlag, wholeNumber } from "./flags.js";
 
 const HELP = `
 It needs none of the job's code, and changes nothing in the folder.
@@ -24,23 +24,18 @@ export function addInspectCommand(program: Command): void {
     .summary("show the state, timers and watermarks of a stopped job")
     .description("Show the state, timers and watermarks of a stopped job.")
     .usage("--state <dir> [stage [key]] [options]")
-    .argument("[names...]", "a stage, and one of its keys; without --state, the folder comes first")
+    .argument("[stage]", "the stage")
+    .argument("[key]", "one of its keys")
     .addOption(flag("--state <dir>", "the job's state folder"))
-    .option("--json", "print JSON: one object, or one line for each key")
-    .option("--limit <n>", "print at most this many keys", keyCount)
+    .addOption(jsonFlag("print JSON: one object, or one line for each key"))
+    .option("--limit <n>", "print at most this many keys", wholeNumber(0))
     .addHelpText("after", HELP)
     .action(inspect);
 }
 
-function keyCount(text: string): number {
-  if (/^\d{1,15}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number.");
-}
-
-async function inspect(names: string[], { state, json = false, limit }: InspectFlags): Promise<void> {
-  const [folder, stage, key, surplus] = state === undefined ? names : [state, ...names];
-  if (!folder) throw usageError("say which job, with --state DIR");
-  if (surplus !== undefined) throw usageError(`"${surplus}" is one word too many; name a stage and at most one key`);
+async function inspect(stage: string | undefined, key: string | undefined, flags: InspectFlags): Promise<void> {
+  const { state, json = false, limit } = flags;
+  if (state === undefined) throw usageError("say which job, with --state DIR");
   const { printInspection } = await import("./inspect-job.js");
-  await printInspection(folder, { stage, key, json, limit });
+  await printInspection(state, { stage, key, json, limit });
 }

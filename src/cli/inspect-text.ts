@@ -4,8 +4,9 @@ import { MAIN_OUTPUT } from "../model/topology.js";
 import type { Manifest } from "../runtime/folder/manifest.js";
 import type { KeyContents, StoredExpiry } from "../runtime/stopped/key-contents.js";
 import type { StoredStageSummary } from "../runtime/stopped/stage-summary.js";
-import { table, watermarkText } from "./status-tables.js";
-import { counted } from "./summary.js";
+import { counted } from "./counted.js";
+import { watermarkText } from "./status-tables.js";
+import { table } from "./table.js";
 
 const STAGE_COLUMNS = ["STAGE", "KIND", "VERSION", "IN", "OUT", "KEYS", "TIMERS", "WAITING", "WATERMARK", ""];
 

@@ -1,23 +1,16 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Command, Option } from "commander";
+import type { Command, Option } from "commander";
 import { MillraceError, messageOf } from "../model/errors.js";
 import type { Peer } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
 import type { Security } from "../rpc/security.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
+import { addCredentialFlags, type SecurityFlags, securityFrom } from "./security-flags.js";
 
 const ADDRESS_FILE = "address";
-
-export interface SecurityFlags {
-  readonly token?: string;
-  readonly tlsCert?: string;
-  readonly tlsKey?: string;
-  readonly tlsCa?: string;
-  readonly insecure?: boolean;
-}
 
 /** The flags of a command that talks to a running job. */
 export interface JobAddressFlags extends SecurityFlags {
@@ -28,10 +21,6 @@ export interface JobAddressFlags extends SecurityFlags {
 export interface FoundJob {
   readonly address: string;
   readonly security: Security;
-}
-
-export function addSecurityFlags(command: Command): Command {
-  return addCredentialFlags(command).option("--insecure", "listen beyond loopback with no token or mutual TLS");
 }
 
 export function addJobAddressFlags(
@@ -48,17 +37,7 @@ export function addJobAddressFlags(
       ).conflicts("state"),
     )
     .addOption(state);
-  // A caller has no use for --insecure, but a script may give every command the same flags.
-  return addCredentialFlags(command).addOption(new Option("--insecure").hideHelp());
-}
-
-export function securityFrom({ token, tlsCert, tlsKey, tlsCa, insecure }: SecurityFlags): Security {
-  const hasTls = (tlsCert ?? tlsKey ?? tlsCa) !== undefined;
-  return {
-    token: token ?? (process.env.MILLRACE_TOKEN || undefined),
-    tls: hasTls ? { cert: tlsCert, key: tlsKey, ca: tlsCa } : undefined,
-    insecure,
-  };
+  return addCredentialFlags(command);
 }
 
 export async function findJob(flags: JobAddressFlags, peer: Peer = "job"): Promise<FoundJob> {
@@ -97,15 +76,6 @@ export async function callJob<T>(
   } finally {
     connections.close();
   }
-}
-
-function addCredentialFlags(command: Command): Command {
-  return command
-    .optionsGroup("Security:")
-    .addOption(flag("--token <token>", "the secret that every call carries (or set MILLRACE_TOKEN)"))
-    .addOption(flag("--tls-cert <file>", "this end's certificate, in PEM form"))
-    .addOption(flag("--tls-key <file>", "its private key"))
-    .addOption(flag("--tls-ca <file>", "the authority that signed the other end's certificate"));
 }
 
 async function addressIn(state: string | undefined, peer: Peer): Promise<string> {

@@ -2,7 +2,8 @@ import type { Client, ClientOptions } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
 import type { Peer } from "../rpc/call-failure.js";
 import { flag } from "./flags.js";
-import { findJob, type JobAddressFlags, securityFrom } from "./job-address.js";
+import { findJob, type JobAddressFlags } from "./job-address.js";
+import { securityFrom } from "./security-flags.js";
 
 export interface ClientFlags extends JobAddressFlags {
   readonly retryFor?: string;

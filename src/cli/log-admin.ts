@@ -1,11 +1,13 @@
 import type { LogClient, LogDescription } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
+import { spellMs } from "../operators/windows/window.js";
+import { counted } from "./counted.js";
 import { usageError } from "./exit.js";
 import type { ClientFlags } from "./job-client.js";
 import { timeText, withLogs } from "./log-client.js";
+import { logger } from "./logger.js";
 import { print } from "./print.js";
-import { table } from "./status-tables.js";
-import { counted } from "./summary.js";
+import { table } from "./table.js";
 
 type Summary = Omit<LogDescription, "shards" | "producers" | "groups">;
 
@@ -24,7 +26,6 @@ const LOG_COLUMNS = ["LOG", "ID", "SHARDS", "RECORDS", "BYTES", "RETENTION", "WA
 const SHARD_COLUMNS = ["SHARD", "SLOTS", "STATE", "PARENTS", "CHILDREN", "SEQUENCES"];
 const PRODUCER_COLUMNS = ["PRODUCER", "NEXT", "WATERMARK", "STATE"];
 const GROUP_COLUMNS = ["GROUP", "MEMBERS", "LAG", "LAG BY SHARD"];
-const DURATION_UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 });
 
 export function createLog(name: string, flags: CreateFlags): Promise<void> {
   const { shards, retentionSize: retentionBytes, producer: producers } = flags;
@@ -72,7 +73,7 @@ export function deleteGroup(name: string, group: string, flags: AdminFlags): Pro
 
 export async function deleteLog(name: string, flags: ClientFlags): Promise<void> {
   await withLogs(flags, (logs) => logs.delete(name));
-  process.stderr.write(`Deleted the log ${JSON.stringify(name)}.\n`);
+  logger.info([`Deleted the log ${JSON.stringify(name)}.`]);
 }
 
 function show(flags: AdminFlags, call: (logs: LogClient) => Promise<LogDescription>): Promise<void> {
@@ -101,8 +102,7 @@ function logCells({
   retentionBytes,
   watermark,
 }: Summary): string[] {
-  const [unit, unitMs] = DURATION_UNITS.find(([, ms]) => retentionMs % ms === 0)!;
-  const retention = `${retentionMs / unitMs}${unit}${retentionBytes ? ` or ${counted(retentionBytes, "byte")}` : ""}`;
+  const retention = `${spellMs(retentionMs)}${retentionBytes ? ` or ${counted(retentionBytes, "byte")}` : ""}`;
   return [name, id, String(openShards), counted(records), counted(sizeBytes), retention, timeText(watermark) ?? "-"];
 }
 

@@ -2,13 +2,15 @@ import { archiveLog } from "../connectors/archive/archiver.js";
 import { openObjectStore } from "../connectors/archive/open-store.js";
 import { durationMs } from "../model/duration.js";
 import { MillraceError, messageOf } from "../model/errors.js";
-import { printWarning } from "../runtime/conduct.js";
 import { codeOf } from "../state/level/durable-files.js";
 import { isLocked } from "../state/level/failures.js";
+import { counted } from "./counted.js";
 import { usageError } from "./exit.js";
-import { type JobAddressFlags, securityFrom } from "./job-address.js";
+import type { JobAddressFlags } from "./job-address.js";
 import { clientArguments } from "./job-client.js";
-import { counted } from "./summary.js";
+import { logger } from "./logger.js";
+import { securityFrom } from "./security-flags.js";
+import { stopSignal } from "./stop-signal.js";
 
 /** The open files are held in memory. */
 const ROLL_BYTES = { usual: 64 << 20, most: 1 << 30 };
@@ -27,19 +29,16 @@ export async function archive(log: string, folder: string, flags: ArchiveFlags):
   if (rollMs > LONGEST_ROLL_MS) throw usageError("--roll-age is at most 1d");
   // One that follows is a service, and waits for S3 as it does for the log.
   const store = await openObjectStore(folder, {
-    warn: printWarning,
+    warn: logger.warn,
     ...(follow && { patienceMs: Number.POSITIVE_INFINITY }),
   });
   const [address] = await clientArguments(flags, "log server");
-  const stopping = new AbortController();
-  const stop = (): void => stopping.abort();
-  process.once("SIGINT", stop).once("SIGTERM", stop);
   try {
     await store.claim();
-    const options = { rollBytes, rollMs, follow, signal: stopping.signal, warn: printWarning };
+    const options = { rollBytes, rollMs, follow, signal: stopSignal(), warn: logger.warn };
     const place = { address, log, security: securityFrom(flags) };
     const records = await archiveLog(place, store, options);
-    process.stderr.write(`Archived ${counted(records, "record")} in ${folder}.\n`);
+    logger.info([`Archived ${counted(records, "record")} in ${folder}.`]);
   } catch (error) {
     if (isLocked(error))
       throw new MillraceError("STOP_OTHER_RUN", `another process is archiving to ${folder}; stop it first`);

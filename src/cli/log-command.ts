@@ -1,8 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { addClusterFlags, jobFlag } from "./cluster-flags.js";
-import { flag, repeatedFlag } from "./flags.js";
-import { addJobAddressFlags, addSecurityFlags } from "./job-address.js";
+import { flag, jsonFlag, repeatedFlag, sizeBytes, wholeNumber } from "./flags.js";
+import { addJobAddressFlags } from "./job-address.js";
 import { retryFlag } from "./job-client.js";
+import { addSecurityFlags } from "./security-flags.js";
 
 const HELP = `
 Examples:
@@ -20,19 +21,7 @@ const GET_HELP = `
 Without --shard it reads the whole log, parents before their children, so each key's records are in order.
 It then says on stderr which --from goes on from there.`;
 
-const UNIT_BYTES: Readonly<Record<string, number>> = {
-  "": 1,
-  B: 1,
-  KB: 1e3,
-  MB: 1e6,
-  GB: 1e9,
-  TB: 1e12,
-  KIB: 2 ** 10,
-  MIB: 2 ** 20,
-  GIB: 2 ** 30,
-  TIB: 2 ** 40,
-};
-
+const positive = wholeNumber(1);
 const admin = (): Promise<typeof import("./log-admin.js")> => import("./log-admin.js");
 
 export function addLogCommand(program: Command): void {
@@ -42,7 +31,9 @@ export function addLogCommand(program: Command): void {
     .description("Named, retained, sharded logs that any program can append to and read again.")
     .addHelpText("after", HELP);
 
-  const serve = subcommand(log, "serve", "serve the logs in a folder")
+  const serve = log
+    .command("serve")
+    .description("serve the logs in a folder")
     .addOption(flag("--state <dir>", "where the logs are kept"))
     .addOption(flag("--listen <host:port>", "serve gRPC here (default: any free port on 127.0.0.1)"));
   addClusterFlags(serve).addOption(jobFlag("what the cluster calls these logs (default: logs)"));
@@ -56,7 +47,9 @@ export function addLogCommand(program: Command): void {
     jsonFlag(),
   ]).action(async (name, flags) => (await admin()).createLog(name, flags));
 
-  caller(log, "list", "list the logs", [jsonFlag()]).action(async (flags) => (await admin()).listLogs(flags));
+  caller(log, "list", "list the logs", [jsonFlag("print one line of JSON for each")]).action(async (flags) =>
+    (await admin()).listLogs(flags),
+  );
 
   caller(log, "describe <log>", "show a log's shards, lineage, producers and groups", [jsonFlag()]).action(
     async (name, flags) => (await admin()).describeLog(name, flags),
@@ -105,7 +98,9 @@ export function addLogCommand(program: Command): void {
     jsonFlag(),
   ]).action(async (name, flags) => (await admin()).setProducers(name, flags));
 
-  const archive = subcommand(log, "archive <log> <folder>", "copy each shard, in order, to a folder or s3:// URL")
+  const archive = log
+    .command("archive <log> <folder>")
+    .description("copy each shard, in order, to a folder or s3:// URL")
     .addOption(new Option("--roll-size <size>", "close the files at this size (default: 64MiB)").argParser(sizeBytes))
     .addOption(flag("--roll-age <duration>", "close the files at this age (default: 5m)"))
     .addOption(new Option("--follow", "wait for more, until the log has ended"));
@@ -122,30 +117,9 @@ export function addLogCommand(program: Command): void {
   );
 }
 
-function subcommand(log: Command, usage: string, description: string): Command {
-  const command = log.command(usage).description(description);
-  return command.showHelpAfterError(`See "millrace log ${command.name()} --help".`);
-}
-
 /** A command that calls a running server. */
 function caller(log: Command, usage: string, description: string, options: readonly Option[]): Command {
-  const command = subcommand(log, usage, description);
+  const command = log.command(usage).description(description);
   for (const option of [...options, retryFlag("log server")]) command.addOption(option);
   return addJobAddressFlags(command, undefined, "log server");
-}
-
-function jsonFlag(): Option {
-  return new Option("--json", "print JSON instead of tables");
-}
-
-function positive(text: string): number {
-  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number from 1.");
-}
-
-function sizeBytes(text: string): number {
-  const [, number, unit = ""] = /^(\d+(?:\.\d+)?)([KMGT]I?B|B)?$/.exec(text.toUpperCase()) ?? [];
-  const bytes = Math.round(Number(number) * UNIT_BYTES[unit]!);
-  if (Number.isSafeInteger(bytes) && bytes >= 1) return bytes;
-  throw new InvalidArgumentError("Write a size like 500MB, 10GB or 2GiB.");
 }

@@ -6,7 +6,9 @@ import { MillraceError } from "../model/errors.js";
 import { usageError } from "./exit.js";
 import type { ClientFlags } from "./job-client.js";
 import { timeText, withLogs } from "./log-client.js";
+import { logger } from "./logger.js";
 import { print } from "./print.js";
+import { stopSignal } from "./stop-signal.js";
 import { timeIn } from "./time-flag.js";
 
 interface GetFlags extends ClientFlags {
@@ -32,7 +34,7 @@ export async function printRecords(log: string, flags: GetFlags): Promise<void> 
     flags.values ? valueLine(record) : watermarkLine(record.watermark) + fullLine(record);
 
   await withLogs(flags, async (logs) => {
-    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => logs.close());
+    stopSignal().addEventListener("abort", () => logs.close());
     let reached: Pick<LogPage, "cursor" | "children"> | undefined;
     try {
       for await (const page of logs.subscribe(log, { shard: flags.shard, from })) {
@@ -47,7 +49,7 @@ export async function printRecords(log: string, flags: GetFlags): Promise<void> 
         if (left === 0 || (page.caughtUp && !flags.follow)) break;
       }
     } finally {
-      if (reached) process.stderr.write(`${wayOn(reached)}\n`);
+      if (reached) logger.info([wayOn(reached)]);
     }
   });
 }

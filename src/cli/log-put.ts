@@ -1,10 +1,11 @@
 import { CallError, type LogReceipt, type LogWriter } from "../client/index.js";
 import { MillraceError } from "../model/errors.js";
+import { counted } from "./counted.js";
 import { usageError } from "./exit.js";
 import type { ClientFlags } from "./job-client.js";
 import { readJsonLines, requireFile } from "./json-lines.js";
 import { withLogs } from "./log-client.js";
-import { counted } from "./summary.js";
+import { logger } from "./logger.js";
 import { timeIn } from "./time-flag.js";
 
 interface PutFlags extends ClientFlags {
@@ -44,7 +45,7 @@ export async function putRecords(log: string, files: readonly string[], flags: P
     } catch (error) {
       throw explain(error, writer, sequence !== undefined);
     }
-    process.stderr.write(`${summaryOf(writer)}.\n`);
+    logger.info([`${summaryOf(writer)}.`]);
   });
 }
 

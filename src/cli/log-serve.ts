@@ -1,10 +1,11 @@
 import { once } from "node:events";
-import { printWarning } from "../runtime/conduct.js";
 import { ANY_LOOPBACK_PORT } from "../runtime/host/listening.js";
 import { startLogServer } from "../runtime/log/log-server.js";
 import { type ClusterFlags, clusterOptionsOf } from "./cluster-flags.js";
 import { letHeapGrow, usageError } from "./exit.js";
-import { type SecurityFlags, securityFrom } from "./job-address.js";
+import { logger } from "./logger.js";
+import { type SecurityFlags, securityFrom } from "./security-flags.js";
+import { stopSignal } from "./stop-signal.js";
 
 interface ServeFlags extends SecurityFlags, ClusterFlags {
   readonly state?: string;
@@ -16,17 +17,16 @@ interface ServeFlags extends SecurityFlags, ClusterFlags {
 export async function serveLogs(flags: ServeFlags): Promise<void> {
   const { state, job = "logs", listen = ANY_LOOPBACK_PORT } = flags;
   const [cluster, security] = [clusterOptionsOf(flags), securityFrom(flags)];
-  const stopping = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stopping.abort());
-  const stopped = once(stopping.signal, "abort");
+  const signal = stopSignal();
+  const stopped = once(signal, "abort");
   const onListening = (address: string): void => {
-    process.stderr.write(`Serving the logs in ${cluster ? "the cluster" : state} at ${address}\n`);
+    logger.info([`Serving the logs in ${cluster ? "the cluster" : state} at ${address}`]);
     // The heap is small, and the buffers that pass through count as its growth: it would be collected every 10 MB.
     letHeapGrow(1000);
   };
   if (cluster) {
     const { serveLogsInCluster } = await import("../runtime/cluster/logs-in-cluster.js");
-    const options = { state, listen, security, onListening, signal: stopping.signal, onWarning: printWarning };
+    const options = { state, listen, security, onListening, signal, onWarning: logger.warn };
     return serveLogsInCluster(job, cluster, options);
   }
   if (state === undefined) throw usageError("say where the logs are kept, with --state DIR or --cluster URL");

@@ -42,10 +42,10 @@ export class Logger {
     this.#log("info", lines.join("\n"), lines, fields);
   }
 
-  warn(message: string, worker?: string): void {
+  readonly warn = (message: string, worker?: string): void => {
     if (worker === undefined) this.#log("warn", message, [`millrace: ${message}`]);
     else this.#log("warn", message, [`millrace: [${worker}] ${message}`], { worker });
-  }
+  };
 
   /** The message may have several lines, such as a stack's. Those after the first are indented. */
   error(message: string, fields?: Fields): void {

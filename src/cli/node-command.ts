@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { checkFlag, printCheck } from "./check-flag.js";
 import { usageError } from "./exit.js";
-import { addHelpFlag, addWatchingFlags, flag, type RunFlags, stateFlag } from "./flags.js";
-import { addSecurityFlags } from "./job-address.js";
+import { flag } from "./flags.js";
+import { addWatchingFlags, type RunFlags, stateFlag } from "./job-flags.js";
 import { logger } from "./logger.js";
+import { addSecurityFlags } from "./security-flags.js";
 
 const HELP = `
 Start each node of the config, in any order, each with a state folder of its own.
@@ -37,9 +38,7 @@ export function addNodeCommand(program: Command): void {
     .addOption(stateFlag())
     .addOption(checkFlag())
     .addOption(flag("--listen <host:port>", "listen here, if not at its address in the config"));
-  addSecurityFlags(addWatchingFlags(addHelpFlag(command)))
-    .addHelpText("after", HELP)
-    .action(node);
+  addSecurityFlags(addWatchingFlags(command)).addHelpText("after", HELP).action(node);
 }
 
 async function node(path: string, flags: NodeFlags): Promise<void> {

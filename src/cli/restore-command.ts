@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { clusterFlag, snapshotsFlag } from "./cluster-flags.js";
 import { usageError } from "./exit.js";
 import { flag } from "./flags.js";
+import { logger } from "./logger.js";
 
 const HELP = `
 Run the job on the restored folder as before. It reads again whatever it had read since the
@@ -55,7 +56,7 @@ async function restore(path: string, { state, node, cluster, ...flags }: Restore
     await Promise.all([import("./backup-file.js"), import("./backup-summary.js"), import("../backup/read-backup.js")]);
   if (flags.check) {
     const contents = await verifyBackup(backupName(path), readBackupFile(path));
-    process.stderr.write(`Verified ${describeBackup(contents)}.\n`);
+    logger.info([`Verified ${describeBackup(contents)}.`]);
     return;
   }
   const outputs = flags.rewindOutputs ? "rewind" : flags.newOutputs ? "new" : "keep";
@@ -68,5 +69,5 @@ async function restore(path: string, { state, node, cluster, ...flags }: Restore
       : await (await import("../runtime/folder/restore.js")).restoreFolder(backup, { state, node, outputs });
   const place = state ?? "the cluster";
   const lines = [`Restored ${describeBackup(backup)} to ${place}.`, ...notesOnRestore(folder, backup.takenMs, outputs)];
-  process.stderr.write(`${lines.join("\n")}\n`);
+  logger.info(lines);
 }

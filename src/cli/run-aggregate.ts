@@ -1,6 +1,6 @@
 import { type AggregateJob, hasOwnTimes } from "./aggregate-job.js";
 import { loadAggregatePipeline } from "./aggregate-pipeline.js";
-import type { JobFlags } from "./flags.js";
+import type { JobFlags } from "./job-flags.js";
 import { refusePathConflicts } from "./path-conflicts.js";
 import { runPipeline } from "./run-job.js";
 import { summariseAggregate } from "./summary.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { checkFlag, printCheck } from "./check-flag.js";
-import { addJobFlags, type JobFlags, spreadOf } from "./flags.js";
-import { addSecurityFlags } from "./job-address.js";
+import { addJobFlags, type JobFlags, spreadOf } from "./job-flags.js";
+import { addSecurityFlags } from "./security-flags.js";
 import { startWorkers } from "./workers.js";
 
 const HELP = `

@@ -6,10 +6,10 @@ import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import { UpgradeRefusal } from "../runtime/upgrade/refusal.js";
 import { signalStatus } from "./exit.js";
-import type { JobFlags } from "./flags.js";
-import { securityFrom } from "./job-address.js";
+import type { JobFlags } from "./job-flags.js";
 import { logger } from "./logger.js";
 import { ProgressMeter } from "./progress-meter.js";
+import { securityFrom } from "./security-flags.js";
 import { StatusLine, wantsStatusLine } from "./status-line.js";
 import { summariseStages } from "./summary.js";
 import { underGuarantee } from "./under-guarantee.js";
@@ -83,7 +83,7 @@ export async function runJob(run: Runner, flags: JobFlags, presentation: Present
       logger.info([`listening on ${address}`], { address });
     },
     onProgress: status && showProgress,
-    onWarning: (message, worker) => logger.warn(message, worker),
+    onWarning: logger.warn,
   })
     .catch((error: unknown) => {
       throw error instanceof UpgradeRefusal && !presentation.hasCode ? error.withoutCode() : error;

@@ -1,7 +1,9 @@
 import { CallError, type Receipt, type Sender } from "../client/index.js";
 import { MillraceError } from "../model/errors.js";
+import { counted } from "./counted.js";
 import { connectToJob } from "./job-client.js";
 import { readJsonLines, requireFile } from "./json-lines.js";
+import { logger } from "./logger.js";
 import type { SendFlags } from "./send-command.js";
 import { timeIn } from "./time-flag.js";
 
@@ -20,7 +22,7 @@ export async function sendFiles(paths: readonly string[], flags: SendFlags): Pro
   const sequence = producer !== undefined && id === undefined ? 1 : undefined;
   const upload = new Upload(client.sender({ source, producer, sequence }), id);
   try {
-    process.stderr.write(`${summaryOf(await upload.run(paths, watermark))}.\n`);
+    logger.info([`${summaryOf(await upload.run(paths, watermark))}.`]);
   } catch (error) {
     throw upload.explain(error, (producer ?? id) !== undefined);
   } finally {
@@ -88,7 +90,6 @@ class Upload {
 }
 
 function summaryOf({ accepted, duplicates }: Receipt): string {
-  const [total, fresh, repeated] = [accepted + duplicates, accepted, duplicates].map((n) => n.toLocaleString("en-US"));
-  const records = `${total} ${total === "1" ? "record" : "records"} committed`;
-  return duplicates === 0 ? records : `${records} (${fresh} new, ${repeated} duplicate)`;
+  const records = `${counted(accepted + duplicates, "record")} committed`;
+  return duplicates === 0 ? records : `${records} (${counted(accepted)} new, ${counted(duplicates)} duplicate)`;
 }

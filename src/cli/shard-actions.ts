@@ -1,15 +1,17 @@
 import type { MoveRequest, ShardControl, ShardMap } from "../rpc/shards/control.js";
 import { SLOT_COUNT } from "../state/slots.js";
 import { findJob } from "./job-address.js";
+import { logger } from "./logger.js";
+import { print } from "./print.js";
 import type { ShardFlags } from "./shard-command.js";
-import { table } from "./status-tables.js";
+import { table } from "./table.js";
 
 const inFolder = (): Promise<typeof import("../runtime/moves/folder-shards.js")> =>
   import("../runtime/moves/folder-shards.js");
 
 export async function listShards(flags: ShardFlags): Promise<void> {
   const { state } = flags;
-  show(
+  await show(
     state === undefined ? await (await atAddress(flags)).list() : await (await inFolder()).listShardsOf(state),
     flags,
   );
@@ -20,11 +22,11 @@ export async function moveShards(request: MoveRequest, flags: ShardFlags): Promi
   const move = (shards: ShardControl): Promise<ShardMap> => shards.move(request);
   const map =
     state === undefined ? await move(await atAddress(flags)) : await (await inFolder()).withShardsOf(state, move);
-  show(map, flags);
+  await show(map, flags);
   const places = map.shards.filter(({ pid }) => pid > 0).map(({ node, pid }) => `${pid} ${node}`);
   if (new Set(places).size < places.length) {
     const wayOut = 'Its next "millrace run" or "millrace aggregate" gives each a worker';
-    process.stderr.write(`The job runs in one process, so its shards share a core. ${wayOut}.\n`);
+    logger.info([`The job runs in one process, so its shards share a core. ${wayOut}.`]);
   }
 }
 
@@ -33,10 +35,10 @@ async function atAddress(flags: ShardFlags): Promise<ShardControl> {
   return (await import("../rpc/shards/client.js")).shardsAt(address, security);
 }
 
-function show(map: ShardMap, { json }: ShardFlags): void {
+async function show(map: ShardMap, { json }: ShardFlags): Promise<void> {
   const rows = map.shards.map(({ name, node, firstSlot, endSlot, pid, note }) => {
     const percent = ((100 * (endSlot - firstSlot)) / SLOT_COUNT).toFixed(1);
     return [name, node, `${firstSlot}-${endSlot - 1}`, `${percent}%`, pid > 0 ? String(pid) : "-", note];
   });
-  process.stdout.write(`${json ? JSON.stringify(map) : table(["SHARD", "NODE", "SLOTS", "KEYS", "PID", ""], rows)}\n`);
+  await print(`${json ? JSON.stringify(map) : table(["SHARD", "NODE", "SLOTS", "KEYS", "PID", ""], rows)}\n`);
 }

@@ -1,6 +1,8 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { flag, workerCount } from "./flags.js";
+import type { Command } from "commander";
+import { SLOT_COUNT } from "../state/slots.js";
+import { flag, jsonFlag, wholeNumber } from "./flags.js";
 import { addJobAddressFlags, type JobAddressFlags } from "./job-address.js";
+import { workerCount } from "./job-flags.js";
 
 const MOVES = `
 The job may be running or stopped. A running one goes on while the shards are copied, and
@@ -31,18 +33,14 @@ export function addShardCommands(program: Command): void {
     .summary("list, split and merge a job's shards, even while it runs")
     .description("A shard is one range of the 4,096 slots that a node's keys hash to.")
     .addHelpText("after", SHARD_HELP);
-  const subcommand = (usage: string, description: string): Command =>
-    shard
-      .command(usage)
-      .description(description)
-      .showHelpAfterError(`See "millrace shard ${usage.split(" ")[0]} --help".`);
+  const subcommand = (usage: string, description: string): Command => shard.command(usage).description(description);
 
   withJobFlags(subcommand("list", "show each shard's slots and process")).action(async (flags: ShardFlags) =>
     (await actions()).listShards(flags),
   );
 
   const split = subcommand("split <shard>", "replace a shard by two");
-  split.option("--at <slot>", "the first slot of the upper one (default: the middle)", slotNumber);
+  split.option("--at <slot>", "the first slot of the upper one (default: the middle)", wholeNumber(1, SLOT_COUNT - 1));
   withJobFlags(split).action(async (shard: string, flags: ShardFlags & { at?: number }) =>
     (await actions()).moveShards({ kind: "split", shard, atSlot: flags.at }, flags),
   );
@@ -65,10 +63,5 @@ export function addShardCommands(program: Command): void {
 }
 
 function withJobFlags(command: Command): Command {
-  return addJobAddressFlags(command.option("--json", "print one line of JSON"));
-}
-
-function slotNumber(text: string): number {
-  if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number from 1 to 4095.");
+  return addJobAddressFlags(command.addOption(jsonFlag()));
 }

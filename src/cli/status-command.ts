@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { jsonFlag } from "./flags.js";
 import { addJobAddressFlags, callJob, type JobAddressFlags } from "./job-address.js";
+import { print } from "./print.js";
 
 const HELP = `
 Every figure is as of a shard's last commit. BACKLOG is committed output that other shards
@@ -19,7 +21,7 @@ export function addStatusCommand(program: Command): void {
     .command("status")
     .summary("show a running job's shards, counts and watermarks")
     .description("Show each shard of a running job, and each stage's counts and watermark.")
-    .option("--json", "print one line of JSON")
+    .addOption(jsonFlag())
     .option("--watch", "show it every second, with rates and the cause of any stall");
   addJobAddressFlags(command).addHelpText("after", HELP).action(showStatus);
 }
@@ -31,5 +33,5 @@ async function showStatus(flags: StatusFlags): Promise<void> {
     return describeJob(connections, address);
   });
   const { statusJson, statusTables } = await import("./status-tables.js");
-  process.stdout.write(`${flags.json ? statusJson(summary) : statusTables(summary)}\n`);
+  await print(`${flags.json ? statusJson(summary) : statusTables(summary)}\n`);
 }

@@ -2,23 +2,12 @@ import { jsonText } from "../formats/output/json-text.js";
 import { oneLine } from "../model/one-line.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
 import type { JobSummary, ShardSummary, StageSummary } from "../rpc/status/protocol.js";
-import { counted } from "./summary.js";
+import { counted } from "./counted.js";
+import { table } from "./table.js";
 
 const SHARD_COLUMNS = ["SHARD", "ADDRESS", "STATE", "EPOCH", "COMMIT", "BACKLOG", ""];
 const STAGE_COLUMNS = ["STAGE", "KIND", "IN", "OUT", "WATERMARK", ""];
 const RATE_COLUMN = STAGE_COLUMNS.indexOf("IN") + 1;
-const NUMBER_COLUMNS: ReadonlySet<string> = new Set([
-  "EPOCH",
-  "COMMIT",
-  "BACKLOG",
-  "IN",
-  "IN/S",
-  "OUT",
-  "VERSION",
-  "KEYS",
-  "TIMERS",
-  "WAITING",
-]);
 
 /** An infinite watermark is the string `"Infinity"` or `"-Infinity"`, as in protobuf's JSON. */
 export function statusJson(summary: JobSummary): string {
@@ -63,12 +52,4 @@ export function watermarkText(watermark: number): string {
   const date = new Date(watermark);
   if (!Number.isNaN(date.getTime())) return date.toISOString();
   return watermark > 0 ? "ended" : "none yet";
-}
-
-export function table(columns: readonly string[], rows: readonly string[][]): string {
-  const lines = [columns, ...rows.map((cells) => cells.map(oneLine))];
-  const widths = columns.map((_, index) => Math.max(...lines.map((cells) => cells[index]!.length)));
-  const padded = (cell: string, index: number): string =>
-    NUMBER_COLUMNS.has(columns[index]!) ? cell.padStart(widths[index]!) : cell.padEnd(widths[index]!);
-  return lines.map((cells) => cells.map(padded).join("  ").trimEnd()).join("\n");
 }

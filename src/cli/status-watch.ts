@@ -9,15 +9,14 @@ import { callJob, type JobAddressFlags } from "./job-address.js";
 import { logger } from "./logger.js";
 import { print } from "./print.js";
 import { statusJson, statusTables } from "./status-tables.js";
+import { stopSignal } from "./stop-signal.js";
 
 const INTERVAL_MS = 1000;
 const CLEAR_SCREEN = "\x1b[H\x1b[J";
 
 /** Shows the status every second, until a signal or until nobody reads. A job that is away is waited for. */
 export async function watchStatus(flags: JobAddressFlags & { readonly json?: boolean }): Promise<void> {
-  const stopping = new AbortController();
-  const { signal } = stopping;
-  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stopping.abort());
+  const signal = stopSignal();
   const redraws = process.stdout.isTTY && process.env.TERM !== "dumb";
   let earlier: Vitals | undefined;
 

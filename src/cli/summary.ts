@@ -2,6 +2,7 @@ import { DEAD_LETTERS_OUTPUT, MAIN_OUTPUT, REJECTS_OUTPUT } from "../model/topol
 import type { JobReport, StageReport } from "../runtime/report.js";
 import { type AggregateJob, STAGES } from "./aggregate-job.js";
 import { inputGroups } from "./aggregate-urls.js";
+import { counted } from "./counted.js";
 
 const OUTPUT_WORDS: ReadonlyMap<string, string> = new Map([
   [REJECTS_OUTPUT, "rejected"],
@@ -11,12 +12,6 @@ const OUTPUT_WORDS: ReadonlyMap<string, string> = new Map([
 ]);
 
 const UNDELIVERED = "not all of them written yet";
-
-/** `counted(1200, "record")` is `"1,200 records"`. It avoids `Intl`, which is slow to start. */
-export function counted(count: number, noun?: string): string {
-  const digits = String(count).replace(/\B(?=(\d{3})+$)/g, ",");
-  return noun === undefined ? digits : `${digits} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 /** Accounts for every record that `millrace aggregate` has read, over all runs on its state. */
 export function summariseAggregate({ stages }: JobReport, job: AggregateJob): string[] {

@@ -1,10 +1,12 @@
 import type { Command } from "commander";
-import { MillraceError } from "../model/errors.js";
 import { cursorText, parseCursor } from "../rpc/subscribe/cursor.js";
 import { usageError } from "./exit.js";
-import { flag } from "./flags.js";
+import { flag, wholeNumber } from "./flags.js";
 import { addJobAddressFlags } from "./job-address.js";
 import { type ClientFlags, connectToJob, retryFlag } from "./job-client.js";
+import { logger } from "./logger.js";
+import { print } from "./print.js";
+import { stopSignal } from "./stop-signal.js";
 
 const HELP = `
 It prints each result once and in order, also when the job restarts, until it is stopped.
@@ -16,9 +18,8 @@ Examples:
   millrace tail --cursors --limit 100 --state ./state`;
 
 interface TailFlags extends ClientFlags {
-  readonly sink?: string;
   readonly from?: string;
-  readonly limit?: string;
+  readonly limit?: number;
   readonly cursors?: boolean;
 }
 
@@ -29,24 +30,21 @@ export function addTailCommand(program: Command): void {
     .description("Print the committed results of a running job's grpcSink() as JSON lines.")
     .usage("[sink] [options]")
     .argument("[sink]", "the sink, if the job has several")
-    .addOption(flag("--sink <name>", "the same, as a flag"))
     .addOption(flag("--from <place>", "oldest (the default), newest, or a cursor"))
-    .addOption(flag("--limit <n>", "stop after this many results"))
+    .option("--limit <n>", "stop after this many results", wholeNumber(0))
     .option("--cursors", 'print {"cursor":…,"value":…} for each result')
     .addOption(retryFlag());
   addJobAddressFlags(command).addHelpText("after", HELP).action(tail);
 }
 
-async function tail(named: string | undefined, flags: TailFlags): Promise<void> {
-  const { sink = named, from = "oldest" } = flags;
-  if (named !== undefined && flags.sink !== undefined) throw usageError("the sink is named twice");
+async function tail(sink: string | undefined, flags: TailFlags): Promise<void> {
+  const { from = "oldest" } = flags;
   if (from !== "oldest" && from !== "newest" && !parseCursor(from)) {
     throw usageError(`--from: ${JSON.stringify(from)} is not oldest, newest or a cursor`);
   }
-  if (!/^\d+$/.test(flags.limit ?? "0")) throw usageError(`--limit: "${flags.limit}" is not a whole number`);
-  let left = Number(flags.limit ?? Number.POSITIVE_INFINITY);
+  let left = flags.limit ?? Number.POSITIVE_INFINITY;
   const client = await connectToJob(flags);
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => client.close());
+  stopSignal().addEventListener("abort", () => client.close());
   let reached: string | undefined;
   try {
     for await (const { json, cursor } of client.subscribe({ sink, from }).batches()) {
@@ -55,22 +53,13 @@ async function tail(named: string | undefined, flags: TailFlags): Promise<void> 
       const lines = json
         .slice(0, left)
         .map((value, index) => (flags.cursors ? `{"cursor":"${after(index + 1)}","value":${value}}\n` : `${value}\n`));
-      await print(lines.join(""));
+      if (!(await print(lines.join("")))) break;
       reached = after(lines.length);
       left -= lines.length;
       if (left === 0) break;
     }
   } finally {
     client.close();
-    if (reached !== undefined) process.stderr.write(`To go on from here: --from ${reached}\n`);
+    if (reached !== undefined) logger.info([`To go on from here: --from ${reached}`]);
   }
-}
-
-function print(text: string): Promise<void> {
-  return new Promise((resolve, reject) => {
-    process.stdout.write(text, (cause) => {
-      if (cause) reject(new MillraceError("FIX_OUTPUT", `cannot write to stdout: ${cause.message}`, { cause }));
-      else resolve();
-    });
-  });
 }

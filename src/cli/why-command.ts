@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { jsonFlag } from "./flags.js";
 import { addJobAddressFlags, callJob, type JobAddressFlags } from "./job-address.js";
+import { print } from "./print.js";
 
 const HELP = `
 It follows the watermark upstream to what holds it, and says what would release it. With no
@@ -19,7 +21,7 @@ export function addWhyCommand(program: Command): void {
     .summary("say why nothing is coming out of a running job")
     .description("Say why a running job, or one of its stages, gives no more than it does.")
     .argument("[stage]", "the stage whose output you are waiting for")
-    .option("--json", "print one line of JSON");
+    .addOption(jsonFlag());
   addJobAddressFlags(command).addHelpText("after", HELP).action(showWhy);
 }
 
@@ -29,5 +31,5 @@ async function showWhy(stage: string | undefined, flags: WhyFlags): Promise<void
     return askWhy(connections, address, stage);
   });
   const { whyText } = await import("./why-text.js");
-  process.stdout.write(`${flags.json ? JSON.stringify(explanation) : whyText(explanation)}\n`);
+  await print(`${flags.json ? JSON.stringify(explanation) : whyText(explanation)}\n`);
 }

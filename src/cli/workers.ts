@@ -8,7 +8,7 @@ import type { JobReport } from "../runtime/report.js";
 import type { RunOptions } from "../runtime/run-options.js";
 import type { AggregateJob } from "./aggregate-job.js";
 import { clusterOptionsOf } from "./cluster-flags.js";
-import { type JobFlags, spreadOf } from "./flags.js";
+import { type JobFlags, spreadOf } from "./job-flags.js";
 import type { Runnable } from "./run-job.js";
 import { wantsStatusLine } from "./status-line.js";
 

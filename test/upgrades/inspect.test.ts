@@ -24,14 +24,14 @@ test("shows a summary, a stage and a key, from every shard, and changes no byte"
   const [summary, json, stage, key, limited, absent, unknown, empty] = await Promise.all(
     [
       "s",
-      "--state s --json",
+      "s --json",
       "s keeper --json",
       "s keeper k7",
       "s keeper --limit 2",
       "s keeper nobody",
       "s typo",
       "nowhere",
-    ].map((rest) => millrace(`inspect ${rest}`, { cwd })),
+    ].map((rest) => millrace(`inspect --state ${rest}`, { cwd })),
   );
   expect(summary.stdout).toMatch(/^keeper +computation +1 +1,500 +1,500 +1,500 +1,500 +1 +1970-01-01T00:00:08.000Z$/m);
   expect(JSON.parse(json.stdout).stages).toMatchObject([
@@ -77,9 +77,11 @@ test("streams a large key in order, and ends quietly when its reader has seen en
   };
   app.read("in", fileSource(join(cwd, "in.ndjson"))).process("keeper", computation({ processRecord }));
   await app.run({ state: join(cwd, "s") });
-  const [{ lists }] = jsonLinesOf((await millrace(["inspect", "s", "keeper", "", "--json"], { cwd })).stdout);
+  const [{ lists }] = jsonLinesOf(
+    (await millrace(["inspect", "--state", "s", "keeper", "", "--json"], { cwd })).stdout,
+  );
   expect(lists.all).toEqual(Array.from({ length: 20_000 }, (_, n) => n));
-  const { child, outcome } = startMillrace("inspect s keeper", { cwd });
+  const { child, outcome } = startMillrace("inspect --state s keeper", { cwd });
   child.stdout.once("data", () => child.stdout.destroy());
   expect(await outcome).toMatchObject({ status: 0, stderr: "" });
 });

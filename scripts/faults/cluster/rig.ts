@@ -58,7 +58,7 @@ export class ClusterRig {
 
   start(worker: Worker): void {
     const url = this.postgres.url("postgres", this.network.databaseIp);
-    const flags = `--cluster ${url} --workers ${WORKERS} --lease ${LEASE_MS}ms --snapshot-every ${SNAPSHOT_MIB}`;
+    const flags = `--cluster ${url} --workers ${WORKERS} --lease ${LEASE_MS}ms --snapshot-every ${SNAPSHOT_MIB}MiB`;
     worker.start({
       words: ["run", PIPELINE, ...flags.split(" "), ...(this.release % 2 === 0 ? ["--standby"] : [])],
       env: { MILLRACE_TOKEN: this.token, FAULTS_RELEASE: String(this.release) },

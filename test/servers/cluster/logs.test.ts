@@ -13,7 +13,7 @@ afterAll(() => postgres.remove());
 test("logs outlive their server and its disk, and any server takes their clients", async () => {
   const url = postgres.url(await postgres.createDatabase());
   const serve = async () => {
-    const server = startMillrace(`log serve --cluster ${url} --lease 2s --snapshot-every 0.02`);
+    const server = startMillrace(`log serve --cluster ${url} --lease 2s --snapshot-every 20KiB`);
     await expect.poll(() => server.printed.stderr, PATIENTLY).toMatch(/ at \S+\n/);
     return { ...server, address: / at (\S+)\n/.exec(server.printed.stderr)[1] };
   };
