@@ -12,7 +12,7 @@ import { type AggregateJob, type Column, STAGES } from "./aggregate-job.js";
 import { inputGroups, systemOf } from "./aggregate-urls.js";
 import { rowKey } from "./row-key.js";
 import { RowLayout } from "./row-layout.js";
-import type { Runnable } from "./run-job.js";
+import type { Runnable } from "./runnable.js";
 
 export async function loadAggregatePipeline(job: AggregateJob): Promise<Runnable> {
   return aggregatePipeline(job, await loadConnectors(job));

@@ -4,13 +4,18 @@ import { setDrained, setPaused } from "../cluster/postgres/jobs.js";
 import { MillraceError } from "../model/errors.js";
 import { Cluster } from "../runtime/cluster/administer.js";
 import type { ClusterJob } from "../runtime/cluster/cluster-job.js";
-import type { ClusterCommandFlags } from "./cluster-command.js";
 import { clusterTables, summariseJob } from "./cluster-tables.js";
 import { usageError } from "./exit.js";
 import { logger } from "./logger.js";
 import { print } from "./print.js";
 
 const POLL_MS = 100;
+
+export interface ClusterCommandFlags {
+  readonly cluster: string;
+  readonly job?: string;
+  readonly json?: boolean;
+}
 
 export function showStatus({ cluster: url, job, json }: ClusterCommandFlags): Promise<void> {
   return Cluster.use(url, async (cluster) => {

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { ClusterCommandFlags } from "./cluster-actions.js";
 import { clusterFlag, jobFlag } from "./cluster-flags.js";
 import { jsonFlag } from "./flags.js";
 
@@ -8,12 +9,6 @@ Workers are started with "millrace run PIPELINE --cluster URL".
 Examples:
   millrace cluster status --cluster postgres://millrace@db/streams
   millrace cluster drain worker-2 --job billing --cluster postgres://millrace@db/streams`;
-
-export interface ClusterCommandFlags {
-  readonly cluster: string;
-  readonly job?: string;
-  readonly json?: boolean;
-}
 
 const actions = (): Promise<typeof import("./cluster-actions.js")> => import("./cluster-actions.js");
 

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import * as library from "../index.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { usageError } from "./exit.js";
-import type { Runnable } from "./run-job.js";
+import type { Runnable } from "./runnable.js";
 import { userLocation } from "./user-stack.js";
 
 const require = createRequire(import.meta.url);

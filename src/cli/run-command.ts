@@ -55,7 +55,7 @@ export async function runFile(path: string, flags: JobFlags): Promise<void> {
 
 async function check(path: string, flags: JobFlags): Promise<void> {
   const { loadPipeline } = await import("./load-pipeline.js");
-  const { underGuarantee } = await import("./under-guarantee.js");
+  const { underGuarantee } = await import("./runnable.js");
   const topology = underGuarantee(await loadPipeline(path), flags.guarantee).topology();
   await printCheck(flags, { topology, ...spreadOf(flags) });
 }

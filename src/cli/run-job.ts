@@ -9,16 +9,11 @@ import { signalStatus } from "./exit.js";
 import type { JobFlags } from "./job-flags.js";
 import { logger } from "./logger.js";
 import { ProgressMeter } from "./progress-meter.js";
+import { type Runnable, underGuarantee } from "./runnable.js";
 import { securityFrom } from "./security-flags.js";
 import { StatusLine, wantsStatusLine } from "./status-line.js";
 import { summariseStages } from "./summary.js";
-import { underGuarantee } from "./under-guarantee.js";
 import type { InWorkers, Runner } from "./workers.js";
-
-export interface Runnable {
-  topology(): Topology;
-  run(options?: RunOptions): Promise<JobReport>;
-}
 
 export interface Presentation {
   /** A live job has no end, so a signal is the normal way to stop it. */

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { flag } from "./flags.js";
 import { addJobAddressFlags } from "./job-address.js";
-import { type ClientFlags, retryFlag } from "./job-client.js";
+import { retryFlag } from "./job-client.js";
+import type { SendFlags } from "./send-files.js";
 
 const HELP = `
 It ends once every record is committed, and each counts once even if the job restarts meanwhile.
@@ -12,13 +13,6 @@ Examples:
   echo '{"user":"ada"}' | millrace send --state ./state
   millrace send usage.ndjson --id event_id --address 127.0.0.1:7400
   millrace send usage.ndjson --producer eu --watermark 2026-02-01T00:00:00Z --state ./state`;
-
-export interface SendFlags extends ClientFlags {
-  readonly source?: string;
-  readonly id?: string;
-  readonly producer?: string;
-  readonly watermark?: string;
-}
 
 export function addSendCommand(program: Command): void {
   const command = program

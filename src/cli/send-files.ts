@@ -1,11 +1,17 @@
 import { CallError, type Receipt, type Sender } from "../client/index.js";
 import { MillraceError } from "../model/errors.js";
 import { counted } from "./counted.js";
-import { connectToJob } from "./job-client.js";
+import { type ClientFlags, connectToJob } from "./job-client.js";
 import { readJsonLines, requireFile } from "./json-lines.js";
 import { logger } from "./logger.js";
-import type { SendFlags } from "./send-command.js";
 import { timeIn } from "./time-flag.js";
+
+export interface SendFlags extends ClientFlags {
+  readonly source?: string;
+  readonly id?: string;
+  readonly producer?: string;
+  readonly watermark?: string;
+}
 
 /** Where some consecutive records came from. */
 interface Origin {

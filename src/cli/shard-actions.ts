@@ -1,10 +1,13 @@
 import type { MoveRequest, ShardControl, ShardMap } from "../rpc/shards/control.js";
 import { SLOT_COUNT } from "../state/slots.js";
-import { findJob } from "./job-address.js";
+import { findJob, type JobAddressFlags } from "./job-address.js";
 import { logger } from "./logger.js";
 import { print } from "./print.js";
-import type { ShardFlags } from "./shard-command.js";
 import { table } from "./table.js";
+
+export interface ShardFlags extends JobAddressFlags {
+  readonly json?: boolean;
+}
 
 const inFolder = (): Promise<typeof import("../runtime/moves/folder-shards.js")> =>
   import("../runtime/moves/folder-shards.js");

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { SLOT_COUNT } from "../state/slots.js";
 import { flag, jsonFlag, wholeNumber } from "./flags.js";
-import { addJobAddressFlags, type JobAddressFlags } from "./job-address.js";
+import { addJobAddressFlags } from "./job-address.js";
 import { workerCount } from "./job-flags.js";
+import type { ShardFlags } from "./shard-actions.js";
 
 const MOVES = `
 The job may be running or stopped. A running one goes on while the shards are copied, and
@@ -20,10 +21,6 @@ const SCALE_HELP = `${MOVES}
 Examples:
   millrace scale 4 --state ./state
   millrace scale 2 --node per-minute --address 127.0.0.1:7400`;
-
-export interface ShardFlags extends JobAddressFlags {
-  readonly json?: boolean;
-}
 
 const actions = (): Promise<typeof import("./shard-actions.js")> => import("./shard-actions.js");
 

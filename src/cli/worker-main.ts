@@ -1,9 +1,9 @@
 // The program of a worker process, which `--workers`, `--isolate` and `--autoscale` start.
 import { type OpenShards, workForSupervisor } from "../cluster/worker.js";
 import { EXIT_DONE, exit, prepareProcess } from "./exit.js";
-import type { Runnable } from "./run-job.js";
+import type { Runnable } from "./runnable.js";
+import { underGuarantee } from "./runnable.js";
 import { clearStatusLineBeforePrinting } from "./status-line.js";
-import { underGuarantee } from "./under-guarantee.js";
 import type { PipelineRecipe, WorkerJob } from "./workers.js";
 
 async function build(recipe: PipelineRecipe): Promise<Runnable> {

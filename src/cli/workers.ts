@@ -9,7 +9,7 @@ import type { RunOptions } from "../runtime/run-options.js";
 import type { AggregateJob } from "./aggregate-job.js";
 import { clusterOptionsOf } from "./cluster-flags.js";
 import { type JobFlags, spreadOf } from "./job-flags.js";
-import type { Runnable } from "./run-job.js";
+import type { Runnable } from "./runnable.js";
 import { wantsStatusLine } from "./status-line.js";
 
 const DEFAULT_HANG_MS = 10_000;

@@ -28,18 +28,15 @@ export async function* follow<Request, Response>(
 
 async function* resuming<Request, Response>(
   route: Route,
-  { path, requestSerialize, responseDeserialize }: Method<Request, unknown, never, Response>,
+  method: Method<Request, unknown, never, Response>,
   request: () => Request,
   stopping: AbortSignal,
 ): AsyncGenerator<Response> {
   const { connections } = route;
   for (const retry = new Retry(route, stopping); ; ) {
-    const client = connections.client(await retry.address());
-    const metadata = connections.metadata();
-    const call = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request(), metadata);
+    const call = connections.serverStream(await retry.address(), method, request());
     const cancel = (): void => call.cancel();
     stopping.addEventListener("abort", cancel);
-    call.on("error", () => {}); // Cancelling is reported too, when the loop below is no longer there to hear of it.
     let ending: unknown = Object.assign(new Error(), { code: status.UNAVAILABLE, details: "the stream ended" });
     let hasStarted = false;
     try {

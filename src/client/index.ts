@@ -1,15 +1,19 @@
 export { CallError } from "./call-error.js";
 export { type Client, connect } from "./client.js";
-export { connectLogs } from "./log/client.js";
-export type { ConsumeOptions, LeasedShard, LogGroup } from "./log/consumer-types.js";
+export { connectLogs, type LogClient } from "./log/client.js";
+export type { ConsumeOptions, LeasedShard } from "./log/consumer-types.js";
 export type {
-  LogClient,
+  CreateLogOptions,
   LogDescription,
+  LogGroup,
+  LogName,
   LogPage,
+  LogReadOptions,
   LogReceipt,
   LogRecord,
   LogWriter,
   NewLogRecord,
+  ProducerOptions,
 } from "./log/types.js";
 export type { OutgoingRecord, Receipt, SendOptions } from "./request-builder.js";
 export type { ClientOptions } from "./route.js";

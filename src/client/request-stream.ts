@@ -59,14 +59,7 @@ export class RequestStream {
   async #makeCall(address: string, retry: Retry): Promise<Error> {
     const { connections, generation, closed } = this.#route;
     if (closed.aborted) throw closedError();
-    const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
-    const client = connections.client(address);
-    const call: Call = client.makeBidiStreamRequest(
-      path,
-      requestSerialize,
-      responseDeserialize,
-      generation.showIn(connections.metadata()),
-    );
+    const call = connections.duplex(address, SEND_STREAM, generation.showIn(connections.metadata()));
     call.on("metadata", generation.learn);
     const cancel = (): void => call.cancel();
     closed.addEventListener("abort", cancel);

@@ -28,6 +28,10 @@ export function isPassingFailure({ code }: CallFailure): boolean {
   return [status.UNAVAILABLE, status.CANCELLED, status.DEADLINE_EXCEEDED, status.INTERNAL].includes(code);
 }
 
+export function wasReset(details: string): boolean {
+  return details.startsWith("Received RST_STREAM");
+}
+
 /** Why a call to `address` failed, for a person. */
 export function describeFailure(failure: CallFailure, address: string, peer: Peer = "job"): string {
   const { code, details } = failure;

@@ -1,6 +1,13 @@
 import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext, rootCertificates, type SecureContext } from "node:tls";
-import { type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
+import {
+  type ChannelOptions,
+  Client,
+  type ClientDuplexStream,
+  type ClientReadableStream,
+  credentials,
+  Metadata,
+} from "@grpc/grpc-js";
 import { parseAddress } from "./address.js";
 import type { Method } from "./method.js";
 import type { Security } from "./security.js";
@@ -84,6 +91,26 @@ export class Connections {
     });
   }
 
+  /** Its failure is read from its status or its iterator. */
+  serverStream<Request, Response>(
+    address: string,
+    { path, requestSerialize, responseDeserialize }: Method<Request, unknown, never, Response>,
+    request: NoInfer<Request>,
+    metadata: Metadata = this.metadata(),
+  ): ClientReadableStream<Response> {
+    const client = this.client(address);
+    return tamed(client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, metadata));
+  }
+
+  /** Likewise. */
+  duplex<Request, Response>(
+    address: string,
+    { path, requestSerialize, responseDeserialize }: Method<Request, unknown, never, Response>,
+    metadata: Metadata = this.metadata(),
+  ): ClientDuplexStream<Request, Response> {
+    return tamed(this.client(address).makeBidiStreamRequest(path, requestSerialize, responseDeserialize, metadata));
+  }
+
   /** Calls that are under way go on; new ones throw. */
   close(): void {
     this.#closed = true;
@@ -107,6 +134,11 @@ export class Connections {
 
 export function keepaliveOptions(keepaliveMs: number): ChannelOptions {
   return { "grpc.keepalive_time_ms": keepaliveMs, "grpc.keepalive_timeout_ms": 2 * keepaliveMs };
+}
+
+/** Cancelling is reported as an error too, by when nobody may be listening, and that would end the process. */
+function tamed<Call extends ClientReadableStream<unknown>>(call: Call): Call {
+  return call.on("error", () => {});
 }
 
 function tlsContext(tls: NonNullable<Security["tls"]>): SecureContext {

@@ -1,20 +1,17 @@
 import type { Writable } from "node:stream";
-import { type Client, type ClientReadableStream, Metadata, type StatusObject, status } from "@grpc/grpc-js";
+import { type ClientReadableStream, Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import type { SinkStage, SourceStage } from "../model/topology.js";
+import { wasReset } from "./call-failure.js";
 import type { Connections } from "./connections.js";
+import { forwardingMetadata, isForwarded, unlessMoved } from "./forwarding.js";
 import { RpcError } from "./method.js";
 import type { ServedJob } from "./served-job.js";
-import { unlessMoved } from "./unless-moved.js";
-
-/** Marks a call that has been passed on once, so that a stale directory cannot send it in circles. */
-const FORWARDED_HEADER = "millrace-forwarded";
 
 type Stages = { source: SourceStage; sink: SinkStage };
 
 /** The process that runs a gRPC source or sink, when that is not this one. */
 export interface RemoteOwner {
   readonly address: string;
-  readonly client: Client;
   /** What the forwarded call must be made with. */
   readonly metadata: Metadata;
   /** Rejects when another process has the stage, unless `work` has ended by then. */
@@ -55,12 +52,10 @@ export class ConnectorOwners<Kind extends keyof Stages> {
     const shard = this.#shardOf(stage);
     if (directory.isLocal(shard)) return undefined;
     const address = directory.addressOf(shard);
-    if (address === undefined || call.metadata.get(FORWARDED_HEADER).length > 0) throw this.down(stage);
-    const metadata = this.#connections.metadata();
-    metadata.set(FORWARDED_HEADER, "1");
+    if (address === undefined || isForwarded(call)) throw this.down(stage);
     return {
-      ...{ address, metadata },
-      client: this.#connections.client(address),
+      address,
+      metadata: forwardingMetadata(this.#connections),
       unlessReplaced: (work) =>
         unlessMoved(
           work,
@@ -99,7 +94,6 @@ export async function relayResponses(
 
 /** A stream's status, once all that came before it has been read. Precondition: something reads the stream. */
 export async function endingOf(call: ClientReadableStream<unknown>): Promise<StatusObject> {
-  call.on("error", () => {}); // The status says the same.
   const [ending] = await Promise.all([
     new Promise<StatusObject>((resolve) => call.on("status", resolve)),
     new Promise((resolve) => call.on("end", resolve)),
@@ -109,8 +103,7 @@ export async function endingOf(call: ClientReadableStream<unknown>): Promise<Sta
 
 /** To the caller, a broken connection to the owner means that the stage is down. */
 export function asRelayed({ code, details, metadata }: StatusObject): StatusObject {
-  const broke =
-    [status.CANCELLED, status.DEADLINE_EXCEEDED].includes(code) || details.startsWith("Received RST_STREAM");
+  const broke = [status.CANCELLED, status.DEADLINE_EXCEEDED].includes(code) || wasReset(details);
   const trailers = new Metadata();
   for (const [name, value] of Object.entries(metadata.getMap()))
     if (name.startsWith("millrace-")) trailers.set(name, value);

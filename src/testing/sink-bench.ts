@@ -1,10 +1,29 @@
 import { isDeepStrictEqual } from "node:util";
 import { show } from "../engine/handler-error.js";
-import type { SinkFixture } from "./sink-checks.js";
+import type { Sink } from "../model/sink.js";
+import { type SampleRecord, sampleRecord } from "./sample-record.js";
 import { keyOf, SinkTrial, type TrialOptions } from "./sink-trial.js";
-import type { SampleRecord } from "./source-bench.js";
 
-const FIRST_TIME = Date.UTC(2024, 0, 1);
+/**
+ * A new, empty destination, such as a table, and a sink that writes to it. A check that needs a member which is left
+ * out is skipped.
+ *
+ * @example
+ * { sink: () => mySink(table), read: () => client.query(`select id, ts, text from ${table} order by serial`) }
+ */
+export interface SinkFixture {
+  /** It is asked for anew at each start of the job. */
+  sink(): Sink<SampleRecord>;
+  /** Every record that a reader of the destination sees now, as often as it is there. */
+  read(): Iterable<SampleRecord> | PromiseLike<Iterable<SampleRecord>>;
+  /** A `text` for which the destination refuses a record for good. */
+  readonly refusedText?: string;
+  /** Makes the destination unreachable, and cuts its connections. */
+  down?(): unknown;
+  /** Brings it back with all that it held. */
+  up?(): unknown;
+  close?(): unknown;
+}
 
 export interface SinkPromises {
   readonly isExact: boolean;
@@ -30,14 +49,7 @@ export class SinkBench {
 
   /** Records with ids that no other has. */
   records(count: number, text?: string): SampleRecord[] {
-    const records = Array.from({ length: count }, (_, index): SampleRecord => {
-      const id = this.#made.length + index;
-      return {
-        id,
-        ts: FIRST_TIME + 1000 * id,
-        text: text ?? (id % 2 === 0 ? `plain ${id}` : `"naïve",\\\n日本 🦆 ${id}`),
-      };
-    });
+    const records = Array.from({ length: count }, (_, index) => sampleRecord(this.#made.length + index, text));
     this.#made.push(...records);
     return records;
   }

@@ -1,32 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Duration, durationMs } from "../model/duration.js";
 import { MillraceError } from "../model/errors.js";
-import type { Sink } from "../model/sink.js";
-import { SinkBench } from "./sink-bench.js";
+import type { ConnectorCheck } from "./connector-check.js";
+import type { SampleRecord } from "./sample-record.js";
+import { SinkBench, type SinkFixture } from "./sink-bench.js";
 import { CRASH_POINTS } from "./sink-saboteur.js";
 import { keyOf, type SinkTrial } from "./sink-trial.js";
-import type { SampleRecord } from "./source-bench.js";
-
-/**
- * A new, empty destination, such as a table, and a sink that writes to it. A check that needs a member which is left
- * out is skipped.
- *
- * @example
- * { sink: () => mySink(table), read: () => client.query(`select id, ts, text from ${table} order by serial`) }
- */
-export interface SinkFixture {
-  /** It is asked for anew at each start of the job. */
-  sink(): Sink<SampleRecord>;
-  /** Every record that a reader of the destination sees now, as often as it is there. */
-  read(): Iterable<SampleRecord> | PromiseLike<Iterable<SampleRecord>>;
-  /** A `text` for which the destination refuses a record for good. */
-  readonly refusedText?: string;
-  /** Makes the destination unreachable, and cuts its connections. */
-  down?(): unknown;
-  /** Brings it back with all that it held. */
-  up?(): unknown;
-  close?(): unknown;
-}
 
 /**
  * What a sink claims.
@@ -41,18 +20,6 @@ export interface SinkCheckOptions {
   readonly ordered?: boolean;
   /** How long to wait for what should come. The default is 20s. */
   readonly patience?: Duration;
-}
-
-/**
- * One check of a sink, to be run as a test.
- *
- * @example
- * test(check.name, async () => void (await check.run()));
- */
-export interface SinkCheck {
-  readonly name: string;
-  /** Rejects with what the sink did wrong. */
-  run(): Promise<"passed" | "skipped">;
 }
 
 /** Long enough for a sink that gives up at once to have done so. */
@@ -213,7 +180,7 @@ async function expectWrittenOrRefused(bench: SinkBench, trial: SinkTrial, when: 
 export function sinkChecks(
   newFixture: () => SinkFixture | Promise<SinkFixture>,
   { guarantee = "exactly-once", ordered = true, patience = "20s" }: SinkCheckOptions = {},
-): SinkCheck[] {
+): ConnectorCheck[] {
   if (guarantee !== "exactly-once" && guarantee !== "at-least-once") {
     throw new MillraceError("FIX_USAGE", 'sinkChecks: `guarantee` must be "exactly-once" or "at-least-once"');
   }

@@ -13,8 +13,8 @@ import { ShardGroup } from "../runtime/host/shard-group.js";
 import { systemClock } from "../runtime/system-clock.js";
 import { restorationRow } from "../state/restoration.js";
 import { MemoryStore } from "./memory-store.js";
+import type { SampleRecord } from "./sample-record.js";
 import { CRASH, type CrashPoint, SinkSaboteur } from "./sink-saboteur.js";
-import type { SampleRecord } from "./source-bench.js";
 import { testSink } from "./test-sink.js";
 import { ScriptedSource } from "./test-source.js";
 

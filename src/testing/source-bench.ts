@@ -2,19 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { show } from "../engine/handler-error.js";
 import type { Duration } from "../model/duration.js";
 import type { Source } from "../model/source.js";
+import { type SampleRecord, sampleRecord } from "./sample-record.js";
 import { SourceTrial } from "./source-trial.js";
-
-/**
- * What the checks put into a system, and expect to come out. `ts` is its time, in epoch milliseconds.
- *
- * @example
- * const append = (records: readonly SampleRecord[]) => client.send(records.map((record) => JSON.stringify(record)));
- */
-export interface SampleRecord {
-  readonly id: number;
-  readonly ts: number;
-  readonly text: string;
-}
 
 /** What a source under test is to be given, under whatever names it has for them. */
 export interface SampleOptions {
@@ -47,7 +36,6 @@ export interface SourceFixture {
 }
 
 const OPTIONS: SampleOptions = { time: "ts", maxDelay: "1h", idle: "1h" };
-const FIRST_TIME = Date.UTC(2024, 0, 1);
 
 /** One check's fixture, its jobs, and what it has appended. */
 export class SourceBench {
@@ -60,10 +48,7 @@ export class SourceBench {
   ) {}
 
   async append(count: number): Promise<void> {
-    const records = Array.from({ length: count }, (_, index): SampleRecord => {
-      const id = this.sent.length + index;
-      return { id, ts: FIRST_TIME + 1000 * id, text: id % 2 === 0 ? `plain ${id}` : `"naïve"\n日本 🦆 ${id}` };
-    });
+    const records = Array.from({ length: count }, (_, index) => sampleRecord(this.sent.length + index));
     this.sent.push(...records);
     await this.fixture.append(records);
   }

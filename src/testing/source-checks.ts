@@ -2,20 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { show } from "../engine/handler-error.js";
 import { type Duration, durationMs } from "../model/duration.js";
+import type { ConnectorCheck } from "./connector-check.js";
 import { SourceBench, type SourceFixture } from "./source-bench.js";
 import { CRASH_POINTS } from "./source-trial.js";
-
-/**
- * One thing that a source must do.
- *
- * @example
- * console.log(check.name, await check.run());
- */
-export interface SourceCheck {
-  readonly name: string;
-  /** Rejects with what the source did wrong. */
-  run(): Promise<"passed" | "skipped">;
-}
 
 /** Long enough for a source that gives up at once to have done so. */
 const OUTAGE_MS = 100;
@@ -165,7 +154,7 @@ const CHECKS: readonly Check[] = [
 export function sourceChecks(
   newFixture: () => SourceFixture | Promise<SourceFixture>,
   { patience = "20s" }: { readonly patience?: Duration } = {},
-): SourceCheck[] {
+): ConnectorCheck[] {
   const patienceMs = durationMs(patience, "patience");
   return CHECKS.map(({ name, needs, run }) => ({
     name,

@@ -4,7 +4,7 @@ import { planLayout } from "../engine/layout.js";
 import type { BadRecord, Source, SourceBatch, SourceReader, SourceStatus } from "../model/source.js";
 import { computation } from "../pipeline/index.js";
 import { pipeline } from "../runtime/app.js";
-import type { SampleRecord } from "./source-bench.js";
+import type { SampleRecord } from "./sample-record.js";
 import { TestClock } from "./test-clock.js";
 import { TestCluster } from "./test-cluster.js";
 import { testSink } from "./test-sink.js";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { underGuarantee } from "../../src/cli/under-guarantee.js";
+import { underGuarantee } from "../../src/cli/runnable.js";
 import { computation, count, fileSink, fileSource, grpcSource, pipeline, tumbling } from "../../src/index.js";
 import { testJob, testSink, testSource } from "../../src/testing/index.js";
 import { tempFolder } from "../support/temp-folder.js";

@@ -118,9 +118,7 @@ export class AppendStream {
   async #stream(address: string): Promise<void> {
     const { connections, closed } = this.#route;
     if (closed.aborted) throw closedError();
-    const { path, requestSerialize, responseDeserialize } = LOG_METHODS.appendStream;
-    const client = connections.client(address);
-    const call = client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, connections.metadata());
+    const call = connections.duplex(address, LOG_METHODS.appendStream);
     const cancel = (): void => call.cancel();
     closed.addEventListener("abort", cancel);
     call.on("data", (response: millrace.v1.AppendResponse) => {

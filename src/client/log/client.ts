@@ -8,9 +8,73 @@ import { AppendBuilder } from "./append-builder.js";
 import { AppendStream } from "./append-stream.js";
 import { addressOf, callLog, countIn, descriptionIn, summaryIn } from "./calls.js";
 import { Consumer } from "./consumer.js";
+import type { ConsumeOptions, LeasedShard } from "./consumer-types.js";
 import { followPages, getPage } from "./reading.js";
-import type { LogClient, LogDescription, LogName, LogReceipt } from "./types.js";
+import type {
+  CreateLogOptions,
+  LogDescription,
+  LogName,
+  LogPage,
+  LogReadOptions,
+  LogReceipt,
+  LogWriter,
+  NewLogRecord,
+  ProducerOptions,
+} from "./types.js";
 import { BatchingLogWriter } from "./writer.js";
+
+/**
+ * A connection to a log server. Every call is retried while the server is out of reach, and takes effect once.
+ *
+ * @example
+ * const logs = connectLogs("127.0.0.1:7500");
+ * await logs.append("clicks", [{ key: "ada", value: { page: "/" } }]);
+ * for await (const { records } of logs.subscribe("clicks")) console.log(records.length);
+ */
+export interface LogClient {
+  create(name: string, options?: CreateLogOptions): Promise<LogDescription>;
+  list(): Promise<Omit<LogDescription, "shards" | "producers" | "groups">[]>;
+  describe(log: LogName): Promise<LogDescription>;
+  delete(log: LogName): Promise<void>;
+  /** `atSlot` is the first slot of the second child; by default the middle. */
+  split(log: LogName, shard: number, options?: { readonly atSlot?: number | undefined }): Promise<LogDescription>;
+  merge(log: LogName, shard: number, neighbour: number): Promise<LogDescription>;
+  /** A released producer stops holding the watermark until it sends another. A forgotten one also starts from 1. */
+  setProducers(
+    log: LogName,
+    changes: { readonly [Change in "declare" | "release" | "forget"]?: readonly string[] | undefined },
+  ): Promise<LogDescription>;
+  /**
+   * Appends up to 10,000 records or 4 MiB, all or none, and resolves once they are committed. A `watermark` or `end`
+   * follows them. A producer's calls take effect in the order in which they were made, awaited or not.
+   */
+  append<T>(
+    log: LogName,
+    records: Iterable<NewLogRecord<T>>,
+    options?: ProducerOptions & { readonly watermark?: number | Date | undefined; readonly end?: boolean | undefined },
+  ): Promise<LogReceipt>;
+  /** `onReceipt` is called for each batch, in order, once it is committed. */
+  writer<T>(log: LogName, options?: ProducerOptions & { onReceipt?(receipt: LogReceipt): void }): LogWriter<T>;
+  /** One page, without waiting for more. */
+  get<T>(log: LogName, options?: LogReadOptions): Promise<LogPage<T>>;
+  /**
+   * A page at once, and another whenever there are records or the watermark moves: each record once, across broken
+   * connections and restarts. It ends after a page that is `ended`, on `signal`, or when the client is closed.
+   */
+  subscribe<T>(
+    log: LogName,
+    options?: LogReadOptions & { readonly signal?: AbortSignal | undefined },
+  ): AsyncIterable<LogPage<T>>;
+  /**
+   * Joins a consumer group, and calls `process` for each shard that this member is given, parents before their
+   * children. Resolves once it has left: on `signal`, or at the log's end. If a processor throws, it leaves and rejects.
+   */
+  consume<T>(log: LogName, options: ConsumeOptions, process: (shard: LeasedShard<T>) => Promise<void>): Promise<void>;
+  /** Forgets the checkpoints of a group that has no live members. */
+  deleteGroup(log: LogName, group: string): Promise<void>;
+  /** Ends subscriptions, and fails appends that have no answer. */
+  close(): void;
+}
 
 /**
  * Makes a client for the log server at HOST:PORT. It connects on first use. For a cluster, give a list of its servers.

@@ -42,24 +42,3 @@ export interface LeasedShard<T = unknown> extends AsyncIterable<LogPage<T>> {
    */
   checkpoint(record?: Pick<LogRecord, "shard" | "sequence">): Promise<void>;
 }
-
-/**
- * A consumer group, as its log describes it. `lag` counts the records after the checkpoints.
- *
- * @example
- * const behind = (await logs.describe("orders")).groups.filter((group) => group.lag > 10_000);
- */
-export interface LogGroup {
-  readonly name: string;
-  readonly lag: number;
-  /** Those that are live. */
-  readonly members: readonly string[];
-  /** Those that the group has not finished. */
-  readonly shards: readonly {
-    readonly id: number;
-    /** The sequence number of the last record that has been processed. */
-    readonly checkpoint: number;
-    readonly lag: number;
-    readonly member: string | undefined;
-  }[];
-}

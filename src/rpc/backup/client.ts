@@ -9,10 +9,7 @@ import { TAKE } from "./protocol.js";
 /** The bytes of a backup of the job that listens at `address`. */
 export async function* fetchBackup(address: string, security: Security): AsyncGenerator<Uint8Array> {
   const connections = new Connections(security);
-  const { path, requestSerialize, responseDeserialize } = TAKE;
-  const client = connections.client(address);
-  const call = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, {}, connections.metadata());
-  call.on("error", () => {}); // Cancelling is reported too, when the loop below is no longer there to hear of it.
+  const call = connections.serverStream(address, TAKE, {});
   try {
     for await (const { data } of call as AsyncIterable<millrace.v1.TakeResponse>) yield data;
   } catch (error) {

@@ -3,8 +3,7 @@ import { LocalParticipant, type Participant } from "../../backup/participant.js"
 import type { millrace } from "../../generated/rpc.js";
 import { RpcError } from "../method.js";
 import type { ServedJob } from "../served-job.js";
-import { Step } from "./protocol.js";
-import type { JoinCall } from "./service.js";
+import { type JoinCall, Step } from "./protocol.js";
 
 /** Has this process's shards take part in a cut, step by step, until the call ends. */
 export async function join(call: JoinCall, job: ServedJob): Promise<void> {

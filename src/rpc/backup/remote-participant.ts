@@ -22,10 +22,7 @@ export class RemoteParticipant implements Participant {
   constructor(connections: Connections, address: string, shard: string) {
     this.#address = address;
     this.#shard = shard;
-    this.#call = connections
-      .client(address)
-      .makeBidiStreamRequest(JOIN.path, JOIN.requestSerialize, JOIN.responseDeserialize, connections.metadata());
-    this.#call.on("error", () => {}); // The next step hears of it.
+    this.#call = connections.duplex(address, JOIN);
     this.#responses = this.#call[Symbol.asyncIterator]();
   }
 

@@ -1,13 +1,9 @@
-import { type ServerDuplexStream, type ServerWritableStream, status } from "@grpc/grpc-js";
-import type { millrace } from "../../generated/rpc.js";
+import { status } from "@grpc/grpc-js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { Connections } from "../connections.js";
 import { RpcError, type RpcService, statusOf } from "../method.js";
 import type { ServedJob } from "../served-job.js";
-import { JOIN, TAKE } from "./protocol.js";
-
-export type TakeCall = ServerWritableStream<millrace.v1.TakeRequest, millrace.v1.ITakeResponse>;
-export type JoinCall = ServerDuplexStream<millrace.internal.v1.JoinRequest, millrace.internal.v1.IJoinResponse>;
+import { JOIN, type JoinCall, TAKE, type TakeCall } from "./protocol.js";
 
 /** Every process of a job has this service, so the code behind it is loaded by the first call. */
 export function backupService(job: ServedJob, connections: Connections): RpcService {

@@ -8,8 +8,8 @@ import { shardsOf } from "../../engine/layout.js";
 import type { Connections } from "../connections.js";
 import { RpcError } from "../method.js";
 import type { ServedJob } from "../served-job.js";
+import type { TakeCall } from "./protocol.js";
 import { RemoteParticipant } from "./remote-participant.js";
-import type { TakeCall } from "./service.js";
 
 /** Long enough for a worker to be restarted. */
 const PATIENCE_MS = 5000;

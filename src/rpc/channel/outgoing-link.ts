@@ -63,13 +63,10 @@ export class OutgoingLink implements Link<Delivery> {
   }
 
   #open({ shard, directory, connections }: Route, address: string, hello: Hello): void {
-    const call: Call = connections
-      .client(address)
-      .makeBidiStreamRequest(LINK.path, LINK.requestSerialize, LINK.responseDeserialize, connections.metadata());
+    const call = connections.duplex(address, LINK);
     call.on("data", ({ next, creditBytes, epoch }: millrace.internal.v1.LinkResponse) => {
       this.#peer?.receive({ next: Number(next), creditBytes: Number(creditBytes), epoch: Number(epoch) });
     });
-    call.on("error", () => {}); // The status follows.
     call.on("status", (end: StatusObject) => {
       const isFinal = end.code === status.FAILED_PRECONDITION || isAuthenticationFailure(end);
       this.break(isFinal ? describeFailure(end, address) : undefined);

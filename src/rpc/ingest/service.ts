@@ -1,10 +1,10 @@
-import { PassThrough, type Readable, type Writable } from "node:stream";
+import { PassThrough, type Writable } from "node:stream";
 import type { ServerUnaryCall, ServiceError, StatusObject, sendUnaryData } from "@grpc/grpc-js";
 import { Metadata, status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/rpc.js";
 import type { SourceStage } from "../../model/topology.js";
 import type { Connections } from "../connections.js";
-import { asRelayed, ConnectorOwners, type RemoteOwner, relayResponses } from "../connector-owner.js";
+import { asRelayed, ConnectorOwners, relayResponses } from "../connector-owner.js";
 import { isCallFailure, type RpcService, statusOf } from "../method.js";
 import type { ServedJob } from "../served-job.js";
 import { Answers, type StreamCall } from "./answers.js";
@@ -76,7 +76,10 @@ class Ingest {
     const owner = this.#owners.remote(stage, call);
     if (owner) {
       await requests.return?.();
-      return forwardStream(call, first.value, incoming, owner);
+      const forwarded = this.#connections.duplex(owner.address, SEND_STREAM, owner.metadata);
+      forwarded.write(first.value);
+      incoming.pipe<Writable>(forwarded);
+      return relayResponses(owner, forwarded, call);
     }
     const intake = this.#intakeOf(stage);
     const take = async (next: IngestRequest): Promise<void> => {
@@ -104,19 +107,6 @@ class Ingest {
     if (!intake) throw this.#owners.down(stage);
     return intake;
   }
-}
-
-async function forwardStream(
-  call: StreamCall,
-  first: Uint8Array,
-  rest: Readable,
-  owner: RemoteOwner,
-): Promise<StatusObject> {
-  const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
-  const forwarded = owner.client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, owner.metadata);
-  forwarded.write(first);
-  rest.pipe<Writable>(forwarded);
-  return relayResponses(owner, forwarded, call);
 }
 
 function failureOf(error: unknown): Partial<StatusObject> {

@@ -3,17 +3,15 @@ import type { millrace } from "../../generated/rpc.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type { Topology } from "../../model/topology.js";
 import { SLOT_COUNT, slotOf } from "../../state/slots.js";
-import { describeFailure } from "../call-failure.js";
+import { describeFailure, wasReset } from "../call-failure.js";
 import type { Connections } from "../connections.js";
+import { forwardingMetadata, isForwarded, unlessMoved } from "../forwarding.js";
 import { isCallFailure, type Method, RpcError, type RpcService, unary } from "../method.js";
 import type { ServedJob } from "../served-job.js";
-import { unlessMoved } from "../unless-moved.js";
 import { type KeyEntry, keyEntry, sizeBytes } from "./key-entry.js";
 import { type Bookmark, bookmarkIn, pageToken } from "./page-token.js";
 import { DEFAULT_PAGE_SIZE, GET, LIST, MAX_PAGE_BYTES, MAX_PAGE_SIZE } from "./protocol.js";
 
-/** Marks a call that is for one shard of the process called, so that a stale directory cannot send it in circles. */
-const FORWARDED_HEADER = "millrace-forwarded";
 const FORWARD_TIMEOUT_MS = 10_000;
 
 type Call = Pick<ServerUnaryCall<unknown, unknown>, "metadata">;
@@ -109,8 +107,7 @@ class Query {
     const { directory } = this.#job;
     const address = directory.addressOf(shard);
     if (address === undefined) throw shardDown(shard, "its process is not running");
-    const metadata = this.#connections.metadata();
-    metadata.set(FORWARDED_HEADER, "1");
+    const metadata = forwardingMetadata(this.#connections);
     try {
       const answer = this.#connections.call(address, method, request, FORWARD_TIMEOUT_MS, metadata);
       return await unlessMoved(
@@ -147,14 +144,6 @@ async function fromLocal<T>(shard: string, read: () => Promise<T>): Promise<T> {
   } catch (error) {
     throw MillraceError.is(error) || error instanceof RpcError ? error : shardDown(shard, messageOf(error));
   }
-}
-
-function isForwarded({ metadata }: Call): boolean {
-  return metadata.get(FORWARDED_HEADER).length > 0;
-}
-
-function wasReset(details: string): boolean {
-  return details.startsWith("Received RST_STREAM");
 }
 
 function shardDown(shard: string, reason: string): RpcError {

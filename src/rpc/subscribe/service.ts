@@ -20,15 +20,7 @@ export function subscribeService(job: ServedJob, connections: Connections): RpcS
     const stage = owners.named(call.request.sink);
     const owner = owners.remote(stage, call);
     if (owner) {
-      const { path, requestSerialize, responseDeserialize } = SUBSCRIBE;
-      const { client, metadata } = owner;
-      const forwarded = client.makeServerStreamRequest(
-        path,
-        requestSerialize,
-        responseDeserialize,
-        call.request,
-        metadata,
-      );
+      const forwarded = connections.serverStream(owner.address, SUBSCRIBE, call.request, owner.metadata);
       return relayResponses(owner, forwarded, call);
     }
     const feed = (stage.sink as FeedSink<unknown>).feed();

@@ -1,6 +1,14 @@
 import type { Guarantee } from "../model/guarantee.js";
+import type { Topology } from "../model/topology.js";
 import { checkGuarantee } from "../pipeline/check-guarantee.js";
-import type { Runnable } from "./run-job.js";
+import type { JobReport } from "../runtime/report.js";
+import type { RunOptions } from "../runtime/run-options.js";
+
+/** What the commands need of a pipeline. */
+export interface Runnable {
+  topology(): Topology;
+  run(options?: RunOptions): Promise<JobReport>;
+}
 
 /** The pipeline with `--guarantee` in place of its own. Throws if it cannot keep that one. */
 export function underGuarantee(app: Runnable, guarantee: Guarantee | undefined): Runnable {
