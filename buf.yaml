@@ -7,3 +7,9 @@ lint:
   except:
     # The services are Ingest, Query and so on.
     - SERVICE_SUFFIX
+breaking:
+  use:
+    - FILE
+  ignore:
+    # Every process of a job runs the same version.
+    - proto/millrace/internal

@@ -56,13 +56,13 @@ export class SoakLoad {
   async #sendWhatIsDue(): Promise<void> {
     const nowMs = Date.now();
     for (let use = this.#use(this.sent); use.ts < nowMs; use = this.#use(++this.sent)) {
-      this.#sender.add(use, `use-${use.serial}`);
+      this.#sender.add({ value: use, id: `use-${use.serial}` });
       this.#expect(use);
     }
     if (this.sent > REPEAT_DISTANCE) {
       // The source drops the first by its id, and the dedup stage the second.
       const old = this.#use(this.sent - REPEAT_DISTANCE);
-      for (const id of [`use-${old.serial}`, `again-${this.sent}`]) this.#sender.add(old, id);
+      for (const id of [`use-${old.serial}`, `again-${this.sent}`]) this.#sender.add({ value: old, id });
     }
     this.#sender.watermark(nowMs);
   }

@@ -1,4 +1,4 @@
-export type { Aggregate } from "./aggregates/aggregate.js";
+export type { Aggregate, Results as AggregateResults } from "./aggregates/aggregate.js";
 export { distinct } from "./aggregates/distinct.js";
 export { max, min } from "./aggregates/extremes.js";
 export { first, last } from "./aggregates/first-last.js";

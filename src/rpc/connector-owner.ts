@@ -94,6 +94,7 @@ export async function relayResponses(
 
 /** A stream's status, once all that came before it has been read. Precondition: something reads the stream. */
 export async function endingOf(call: ClientReadableStream<unknown>): Promise<StatusObject> {
+  call.on("error", () => {}); // The status says the same.
   const [ending] = await Promise.all([
     new Promise<StatusObject>((resolve) => call.on("status", resolve)),
     new Promise((resolve) => call.on("end", resolve)),

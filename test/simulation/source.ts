@@ -51,7 +51,7 @@ export class Broker {
     if (!this.#logsOf.has(topic)) {
       this.#logsOf.set(topic, new Map(topic.workload.partitions.map((name) => [name, this.#fill(topic, name)])));
     }
-    return { ...source, open: async (context) => this.#open(life, topic, context) };
+    return { ...(source as Source<Event>), open: async (context) => this.#open(life, topic, context) };
   }
 
   #fill({ workload, backlog }: Topic, name: string): Log {

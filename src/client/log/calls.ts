@@ -3,8 +3,7 @@ import { MillraceError } from "../../model/errors.js";
 import { watermarkFromWire } from "../../rpc/log/protocol.js";
 import type { Method } from "../../rpc/method.js";
 import { type Route, retrying } from "../retry.js";
-import type { LogGroup } from "./consumer-types.js";
-import type { LogDescription, LogName } from "./types.js";
+import type { LogDescription, LogGroup, LogName } from "./types.js";
 
 const ATTEMPT_TIMEOUT_MS = 30_000;
 const MAX_UINT32 = 2 ** 32 - 1;

@@ -98,7 +98,7 @@ export type NewLogRecord<T = unknown> = ({ readonly value: T } | { readonly data
   readonly timestamp?: number | Date | undefined;
   /** For a record that is behind: when it counts as having arrived. */
   readonly due?: number | undefined;
-  /** Kept for the reader. A pipeline orders records that are due at the same time by it. */
+  /** @internal Kept for the reader. A pipeline orders records that are due at the same time by it. */
   readonly origin?: Uint8Array | undefined;
 };
 
@@ -189,6 +189,7 @@ export interface LogRecord<T = unknown> {
   readonly timestamp: number;
   /** When it counts as having arrived: `timestamp`, unless it is behind. Never less than `watermark`. */
   readonly due: number;
+  /** @internal */
   readonly origin: Uint8Array;
   readonly appendTime: number;
   /** The log's watermark just before this record. */

@@ -11,7 +11,7 @@ import {
   top,
   tumbling,
 } from "../../../src/operators/index.js";
-import type { Window } from "../../../src/operators/windows/window.js";
+import type { Window, WindowRule } from "../../../src/operators/windows/window.js";
 import * as model from "../../model/batch-model.js";
 import type { Event } from "../../model/workload.js";
 import { AROUND_EPOCH, type Family, type PipelineKind, type Row } from "../pipeline-kind.js";
@@ -166,7 +166,7 @@ function triggered(shapes: Shape[], shape = AROUND_EPOCH, change = (event: Event
       const isFirm = (row: Row): boolean => row.timing !== "early" && !row.retract;
       // A session's bounds grow from pane to pane.
       const membersOf = ({ start, ids }: Row) =>
-        (ids as number[]).map((id) => [id, window.kind === "session" || start]);
+        (ids as number[]).map((id) => [id, (window as WindowRule).kind === "session" || start]);
       return {
         outputs: {
           results,
@@ -243,7 +243,8 @@ export const WINDOWS: Family = {
     build(events, records, random) {
       const [inner, outer] = [random.pick(NESTABLE), random.pick([...NESTABLE, countedShape(2), ZONED])];
       const allowedLateness = random.pick([0, 25]);
-      const early = inner.window.kind === "counted" ? undefined : random.pick([undefined, { count: 2 }]);
+      const early =
+        (inner.window as WindowRule).kind === "counted" ? undefined : random.pick([undefined, { count: 2 }]);
       const short = events.window(inner.window, { allowedLateness, early }).aggregate("short", { n: count() });
       const long = short.final
         .keyBy(() => "all0")
