@@ -9,6 +9,7 @@ import { describeGraph } from "../describe-graph.js";
 import { ShardGroup } from "../host/shard-group.js";
 import { layoutUnder } from "../undertaking.js";
 import type { JobDefinition } from "./definition.js";
+import { WorkerLinks } from "./worker-links.js";
 
 export interface TenantPlan extends Pick<ShardPlan, "topology" | "limits" | "network" | "clock" | "Tracker"> {
   readonly isolate: boolean;
@@ -32,9 +33,11 @@ export class ShardTenant implements Tenant<JobDefinition> {
   /** By name. */
   readonly running = new Map<string, RunningShard>();
   readonly #plan: TenantPlan;
+  readonly #links: WorkerLinks;
 
   constructor(plan: TenantPlan) {
     this.#plan = plan;
+    this.#links = new WorkerLinks(plan.network);
   }
 
   status(): ShardStatus[] {
@@ -46,16 +49,17 @@ export class ShardTenant implements Tenant<JobDefinition> {
   }
 
   async start(shard: ShardEntry, store: SnapshotStore, job: JobEntry<JobDefinition>): Promise<Tenancy> {
-    const { topology, limits, network, clock, Tracker, meter, checkSources, warn } = this.#plan;
+    const { topology, limits, clock, Tracker, meter, checkSources, warn } = this.#plan;
     const { name } = shard;
     if (shard.hasHandover) await this.#plan.adopt(shard, store);
     const { jobId, sharding, begun } = job.definition.manifest;
     const layout = layoutUnder(this.#plan, sharding);
     const identity = { job: jobId, graph: describeGraph(topology, layout) };
-    const plan = { name, topology, layout, identity, limits, store, network, clock, Tracker };
+    const plan = { name, topology, layout, identity, limits, store, network: this.#links, clock, Tracker };
     const group = new ShardGroup([{ ...plan, sampler: meter?.samplerFor(name) }], warn);
     const close = async (): Promise<void> => {
       this.running.delete(name);
+      this.#links.breakTo(name);
       await group.close();
     };
     this.running.set(name, { group, store });

@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { count, fileSink, fileSource, pipeline, tumbling } from "millrace";
+import { setTimeout as sleep } from "node:timers/promises";
+import { count, fileSink, fileSource, grpcSink, grpcSource, pipeline, tumbling } from "millrace";
+import { connect } from "millrace/client";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { tempFolder } from "../../support/temp-folder.js";
 import { type Postgres, startPostgres } from "../postgres/server.js";
@@ -31,6 +33,33 @@ test("workers share the shards as they join, and take them back as they leave", 
   await expect.poll(client.counts, PATIENTLY).toEqual(new Set([3]));
   expect(await loadsOf(url, [second])).toEqual([4]);
   expect([...first.warnings, ...second.warnings]).toEqual([]);
+});
+
+test("a shard that stays finds one that has left its worker, however long that took to close", async () => {
+  const { url } = await newDatabase();
+  const source = grpcSource<{ key: string }>();
+  async function open(context) {
+    const reader = await source.open(context);
+    const close = reader.close.bind(reader);
+    return Object.assign(reader, { close: () => sleep(100).then(close) });
+  }
+  const app = pipeline("counters");
+  const events = app.read("events", { ...source, open }).keyBy((event) => event.key);
+  events.aggregate("totals", { count: count() }).write("changes", grpcSink());
+  const first = await startWorker(url, app, { shards: 2 });
+  await clientOf(first.address).add();
+  const second = await startWorker(url, app, { shards: 2 });
+  await expect.poll(() => loadsOf(url, [second, first]), PATIENTLY).toEqual([1, 1]);
+  expect(await viewOf(url).then(({ shards }) => shards.map(({ epoch }) => epoch))).toEqual([2, 1]);
+  await clientOf(first.address).add();
+
+  const client = connect(first.address);
+  onTestFinished(() => client.close());
+  let doubled = 0;
+  for await (const { value } of client.subscribe({ signal: AbortSignal.timeout(PATIENTLY.timeout / 3) })) {
+    if (value.count === 2 && ++doubled === 20) break;
+  }
+  expect(doubled).toBe(20);
 });
 
 test("snapshots keep the log short, and a worker with an empty disk rebuilds from them", async () => {
