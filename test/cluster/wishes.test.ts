@@ -72,6 +72,11 @@ test("a handover to a host that is still copying gives way to the standby when t
   expect(wantedIn({ workers, shards: [shard("s", "dead", { wanted: "cold" })] })).toEqual(["warm"]);
 });
 
+test("an heir that caught up with an empty log keeps the shard that is let go for it", () => {
+  const workers = [worker("former", copyOf("s", 2, true)), worker("heir", copyOf("s", 0, true))];
+  expect(wantedIn({ workers, shards: [shard("s", undefined, { wanted: "heir", trimmedTo: 0 })] })).toEqual(["heir"]);
+});
+
 test.each([
   ["is leaving", { isLeaving: true }],
   ["is drained", { isDrained: true }],

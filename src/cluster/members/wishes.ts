@@ -104,8 +104,8 @@ function ofNodeOf({ node }: ShardEntry): (other: ShardEntry) => boolean {
 /** 2 for a copy that follows the log, 1 for one that can catch up without a snapshot, and otherwise 0. */
 function warmth({ copies }: WorkerEntry, { id, trimmedTo }: ShardEntry): number {
   const copy = copies.get(id);
-  if (!copy || copy.sequence === 0 || copy.sequence < trimmedTo) return 0;
-  return copy.isWarm ? 2 : 1;
+  if (!copy || copy.sequence < trimmedTo) return 0;
+  return copy.isWarm ? 2 : Number(copy.sequence > 0);
 }
 
 /** The first with the highest rank, where earlier numbers of a rank outweigh later ones. */
