@@ -9,7 +9,7 @@ const FLAGS = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext",
 
 const wordsOf = (code: string): string[] => code.match(/[\w$]+/g) ?? [];
 const namesIn = (code: string, pattern: RegExp): string[] =>
-  [...code.matchAll(pattern)].flatMap(([, names]) => wordsOf(names)).filter((word) => word !== "type");
+  [...code.matchAll(pattern)].flatMap(([, names]) => wordsOf(names.replace(/\btype |\w+ as /g, "")));
 const declaredIn = (code: string): string[] =>
   namesIn(code, /^(?:export )?(?:declare )?(?:import|const|let|function|class|interface|type) ([{[][^}\]]*|\w+)/gm);
 
