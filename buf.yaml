@@ -10,6 +10,3 @@ lint:
 breaking:
   use:
     - FILE
-  ignore:
-    # Every process of a job runs the same version.
-    - proto/millrace/internal
