@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Answer } from "./answers.js";
-import { type Invocation, measure } from "./measure.js";
+import { type Costs, type Invocation, type Measurement, measure } from "./measure.js";
 
 /** A program that does a workload. */
 export interface Contender {
@@ -19,13 +19,12 @@ export interface Entry {
   readonly answer?: Answer;
 }
 
-export interface Standing {
+/** Its peak RSS is the highest of all rounds, and its other costs are medians. */
+export interface Standing extends Costs {
   readonly name: string;
   readonly records: number;
   readonly medianSeconds: number;
   readonly seconds: readonly number[];
-  /** The highest of all rounds. */
-  readonly peakRssBytes: number;
 }
 
 export interface RaceResult {
@@ -35,41 +34,44 @@ export interface RaceResult {
 
 /** Runs the entries in turn, round after round, so that noise falls on all alike. Throws if any two answers differ. */
 export async function race(entries: readonly Entry[], rounds: number, scratch: string): Promise<RaceResult> {
-  const tallies = entries.map((entry) => ({ entry, seconds: [] as number[], peakRssBytes: 0 }));
+  const tallies = entries.map((entry) => ({ entry, runs: [] as Measurement[] }));
   let first: { readonly name: string; readonly answer: string } | undefined;
   for (let round = 0; round < rounds; round++) {
     for (const tally of tallies) {
       const { name } = tally.entry.contender;
-      const { seconds, peakRssBytes, answer } = await runOnce(tally.entry, scratch);
-      tally.seconds.push(seconds);
-      tally.peakRssBytes = Math.max(tally.peakRssBytes, peakRssBytes);
+      const { run, answer } = await runOnce(tally.entry, scratch);
+      tally.runs.push(run);
       if (answer === undefined) continue;
       first ??= { name, answer };
       if (answer !== first.answer) throw new Error(`${name} gave ${answer}, but ${first.name} gave ${first.answer}`);
     }
   }
-  const standings = tallies.map(({ entry, seconds, peakRssBytes }) => {
-    return {
-      name: entry.contender.name,
-      records: entry.input.records,
-      medianSeconds: median(seconds),
-      seconds,
-      peakRssBytes,
-    };
-  });
-  return { standings, answer: first?.answer };
+  return { standings: tallies.map(({ entry, runs }) => standingOf(entry, runs)), answer: first?.answer };
+}
+
+function standingOf({ contender, input }: Entry, runs: readonly Measurement[]): Standing {
+  const seconds = runs.map((run) => run.seconds);
+  return {
+    name: contender.name,
+    records: input.records,
+    medianSeconds: median(seconds),
+    seconds,
+    cpuSeconds: median(runs.map((run) => run.cpuSeconds)),
+    peakRssBytes: Math.max(...runs.map((run) => run.peakRssBytes)),
+    writtenBytes: median(runs.map((run) => run.writtenBytes)),
+  };
 }
 
 async function runOnce(
   { contender, input, answer }: Entry,
   scratch: string,
-): Promise<{ seconds: number; peakRssBytes: number; answer: string | undefined }> {
+): Promise<{ run: Measurement; answer: string | undefined }> {
   const work = mkdtempSync(join(scratch, "work-"));
   mkdirSync(join(work, "out"));
-  const { seconds, peakRssBytes, stdout } = await measure(contender.invocation(input.folder, work));
+  const run = await measure(contender.invocation(input.folder, work));
   const given = await answer?.(join(work, "out"));
   rmSync(work, { recursive: true });
-  return { seconds: contender.reportedSeconds?.(stdout) ?? seconds, peakRssBytes, answer: given };
+  return { run: { ...run, seconds: contender.reportedSeconds?.(run.stdout) ?? run.seconds }, answer: given };
 }
 
 export function median(values: readonly number[]): number {

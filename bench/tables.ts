@@ -1,15 +1,21 @@
 import type { Standing } from "./race.js";
 
 export function standingsTable(standings: readonly Standing[]): string[] {
-  const header = ["", "Seconds", "Range", "Records/s", "Peak RSS"];
-  const rows = standings.map(({ name, records, medianSeconds, seconds, peakRssBytes }) => [
+  const header = ["", "Seconds", "Range", "Records/s", "CPU seconds", "Peak RSS", "Written"];
+  const rows = standings.map(({ name, records, medianSeconds, seconds, cpuSeconds, peakRssBytes, writtenBytes }) => [
     name,
     medianSeconds.toFixed(2),
     `${Math.min(...seconds).toFixed(2)}-${Math.max(...seconds).toFixed(2)}`,
     records > 0 ? grouped(records / medianSeconds) : "",
-    peakRssBytes > 0 ? `${grouped(peakRssBytes / 1e6)} MB` : "",
+    cpuSeconds > 0 ? cpuSeconds.toFixed(1) : "",
+    megabytes(peakRssBytes),
+    megabytes(writtenBytes),
   ]);
   return markdown(header, rows);
+}
+
+function megabytes(sizeBytes: number): string {
+  return sizeBytes > 0 ? `${grouped(sizeBytes / 1e6)} MB` : "";
 }
 
 /** So that it can go into the docs as it is. */
