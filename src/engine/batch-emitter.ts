@@ -3,20 +3,25 @@ import { MillraceError } from "../model/errors.js";
 import {
   ALL_TIME,
   type BadRecord,
+  countOf,
   OVERLAP_OUTPUT,
   type SourceBatch,
   type SourceTiming,
   type TimeSpan,
+  valueIn,
 } from "../model/source.js";
 import { DEAD_LETTERS_OUTPUT, REJECTS_OUTPUT, type SourceStage as SourcePlan } from "../model/topology.js";
 import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import type { SourceWatermark } from "../watermark/source-watermark.js";
-import { show } from "./handler-error.js";
+import { show, withLocation } from "./handler-error.js";
 import type { Partition } from "./partitions.js";
 import { deliverPrepared } from "./prepared-flow.js";
 import type { StageOutputs } from "./stage-outputs.js";
 import { Stamp } from "./stamp.js";
 import type { TrackedBatch } from "./tracker.js";
+
+/** Folds the records `[from, to)` of a batch, which are all on time. Returns the index of the first that it has left. */
+export type FoldRun = (batch: SourceBatch<unknown>, from: number, to: number) => number;
 
 /** Stamps a source's records, sends each to the output that it belongs to, and moves the watermark as it goes. */
 export class BatchEmitter {
@@ -28,6 +33,8 @@ export class BatchEmitter {
   readonly #stamp = new Stamp();
   /** Something downstream uses origins. */
   traces = false;
+  /** Set when all that becomes of a record on time is that it is folded. */
+  foldRun: FoldRun | undefined;
 
   constructor(plan: SourcePlan, outputs: StageOutputs, watermark: SourceWatermark, onProgress: () => void) {
     this.#timing = plan.source.timing;
@@ -42,7 +49,7 @@ export class BatchEmitter {
     this.#stamp.partition = partition.origin;
     this.#emitRecords(partition, batch, now);
     if (batch.trace) Object.assign(this.#stamp, { partition: partition.origin, branch: "" });
-    let index = batch.values.length;
+    let index = countOf(batch);
     for (const bad of batch.rejects ?? []) {
       batch.anchoring?.enter(index++);
       this.#reject(partition, bad);
@@ -61,7 +68,8 @@ export class BatchEmitter {
   }
 
   #emitRecords(partition: Partition, batch: TrackedBatch, now: number): void {
-    const { values, timestamps, dues, keys, anchoring } = batch;
+    const { timestamps, dues, keys, anchoring } = batch;
+    const count = countOf(batch);
     const traces = this.traces && batch.trace !== undefined;
     const { maxDelayMs, maxAheadMs } = this.#timing;
     const latestAllowed = maxDelayMs === undefined || !timestamps ? ENDED : now + maxAheadMs;
@@ -69,7 +77,11 @@ export class BatchEmitter {
     const { main } = this.#outputs;
     const emit = batch.prepared ? deliverPrepared : main.emit;
     const stamp = this.#stamp;
-    for (let index = 0; index < values.length; index++) {
+    // The one place where the fast path is chosen.
+    const takesRuns = this.foldRun !== undefined && timestamps !== undefined && !dues && !batch.prepared;
+    for (let index = 0; index < count; index++) {
+      if (takesRuns) index = this.#foldOnTime(partition, batch, index, latestAllowed, now);
+      if (index === count) break;
       const timestamp = timestamps ? timestamps[index]! : arrivalTime;
       const position = partition.count++;
       anchoring?.enter(index);
@@ -89,7 +101,7 @@ export class BatchEmitter {
       try {
         emit?.(
           keys ? keys[index]! : "",
-          stamp.due > timestamp && batch.whole ? batch.whole(index) : values[index],
+          stamp.due > timestamp && batch.whole ? batch.whole(index) : valueIn(batch, index),
           stamp,
         );
       } catch (error) {
@@ -99,12 +111,27 @@ export class BatchEmitter {
     }
   }
 
+  /** Takes the records from `from` on, for as long as they are on time. Returns the index of the first that is left. */
+  #foldOnTime(partition: Partition, batch: TrackedBatch, from: number, latestAllowed: number, now: number): number {
+    const timestamps = batch.timestamps!;
+    const latest = Math.min(latestAllowed, this.#span.untilMs - 1);
+    const to = this.#watermark.onTimeUntil(partition, timestamps, from, countOf(batch), latest, now);
+    const end = to === from ? from : this.foldRun!(batch, from, to);
+    if (end === from) return from;
+    let highest = NOT_STARTED;
+    for (let index = from; index < end; index++) if (timestamps[index]! > highest) highest = timestamps[index]!;
+    partition.count += end - from;
+    this.#outputs.main.count += end - from;
+    if (this.#watermark.observe(partition, highest, now)) this.#onProgress();
+    return end;
+  }
+
   /** The record is the other side's to give, so it moves no watermark here. */
   #leaveOut(batch: SourceBatch<unknown>, index: number): void {
     const output = this.#outputs.named(OVERLAP_OUTPUT);
     output.count++;
     try {
-      output.emit?.("", batch.whole ? batch.whole(index) : batch.values[index], this.#stamp);
+      output.emit?.("", batch.whole ? batch.whole(index) : valueIn(batch, index), this.#stamp);
     } catch (error) {
       throw withLocation(error, batch.locate(index));
     }
@@ -144,9 +171,4 @@ export class BatchEmitter {
 
 function tooFarAhead(timestamp: number): string {
   return `the time ${new Date(timestamp).toISOString()} is further ahead of the clock than --max-ahead (maxAhead) allows`;
-}
-
-function withLocation(error: unknown, { file, line }: Omit<BadRecord, "reason">): unknown {
-  if (!MillraceError.is(error) || error.code !== "FIX_HANDLER") return error;
-  return new MillraceError(error.code, `${file}:${line}: ${error.message}`, { cause: error.cause });
 }

@@ -13,8 +13,15 @@ const { Bundle } = millrace.stored.v1;
 /** What a record is taken to cost in the columns. */
 const RECORD_BYTES = 16;
 
+/** A `Map`, or something that can be read like one. */
+export interface PartialsByKey {
+  readonly size: number;
+  readonly isInKeyOrder?: boolean;
+  forEach(visit: (partial: unknown, key: string) => void): void;
+}
+
 /** The `Partials` of shard.proto. Within a stage that has one shard, they are not encoded. */
-export interface Partials<ByKey = Uint8Array | ReadonlyMap<string, unknown>> {
+export interface Partials<ByKey = Uint8Array | PartialsByKey> {
   readonly group: number;
   readonly due: number;
   readonly recordCount: number;

@@ -89,7 +89,7 @@ export class HandlerContext implements Context<unknown, unknown, Record<string, 
     this.#scope.requireEntered();
     const timestamp = checkedTime(options?.timestamp ?? this.cause.stamp.timestamp, "a timestamp");
     const unread = output.samplesWanted > 0 ? value : undefined;
-    const copy = output.emit ? copyValue(value) : unread;
+    const copy = output.emit ? (options?.isFresh ? value : copyValue(value)) : unread;
     this.produced[this.producedLength++] = output;
     this.produced[this.producedLength++] = copy;
     this.produced[this.producedLength++] = timestamp;

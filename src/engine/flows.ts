@@ -53,6 +53,19 @@ export class Flows {
     );
   }
 
+  /** Where an output leads to one stage alone, through no step but a `keyBy`: that stage, and its records' keys. */
+  straightTo(stage: string, output: string): { reader: Stage; keyOf: Step<string> } | undefined {
+    const soleNext = (flows: readonly Flow[]): Flow | Stage | undefined => {
+      const targets = flows.flatMap((flow) => this.#next.get(flow)!);
+      return targets.length === 1 ? targets[0] : undefined;
+    };
+    const first = soleNext(this.#outputs(stage).filter((flow) => flow.output === output));
+    if (first && "name" in first) return { reader: first, keyOf: (_, key) => key };
+    if (first?.kind !== "keyBy") return undefined;
+    const second = soleNext([first]);
+    return second && "name" in second ? { reader: second, keyOf: keyStep(first.apply) } : undefined;
+  }
+
   #outputs(stage: string): Extract<Flow, { kind: "output" }>[] {
     return [...this.#next.keys()].filter((flow) => flow.kind === "output").filter((flow) => flow.stage === stage);
   }
@@ -102,7 +115,7 @@ function stepTo(where: string, flow: StepFlow, next: Emit): Emit {
         if (attempt(where, flow.apply, key, value)) next(key, value, stamp);
       };
     case "keyBy": {
-      const keyOf: Step<string> = (value, key) => asKey(flow.apply(value, key));
+      const keyOf = keyStep(flow.apply);
       return (key, value, stamp) => next(attempt(where, keyOf, key, value), value, stamp);
     }
     case "flatMap": {
@@ -118,6 +131,10 @@ function stepTo(where: string, flow: StepFlow, next: Emit): Emit {
       };
     }
   }
+}
+
+function keyStep(step: Step<unknown>): Step<string> {
+  return (value, key) => asKey(step(value, key));
 }
 
 function asKey(key: unknown): string {

@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { MillraceError, messageOf } from "../model/errors.js";
+import type { BadRecord } from "../model/source.js";
 
 const SHOWN_LENGTH = 400;
 
@@ -30,4 +31,10 @@ export function refusePromise(result: unknown): void {
   // The run stops with the error below; a rejection would only end the process before that is told.
   result.then(undefined, () => {});
   throw new TypeError("it returned a promise, but handlers are synchronous; asynchronous calls belong in mapAsync");
+}
+
+/** Adds to an error of the user's code where in the input its record stands. */
+export function withLocation(error: unknown, { file, line }: Omit<BadRecord, "reason">): unknown {
+  if (!MillraceError.is(error) || error.code !== "FIX_HANDLER") return error;
+  return new MillraceError(error.code, `${file}:${line}: ${error.message}`, { cause: error.cause });
 }

@@ -9,13 +9,13 @@ import { advanceOutput } from "../watermark/holds.js";
 import { ENDED, mergeProgress, NOT_STARTED } from "../watermark/progress.js";
 import { tableOf } from "./broadcast-input.js";
 import type { Partials } from "./bundle.js";
-import { ClosingGroups } from "./closing-groups.js";
+import { ClosingGroups } from "./combining/closing-groups.js";
 import { ComputationStage } from "./computation-stage.js";
 import { expiryTargetOf, isExpiryTag } from "./expiry.js";
 import { DEAD_LETTER } from "./handler-calls.js";
 import type { StageHead } from "./head.js";
 import type { Host } from "./host.js";
-import { forEachPartial } from "./partials.js";
+import { forEachPartial, storable } from "./partials.js";
 import { type Emit, type Stamp, timerBranch } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
@@ -132,8 +132,8 @@ export class LocalStage extends ComputationStage {
     return { key, value, timestamp, due, behind: timestamp < this.schedule.floors.clockOf(key, this.ctx.watermark) };
   }
 
-  #putInLine({ group, recordCount, byKey }: Partials, due: number): void {
-    this.schedule.waiting.push([due, COMBINED, group, "", "", recordCount, byKey]);
+  #putInLine(partials: Partials, due: number): void {
+    this.schedule.waiting.push([due, COMBINED, partials.group, "", "", partials.recordCount, storable(partials)]);
   }
 
   #absorbNow(partials: Partials): void {
@@ -157,13 +157,12 @@ export class LocalStage extends ComputationStage {
       for (const piece of pieces) this.#absorbNow(piece);
       return;
     }
-    const merged = this.#closing.merged(group);
-    for (const key of [...merged.keys()].sort()) {
+    this.#closing.forEachMerged(group, (partial, key) => {
+      this.budget.spent++;
       const cause = schedule.causeAt(time, time - 1, schedule.ownOrigin, time, timerBranch("", key, tag));
-      this.calls.run("closing", key, [merged.get(key), id], cause);
-    }
+      this.calls.run("closing", key, [partial, id], cause);
+    });
     for (const piece of pieces) this.received += piece.recordCount;
-    this.budget.spent += merged.size;
   }
 
   /** Groups that close by `carryUntil` go to the head of the line, and so return at once. The rest are absorbed. */

@@ -14,6 +14,16 @@ export function forEachPartial({ byKey }: Partials, visit: (partial: unknown, ke
   }
 }
 
+/** In a form that state can hold. */
+export function storable({ byKey }: Partials): Uint8Array | ReadonlyMap<string, unknown> {
+  if (byKey instanceof Uint8Array || byKey instanceof Map) return byKey;
+  const map = new Map<string, unknown>();
+  byKey.forEach((partial, key) => {
+    map.set(key, partial);
+  });
+  return map;
+}
+
 /** Those of the keys in a range, which may be none. The count of records stays as it is. */
 export function partialsWithin(partials: Partials, slots: SlotRange): Partials<Uint8Array> {
   const encoder = new Encoder();

@@ -1,11 +1,11 @@
-import { ALL_TIME, type SourceBatch, type SourceReader, type TimeSpan } from "../model/source.js";
+import { ALL_TIME, countOf, type SourceBatch, type SourceReader, type TimeSpan } from "../model/source.js";
 import type { SourceStage as SourcePlan } from "../model/topology.js";
 import { copyValue } from "../state/codec/plain-data.js";
 import type { SourceReading } from "../vitals/shard-vitals.js";
 import { Lead } from "../watermark/lead.js";
 import { ENDED, NOT_STARTED } from "../watermark/progress.js";
 import { SourceWatermark } from "../watermark/source-watermark.js";
-import { BatchEmitter } from "./batch-emitter.js";
+import { BatchEmitter, type FoldRun } from "./batch-emitter.js";
 import { type StageHead, stageHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { Lateness } from "./monitor/lateness.js";
@@ -87,11 +87,26 @@ export class SourceStage {
         ? (this.preparedFlow?.prepare(value) ?? [])
         : value;
     const noteTrouble = this.#troubles.note;
-    const context = { positions, finished: this.exhausted, share, state, prepare, wake, warn, noteTrouble };
+    const foldsAtOnce = this.#emitter.foldRun !== undefined;
+    const context = {
+      positions,
+      finished: this.exhausted,
+      share,
+      foldsAtOnce,
+      state,
+      prepare,
+      wake,
+      warn,
+      noteTrouble,
+    };
     if (this.outputs.progress.watermark === NOT_STARTED) checkCutover(this.#plan, clock.now());
     this.#tracked = await tracker?.track(this.#plan, context);
     this.#reader = tracker ? this.#tracked : await openSource(this.#plan, context);
     if (!this.exhausted) this.#refreshPartitions();
+  }
+
+  foldRunsWith(foldRun: FoldRun): void {
+    this.#emitter.foldRun = foldRun;
   }
 
   /** True while the watermark can move with the wall clock alone. */
@@ -231,7 +246,7 @@ export class SourceStage {
 
   #take(partition: Partition, batch: SourceBatch<unknown>): void {
     const { budget } = this.#host;
-    const records = batch.values.length + (batch.rejects?.length ?? 0);
+    const records = countOf(batch) + (batch.rejects?.length ?? 0);
     this.#host.sampler?.noteRead(this.name, partition.slot, records);
     if (!batch.isQuiet) {
       this.#measureLateness(partition, batch);

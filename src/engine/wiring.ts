@@ -18,7 +18,7 @@ import type { BundleTarget } from "./bundle.js";
 import { CallingStage } from "./calling-stage.js";
 import { ChannelReceiver } from "./channel-receiver.js";
 import { ChannelSender } from "./channel-sender.js";
-import { CombiningHop } from "./combining-hop.js";
+import { CombiningHop } from "./combining/combining-hop.js";
 import { ComputationStage } from "./computation-stage.js";
 import { channelName, hasCaughtUp } from "./edges.js";
 import { EncodingHop } from "./encoding-hop.js";
@@ -151,6 +151,9 @@ export class Wiring {
           this.#flows.compile(plan.name, MAIN_OUTPUT, (reader) => defer(hops.get(reader)!.entry())),
         );
       }
+      const straight = this.#flows.straightTo(plan.name, MAIN_OUTPUT);
+      const hop = straight && hops.get(straight.reader);
+      if (hop instanceof CombiningHop) stage.foldRunsWith(hop.runEntry(straight!.keyOf));
       const local = this.#localDownstreamOf(plan);
       stage.onProgress = (): void => {
         for (const computation of local) computation.advance();

@@ -19,6 +19,22 @@ export interface Combiner<In, Partial, Ctx> {
   absorb(ctx: Ctx, partial: Partial, group: number): void;
   /** @internal */
   readonly closing?: Closing<Partial, Ctx>;
+  /** @internal */
+  readonly flat?: FlatPartials<In> | undefined;
+}
+
+/**
+ * A shortcut for a combiner whose groups are spans of time, and whose partials are arrays of one length: `fold`, for
+ * many that lie end to end.
+ *
+ * @internal
+ */
+export interface FlatPartials<In> {
+  readonly width: number;
+  /** Appends the cells of a partial of no records. */
+  start(cells: unknown[]): void;
+  /** Folds a record into the partial that begins at `at`. */
+  add(cells: unknown[], at: number, value: In, timestamp: number): void;
 }
 
 /**

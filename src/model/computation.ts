@@ -11,6 +11,8 @@ export type NoOutputs = Record<never, never>;
 export interface ProduceOptions {
   /** By default the record's timestamp, or the time of the event-time timer. */
   readonly timestamp?: number;
+  /** @internal Nothing else holds the value or any part of it, and it is plain data, so it needs no copy. */
+  readonly isFresh?: boolean;
 }
 
 /**

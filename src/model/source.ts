@@ -66,6 +66,8 @@ export interface SourceContext {
   /** The source ended in an earlier run and its windows are closed: `open` must refuse any new input. */
   readonly finished: boolean;
   readonly share: Share;
+  /** Records on time are only folded, and nothing of a batch is kept past the next poll, so its memory may be reused. */
+  readonly foldsAtOnce?: boolean;
   /** For the first reader only. */
   readonly state: ShardState;
   /**
@@ -120,6 +122,8 @@ export interface SourceBatch<T> {
   readonly dues?: ArrayLike<number>;
   /** One for each value, from a source that is `keyed`. Not with `prepared`. */
   readonly keys?: readonly string[];
+  /** In place of `values`, which is then empty. Only where the context `foldsAtOnce`. */
+  readonly packed?: PackedValues<T> | undefined;
   readonly rejects?: readonly BadRecord[];
   /** A watermark that the partition itself declares. It takes effect after these records. */
   readonly watermark?: number;
@@ -143,10 +147,29 @@ export interface SourceBatch<T> {
   trace?(index: number, origin: RecordOrigin, source: string): void;
 }
 
+/** A batch's values in a form that takes no object for each. */
+export interface PackedValues<T> {
+  readonly count: number;
+  /** Small numbers. Values with the same code of one codebook are given the same key. A negative code says nothing. */
+  readonly keyCodes: Int32Array;
+  readonly codebook: object;
+  /** The value, for aggregates to read until the next call. It may lack what only its key is made from. */
+  peek(index: number): T;
+  valueAt(index: number): T;
+}
+
 /** Input that could not be taken as a record. */
 export interface BadRecord {
   readonly file: string;
   readonly line: number;
   readonly reason: string;
   readonly text: string;
+}
+
+export function countOf({ values, packed }: SourceBatch<unknown>): number {
+  return packed ? packed.count : values.length;
+}
+
+export function valueIn<T>({ values, packed }: SourceBatch<T>, index: number): T {
+  return packed ? packed.valueAt(index) : values[index]!;
 }

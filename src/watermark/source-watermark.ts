@@ -51,6 +51,25 @@ export class SourceWatermark {
     return Math.max(timestamp, partition.watermark, this.#output.watermark);
   }
 
+  /** The index of the first of these records that would be behind, before the span or after `latest`; or else `to`. */
+  onTimeUntil(
+    partition: PartitionTime,
+    timestamps: ArrayLike<number>,
+    from: number,
+    to: number,
+    latest: number,
+    now: number,
+  ): number {
+    const maxDelayMs = this.#timing.maxDelayMs ?? Number.POSITIVE_INFINITY;
+    let earliest = this.dueOf(partition, this.#span.fromMs);
+    for (let index = from; index < to; index++) {
+      const timestamp = timestamps[index]!;
+      if (timestamp < earliest || timestamp > latest) return index;
+      if (timestamp - maxDelayMs > earliest) earliest = Math.max(earliest, Math.min(timestamp, now) - maxDelayMs);
+    }
+    return to;
+  }
+
   /** Takes in a record of the focused partition. Returns true if the source's watermark has moved. */
   observe(partition: PartitionTime, timestamp: number, now: number): boolean {
     if (timestamp > this.#output.highest) this.#output.highest = timestamp;

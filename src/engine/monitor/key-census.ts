@@ -20,7 +20,12 @@ export class KeyCensus {
   #seed = 1;
 
   note(key: string): void {
-    if (--this.#untilNext === 0) this.#sample(key);
+    if (this.isDue()) this.sample(key);
+  }
+
+  /** `note` in two steps, for a key that takes work to get. Counts a record, and says whether to `sample` its key. */
+  isDue(): boolean {
+    return --this.#untilNext === 0;
   }
 
   /** Forgets the period before the one that ends. */
@@ -41,7 +46,7 @@ export class KeyCensus {
     return { stage, records, keys: commonest };
   }
 
-  #sample(key: string): void {
+  sample(key: string): void {
     const sample = this.#present;
     sample.keys.push(excerpt(key));
     if (sample.keys.length >= MOST_SAMPLES) {

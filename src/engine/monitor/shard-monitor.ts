@@ -1,6 +1,6 @@
 import { HistogramRecorder, LATENCY_BOUNDS_MS } from "../../vitals/histogram.js";
 import type { ShardReading } from "../../vitals/shard-vitals.js";
-import { CombiningHop } from "../combining-hop.js";
+import { CombiningHop } from "../combining/combining-hop.js";
 import { ComputationStage } from "../computation-stage.js";
 import { type Head, stageHead } from "../head.js";
 import type { Host } from "../host.js";

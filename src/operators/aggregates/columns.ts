@@ -1,4 +1,7 @@
+import type { FlatPartials } from "../../model/combiner.js";
 import { MillraceError } from "../../model/errors.js";
+import { generate } from "../../model/generated-code.js";
+import { copyValue } from "../../state/codec/plain-data.js";
 import type { Aggregate, Aggregates } from "./aggregate.js";
 
 /** One state for each column, in the columns' order. */
@@ -41,16 +44,40 @@ export class Columns<In> {
     for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.add(cells[i], value, timestamp);
   }
 
+  /** `create` and `add`, for cells that lie end to end. Undefined where code cannot be made. */
+  flat(): FlatPartials<In> | undefined {
+    return this.generate(`{
+      width: ${this.aggregates.length},
+      start(cells) { cells.push(${this.each((i) => `column${i}.create()`)}); },
+      add(cells, at, value, time) { ${this.each((i) => `cells[at + ${i}] = column${i}.add(cells[at + ${i}], value, time)`)}; },
+    }`);
+  }
+
+  /** The fast path beside `fill`: makes a whole row at once, from cells and the values of the `leading` columns. */
+  rowMaker(leading: readonly string[]): ((cells: Cells, ...values: unknown[]) => Row) | undefined {
+    const results = this.each((i) => `${JSON.stringify(this.names[i])}: copyValue(column${i}.result(cells[${i}]))`);
+    return this.generate(`(cells, ${leading}) => ({ ${leading}, ${results} })`);
+  }
+
   merge(cells: Cells, other: Cells): void {
     const { aggregates } = this;
     for (let i = 0; i < aggregates.length; i++) cells[i] = aggregates[i]!.merge(cells[i], other[i]);
   }
 
-  /** Appends the results to `row`, and returns it. */
+  /** Appends copies of the results to `row`, and returns it. */
   fill(row: Row, cells: Cells): Row {
     const { aggregates, names } = this;
-    for (let i = 0; i < aggregates.length; i++) row[names[i]!] = aggregates[i]!.result(cells[i]);
+    for (let i = 0; i < aggregates.length; i++) row[names[i]!] = copyValue(aggregates[i]!.result(cells[i]));
     return row;
+  }
+
+  private each(code: (index: number) => string): string {
+    return this.aggregates.map((_, index) => code(index)).join(", ");
+  }
+
+  private generate<Made>(expression: string): Made | undefined {
+    const columns = Object.fromEntries(this.aggregates.map((aggregate, index) => [`column${index}`, aggregate]));
+    return generate(expression, { ...columns, copyValue });
   }
 }
 

@@ -99,6 +99,7 @@ export class FixedWindows<In> implements WindowComputation<In> {
         columns.add(cells, value, timestamp);
         return cells;
       },
+      flat: columns.flat(),
       absorb: (ctx, cells, pane) => {
         const held = panes.of(ctx).get(pane);
         if (held === undefined) this.openPane(ctx, pane, cells, Number.NEGATIVE_INFINITY);

@@ -23,6 +23,7 @@ const MOST_WINDOWS_SHOWN = 1000;
  */
 export class WindowStage<In> {
   readonly hasFinalOutput: boolean;
+  private readonly keyedRow: ReturnType<Columns<In>["rowMaker"]>;
 
   constructor(
     readonly columns: Columns<In>,
@@ -32,6 +33,7 @@ export class WindowStage<In> {
     readonly trigger: Trigger | undefined,
   ) {
     this.hasFinalOutput = latenessMs > 0 || trigger !== undefined;
+    this.keyedRow = keyed ? columns.rowMaker(["key", "start", "end"]) : undefined;
   }
 
   /** When the window's result on time is produced. */
@@ -51,6 +53,7 @@ export class WindowStage<In> {
   }
 
   row(key: string, start: number, end: number, cells: Cells): Row {
+    if (this.keyedRow) return this.keyedRow(cells, key, new Date(start), new Date(end));
     const row = this.keyed
       ? { key, start: new Date(start), end: new Date(end) }
       : { start: new Date(start), end: new Date(end) };
@@ -69,7 +72,7 @@ export class WindowStage<In> {
     const row = this.row(ctx.key, start, end, cells);
     if (timing !== undefined) row.timing = timing;
     if (revision > 0) row.revision = revision;
-    ctx.produce(row, { timestamp: end - 1 });
+    ctx.produce(row, { timestamp: end - 1, isFresh: true });
   }
 
   /** Withdraws a result that has been produced. */
@@ -78,6 +81,6 @@ export class WindowStage<In> {
   }
 
   produceFinal(ctx: WindowContext<In>, start: number, end: number, cells: Cells): void {
-    ctx.produceTo("final", this.row(ctx.key, start, end, cells), { timestamp: end - 1 });
+    ctx.produceTo("final", this.row(ctx.key, start, end, cells), { timestamp: end - 1, isFresh: true });
   }
 }

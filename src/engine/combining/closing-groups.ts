@@ -1,9 +1,9 @@
-import type { Closing } from "../model/combiner.js";
-import { Heap } from "../timers/heap.js";
-import { ENDED } from "../watermark/progress.js";
-import type { Partials } from "./bundle.js";
-import { handlerError, show } from "./handler-error.js";
-import { forEachPartial } from "./partials.js";
+import type { Closing } from "../../model/combiner.js";
+import { Heap } from "../../timers/heap.js";
+import { ENDED } from "../../watermark/progress.js";
+import type { Partials } from "../bundle.js";
+import { handlerError, show } from "../handler-error.js";
+import { forEachPartial } from "../partials.js";
 
 /** What a partial is taken to cost in memory, and the same for each byte of an encoded one. */
 const PARTIAL_BYTES = 256;
@@ -67,8 +67,17 @@ export class ClosingGroups {
     return next;
   }
 
-  /** One partial for each key of a group that has been taken. */
-  merged({ pieces }: ClosingGroup): Map<string, unknown> {
+  /** Visits one partial for each key of a group that has been taken, in the keys' order. */
+  forEachMerged({ pieces }: ClosingGroup, visit: (partial: unknown, key: string) => void): void {
+    const { byKey } = pieces[0]!;
+    if (pieces.length === 1 && !(byKey instanceof Uint8Array) && byKey.isInKeyOrder) byKey.forEach(visit);
+    else {
+      const merged = this.#merged(pieces);
+      for (const key of [...merged.keys()].sort()) visit(merged.get(key), key);
+    }
+  }
+
+  #merged(pieces: readonly Partials[]): Map<string, unknown> {
     const base = pieces.find(({ byKey }) => byKey instanceof Map);
     const merged = (base?.byKey ?? new Map()) as Map<string, unknown>;
     const mergeOne = (partial: unknown, key: string): void => {
