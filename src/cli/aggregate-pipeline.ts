@@ -21,7 +21,7 @@ export async function loadAggregatePipeline(job: AggregateJob): Promise<Runnable
 /** `millrace aggregate` as an ordinary pipeline: read, dedup, window, aggregate, write. It does no I/O. */
 export function aggregatePipeline(job: AggregateJob, connectors: Connectors = { file: FILES }): Runnable {
   const layout = new RowLayout();
-  const key = rowKey(job.keys.map((field) => layout.text(field)));
+  const key = rowKey(job.keys.map((field) => layout.text(field, { isKey: true })));
   const idOf = job.id && layout.text(job.id.field, { required: true });
   const aggregates = Object.fromEntries(job.columns.map((column) => [column.name, aggregateFor(column, layout)]));
 

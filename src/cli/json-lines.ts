@@ -1,6 +1,7 @@
 import { createReadStream, statSync } from "node:fs";
 import { Decoder, FILE_START } from "../formats/input/decoder.js";
-import { type FieldRow, fieldProjection } from "../formats/input/field-projection.js";
+import { fieldProjection } from "../formats/input/field-projection.js";
+import type { FieldRow } from "../formats/input/fields.js";
 import { objectProjection } from "../formats/input/object-projection.js";
 import type { Slice } from "../formats/input/slice.js";
 import { MillraceError, messageOf } from "../model/errors.js";
@@ -61,7 +62,7 @@ export function requireFile(path: string): void {
 }
 
 function linesIn(slice: Slice<unknown>, endLine: number, hasIds: boolean): JsonLines {
-  const lines: JsonLines = { file: slice.file, jsons: [], lineNumbers: [], ids: [], timestamps: slice.timestamps };
+  const lines: JsonLines = { file: slice.file, jsons: [], lineNumbers: [], ids: [], timestamps: [...slice.timestamps] };
   for (let index = 0; index < slice.values.length; index++) {
     const { start, end, line } = slice.placeOf(index);
     if (line >= endLine) break;

@@ -6,9 +6,9 @@ export class RowLayout {
   readonly fields: Field[] = [];
 
   /** An empty value is `""`. */
-  text(path: string, { required = false } = {}): (row: FieldRow) => string {
-    const cell = this.cellOf(path, "text");
-    if (required) this.fields[cell] = { path, as: "text", required };
+  text(path: string, { required = false, isKey = false } = {}): (row: FieldRow) => string {
+    const cell = this.cellOf(path, "text", isKey);
+    if (required) this.fields[cell] = { ...this.fields[cell]!, required };
     return (row) => row[cell] as string;
   }
 
@@ -18,8 +18,9 @@ export class RowLayout {
     return (row) => row[cell] as Numeric | null;
   }
 
-  private cellOf(path: string, as: Field["as"]): number {
-    const cell = this.fields.findIndex((field) => field.path === path && field.as === as);
-    return cell >= 0 ? cell : this.fields.push({ path, as }) - 1;
+  /** A field that is both in the key and read otherwise has two cells. */
+  private cellOf(path: string, as: Field["as"], isKey = false): number {
+    const cell = this.fields.findIndex((field) => field.path === path && field.as === as && field.isKey === isKey);
+    return cell >= 0 ? cell : this.fields.push({ path, as, isKey }) - 1;
   }
 }

@@ -1,4 +1,4 @@
-import type { Field } from "../formats/input/field-projection.js";
+import type { Field } from "../formats/input/fields.js";
 import type { DecimalMark } from "../formats/input/numbers.js";
 import type { TimeOf } from "../formats/input/object-projection.js";
 import { timeFormat } from "../formats/input/time/time-format.js";

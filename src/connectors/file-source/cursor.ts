@@ -26,6 +26,8 @@ export interface Surroundings<T> {
   readonly mode: Mode;
   readonly descriptors: DescriptorBudget;
   readonly prefetch: PrefetchBudget;
+  /** What plain files are read into, where a slice is done with before the next is read. */
+  readonly scratch: Buffer | undefined;
   wake(): void;
   warn(message: string): void;
 }
@@ -146,7 +148,7 @@ export class Cursor<T> {
   }
 
   private advance({ slice, consumedBytes, progress, atEnd }: Decoded<T>, file: InputFile): void {
-    const count = slice.values.length;
+    const { count } = slice;
     const [first, last] = count > 0 ? [slice.placeOf(0), slice.placeOf(count - 1)] : [];
     const read = extended(this.mark.read, slice.bytes.subarray(0, consumedBytes), first, last);
     this.feed!.release(read.sizeBytes);
@@ -213,8 +215,8 @@ export class Cursor<T> {
   }
 
   private feedFromMark(handle: FileHandle): Feed {
-    const { prefetch, mode } = this.surroundings;
-    const feed = openFeed(handle, { prefetch, growing: mode !== "finite" });
+    const { prefetch, scratch, mode } = this.surroundings;
+    const feed = openFeed(handle, { prefetch, scratch, growing: mode !== "finite" });
     feed.release(this.mark.read.sizeBytes);
     return feed;
   }

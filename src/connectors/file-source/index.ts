@@ -1,5 +1,6 @@
 import { Decoder } from "../../formats/input/decoder.js";
-import { type Field, type FieldRow, fieldProjection } from "../../formats/input/field-projection.js";
+import { fieldProjection } from "../../formats/input/field-projection.js";
+import type { Field, FieldRow } from "../../formats/input/fields.js";
 import type { DecimalMark } from "../../formats/input/numbers.js";
 import { objectProjection } from "../../formats/input/object-projection.js";
 import type { Projection } from "../../formats/input/record-reader.js";
@@ -52,7 +53,7 @@ function source<T>(
   settings: Settings,
 ): Source<T> {
   const checked = checkOptions(paths, options);
-  const decoder = new Decoder({ projection, time: checked.time, format: options.format, records: options.records });
+  const decoding = { projection, time: checked.time, format: options.format, records: options.records };
   return {
     settings: { ...checked.settings, ...settings },
     finite: checked.mode === "finite",
@@ -61,6 +62,6 @@ function source<T>(
     get readsOnce(): boolean {
       return checked.paths.some(isPipe);
     },
-    open: (context) => FileReader.open(checked, decoder, context),
+    open: (context) => FileReader.open(checked, new Decoder({ ...decoding, recycles: context.foldsAtOnce }), context),
   };
 }

@@ -77,7 +77,7 @@ export class FileHandle {
   }
 
   /** Fewer bytes than asked for at the end of the file. Undefined when it is no longer at its path. */
-  read(offset: number, sizeBytes: number): Buffer | undefined {
+  read(offset: number, sizeBytes: number, scratch?: Buffer): Buffer | undefined {
     let descriptor = this.kept;
     try {
       descriptor ??= openSync(this.file.path, "r");
@@ -87,7 +87,8 @@ export class FileHandle {
         this.budget.left--;
         this.kept = descriptor;
       }
-      const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(sizeBytes, Number(stats.size) - offset)));
+      const length = Math.max(0, Math.min(sizeBytes, Number(stats.size) - offset));
+      const bytes = scratch && length <= scratch.length ? scratch.subarray(0, length) : Buffer.allocUnsafe(length);
       let filled = 0;
       for (let count = 1; count > 0 && filled < bytes.length; filled += count) {
         count = readSync(descriptor, bytes, filled, bytes.length - filled, offset + filled);

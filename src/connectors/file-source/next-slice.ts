@@ -6,7 +6,7 @@ import { MillraceError } from "../../model/errors.js";
 import type { Feed } from "./feed.js";
 
 /** Small enough that the values of a slice die young, and that a slice is a few thousand records at most. */
-const SLICE_BYTES = 64 * 1024;
+export const SLICE_BYTES = 64 * 1024;
 /** A pipe cannot be read twice, so what is read ahead of it stays in memory. */
 const PIPE_LOOKAHEAD_BYTES = 64 * 1024 * 1024;
 

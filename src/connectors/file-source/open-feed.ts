@@ -8,6 +8,7 @@ import { type PrefetchBudget, StreamFeed, type TextStream } from "./stream-feed.
 
 export interface FeedOptions {
   readonly prefetch: PrefetchBudget;
+  readonly scratch?: Buffer | undefined;
   /** True when a file may still be being written, so that one cut short is not an error. */
   readonly growing: boolean;
 }
@@ -21,7 +22,7 @@ export function openFeed(handle: FileHandle, options: FeedOptions): Feed {
   const { file } = handle;
   if (file.pipe) return new StreamFeed(pipeText(file), options.prefetch);
   const start = handle.read(0, 2);
-  if (!start || isPlain(start)) return new PlainFeed(handle);
+  if (!start || isPlain(start)) return new PlainFeed(handle, options.scratch);
   return new StreamFeed(fileText(handle, options), options.prefetch);
 }
 

@@ -11,13 +11,17 @@ export class PlainFeed implements Feed {
   private overlap: Buffer = NO_BYTES;
   private last: { readonly offset: number; readonly bytes: Buffer } | undefined;
 
-  constructor(private readonly handle: FileHandle) {}
+  /** With `scratch`, which other feeds may share, a peek must be used and released before any of them peeks again. */
+  constructor(
+    private readonly handle: FileHandle,
+    private readonly scratch?: Buffer,
+  ) {}
 
   peek(offset: number, sizeBytes: number): Peek {
     const overlap = offset === this.storedBytesRead ? this.overlap : NO_BYTES;
     const start = offset - overlap.length;
     // One byte more than is wanted shows whether this is the end.
-    const bytes = this.handle.read(start, overlap.length + sizeBytes + 1);
+    const bytes = this.handle.read(start, overlap.length + sizeBytes + 1, this.scratch);
     if (!bytes?.subarray(0, overlap.length).equals(overlap)) return { bytes: NO_BYTES, beyond: "gone" };
     this.last = { offset: start, bytes };
     const end = overlap.length + sizeBytes;

@@ -10,6 +10,7 @@ export function recordsOf<T>(
   const { slice } = decoded;
   return {
     values: slice.values,
+    packed: slice.packed,
     ...(hasEventTime && { timestamps: slice.timestamps }),
     rejects: slice.rejects,
     sizeBytes: decoded.consumedBytes,

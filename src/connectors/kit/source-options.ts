@@ -1,4 +1,5 @@
-import { type Field, fieldProjection } from "../../formats/input/field-projection.js";
+import { fieldProjection } from "../../formats/input/field-projection.js";
+import type { Field } from "../../formats/input/fields.js";
 import type { DecimalMark } from "../../formats/input/numbers.js";
 import { objectProjection, type TimeOf } from "../../formats/input/object-projection.js";
 import type { Projection } from "../../formats/input/record-reader.js";

@@ -8,7 +8,8 @@ import { onOneLine } from "./json/parse-json.js";
 import { type Beyond, detectLayout, type InputFormat, type Layout } from "./layout.js";
 import { MAX_RECORD_BYTES, RECORD_TOO_LONG } from "./limits.js";
 import { frameLines, type Skipping } from "./line-framer.js";
-import type { Projection } from "./record-reader.js";
+import { Places } from "./places.js";
+import type { Packer, Projection } from "./record-reader.js";
 import { type RecordWatcher, Slice } from "./slice.js";
 import { TimeReader, type TimeStyle } from "./time/time-reader.js";
 
@@ -23,6 +24,8 @@ export interface Progress {
   /** The timestamp of the last record. */
   readonly previous?: number;
 }
+
+const USUAL_RECORD_BYTES = 48;
 
 export const FILE_START: Progress = { line: 1 };
 
@@ -41,11 +44,19 @@ export interface DecoderOptions<T> {
   readonly time: TimeStyle;
   readonly format: InputFormat | undefined;
   readonly records: string | undefined;
+  /** A slice is done with before the next is decoded. Slices then share their memory, and values may be packed. */
+  readonly recycles?: boolean | undefined;
 }
 
-/** Turns UTF-8 bytes into records. It keeps nothing between calls, and the records do not depend on the cuts. */
+/** Turns UTF-8 bytes into records. The records depend neither on earlier calls nor on the cuts. */
 export class Decoder<T> {
-  constructor(private readonly options: DecoderOptions<T>) {}
+  private readonly places: Places | undefined;
+  private readonly packer: Packer<T> | undefined;
+
+  constructor(private readonly options: DecoderOptions<T>) {
+    this.places = options.recycles ? new Places(0) : undefined;
+    this.packer = options.recycles ? options.projection.packer?.() : undefined;
+  }
 
   get paths(): readonly string[] {
     return this.options.projection.paths;
@@ -74,7 +85,8 @@ export class Decoder<T> {
     const time = new TimeReader(this.options.time, conventions, before.previous ?? Number.NaN);
     const reader = projection.reader({ columns, delimiter, conventions, time });
     const line = before.line + (detected?.skipLines ?? 0);
-    const slice = new Slice(bytes, line, { file, reader, columns, conventions, time, watcher });
+    const { packer, places = new Places(Math.ceil(bytes.length / USUAL_RECORD_BYTES)) } = this;
+    const slice = new Slice(bytes, line, { file, reader, columns, conventions, time, watcher, places, packer });
     if (detected?.warning) slice.warnings.push(detected.warning);
 
     const from = detected?.skipBytes ?? 0;
@@ -100,7 +112,7 @@ export class Decoder<T> {
 
   /** The value at `index` together with its record as it was read, where the projection leaves fields out. */
   whole({ slice, progress }: Decoded<T>, index: number): T {
-    const value = slice.values[index]!;
+    const value = slice.valueAt(index);
     const { format, columns, delimiter } = progress.layout!;
     const { start, end } = slice.placeOf(index);
     const text = slice.textOf(start, end);

@@ -1,22 +1,14 @@
-import type { Numeric } from "../../model/decimal.js";
 import { jsonText } from "../output/json-text.js";
 import { findColumn } from "./columns.js";
 import { Fault, missingField, quoted } from "./fault.js";
+import { FieldPacker } from "./field-packer.js";
+import type { Field, FieldRow } from "./fields.js";
 import { ABSENT, ESCAPED_STRING, FieldScanner, INTEGER, NULL, NUMBER, STRING } from "./json/field-scanner.js";
 import { isJsonObject, JsonNumber, parseJsonAsWritten, pathsIn, valueAt } from "./json/parse-json.js";
 import { StringTable } from "./json/string-table.js";
-import { type DecimalMark, EXACT_DIGITS, exactNumber, NumberReader } from "./numbers.js";
+import { shortNumber } from "./json/tokens.js";
+import { type DecimalMark, exactNumber, NumberReader } from "./numbers.js";
 import type { Cell, JsonScanner, Projection, RecordReader, SliceContext } from "./record-reader.js";
-
-export interface Field {
-  readonly path: string;
-  readonly as: "text" | "number";
-  /** A record in which the field is missing or empty is a bad record. */
-  readonly required?: boolean;
-}
-
-/** One cell for each field: text as it was written (`""` when empty), or a number (null when empty). */
-export type FieldRow = readonly (string | Numeric | null)[];
 
 interface Plan {
   readonly fields: readonly Field[];
@@ -40,8 +32,6 @@ interface Column {
   readonly numbers: NumberReader | undefined;
 }
 
-const POWERS_OF_TEN = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, exponent) => Number(`1e${exponent}`));
-
 /** Gives only the named fields of each record. */
 export function fieldProjection(
   fields: readonly Field[],
@@ -51,7 +41,13 @@ export function fieldProjection(
   const paths = [...new Set([...(time === undefined ? [] : [time]), ...fields.map((field) => field.path)])];
   const strings = paths.map(() => new StringTable());
   const plan = { fields, time, decimalMark, paths, scanner: new FieldScanner(paths), strings };
-  return { paths, reader: (context) => new FieldReader(plan, context), whole: (row, json) => [...row, json] };
+  const canPack = fields.filter(({ isKey }) => isKey).length <= 1 && !fields.some(({ required }) => required);
+  return {
+    paths,
+    reader: (context) => new FieldReader(plan, context),
+    packer: () => (canPack ? new FieldPacker(plan.scanner, paths, fields, time) : undefined),
+    whole: (row, json) => [...row, json],
+  };
 }
 
 class FieldReader implements RecordReader<FieldRow>, JsonScanner<FieldRow> {
@@ -169,23 +165,4 @@ function textOf(value: unknown, path: string): string {
   if (typeof value !== "object" || value === null) return String(value ?? "");
   const inner = Array.isArray(value) ? "0" : (Object.keys(value)[0] ?? "name");
   throw new Fault(`the field ${quoted(path)} holds more than one value; name one, as in ${quoted(`${path}.${inner}`)}`);
-}
-
-/**
- * The value of a JSON number with no exponent and few digits; otherwise NaN. Both sides of the division are exact,
- * so its result is the nearest `number`.
- */
-function shortNumber(bytes: Buffer, start: number, end: number): number {
-  const negative = bytes[start] === 45;
-  if (end - start > EXACT_DIGITS) return Number.NaN;
-  let units = 0;
-  let scale = 0;
-  for (let at = negative ? start + 1 : start; at < end; at++) {
-    const digit = bytes[at]! - 48;
-    if (digit > 9) return Number.NaN;
-    if (digit >= 0) units = units * 10 + digit;
-    else scale = end - at - 1;
-  }
-  const magnitude = scale === 0 ? units : units / POWERS_OF_TEN[scale]!;
-  return negative ? 0 - magnitude : magnitude;
 }

@@ -32,9 +32,15 @@ export function frameLines<T>(
   const take = format === "ndjson" ? jsonLine(slice) : format === "log" ? logLine(slice) : csvRow(slice, layout, final);
   // The scanner is kept within whole lines: one read past the end of the bytes would slow all of its reads.
   const scanBefore = format === "ndjson" ? bytes.lastIndexOf(newline) : 0;
+  const packs = newline === LF && bytes.length <= MAX_RECORD_BYTES;
   let at = from;
   while (at < bytes.length) {
     if (!skipping && at < scanBefore) {
+      const packedUntil = packs ? slice.packLines(at, scanBefore) : at;
+      if (packedUntil > at) {
+        at = packedUntil;
+        continue;
+      }
       let end = slice.scan(at);
       if (end > 0 && newline === LF && bytes[end] === CR) end++;
       if (end > 0 && bytes[end] === newline && end - at <= MAX_RECORD_BYTES) {
@@ -97,9 +103,9 @@ function csvRow<T>(slice: Slice<T>, { columns, delimiter, newline }: Layout, fin
       );
       return;
     }
-    const before = slice.values.length;
+    const before = slice.count;
     slice.addRow(cells, start, end);
-    if (final && end + 64 >= slice.bytes.length && slice.values.length > before && TOTAL.test(cells[0]!)) {
+    if (final && end + 64 >= slice.bytes.length && slice.count > before && TOTAL.test(cells[0]!)) {
       slice.warnings.push(`${slice.file}:${slice.line}: this looks like a row of totals, and is counted as a record`);
     }
   }

@@ -1,4 +1,6 @@
+import type { PackedValues } from "../../model/source.js";
 import type { Conventions } from "./conventions.js";
+import type { Places } from "./places.js";
 import type { TimeReader } from "./time/time-reader.js";
 
 /** A cell of a CSV row or of an access log's line. Only logs have numbers and nulls. */
@@ -9,6 +11,8 @@ export interface Projection<T> {
   /** The fields that the user has named. */
   readonly paths: readonly string[];
   reader(context: SliceContext): RecordReader<T>;
+  /** Undefined where the values cannot be packed. */
+  packer?(): Packer<T> | undefined;
   /** A value together with its record, given as one line of JSON. */
   whole?(value: T, json: string): T;
 }
@@ -38,4 +42,19 @@ export interface JsonScanner<T> {
   scan(bytes: Buffer, start: number): number;
   /** The value of the record just scanned, or undefined to leave it to the plain path. */
   take(bytes: Buffer): T | undefined;
+}
+
+/** Holds the values of one slice after another. */
+export interface Packer<T> extends PackedValues<T> {
+  /** Precondition for `addLines`: the bytes are UTF-8. */
+  startSlice(bytes: Buffer): void;
+  /** Adds as many JSON lines as it can take quickly, from `start` up to the line feed at `limit`. Returns where it stopped. */
+  addLines(start: number, limit: number, line: number, reading: LineReading): number;
+  add(value: T): void;
+}
+
+export interface LineReading {
+  readonly conventions: Conventions;
+  readonly time: TimeReader;
+  readonly places: Places;
 }

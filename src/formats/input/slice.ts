@@ -1,9 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { BadRecord } from "../../model/source.js";
-import type { Conventions } from "./conventions.js";
 import { Fault } from "./fault.js";
-import type { Cell, RecordReader } from "./record-reader.js";
-import type { TimeReader } from "./time/time-reader.js";
+import type { Cell, LineReading, Packer, RecordReader } from "./record-reader.js";
 
 const NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8, or convert it with iconv -f WINDOWS-1252 -t UTF-8";
 const LONGEST_REJECT_BYTES = 1024 * 1024;
@@ -16,23 +14,23 @@ export interface RecordWatcher {
   row(columns: readonly string[]): void;
 }
 
-export interface SliceReading<T> {
+export interface SliceReading<T> extends LineReading {
   readonly file: string;
   readonly reader: RecordReader<T>;
   readonly columns: readonly string[];
-  readonly conventions: Conventions;
-  readonly time: TimeReader;
   readonly watcher: RecordWatcher | undefined;
+  /** Takes the values, if they are to be packed. */
+  readonly packer: Packer<T> | undefined;
 }
 
 /** Collects the records of some bytes of input, as a format's framer points them out. */
 export class Slice<T> {
+  count = 0;
+  /** Empty where they are packed. */
   readonly values: T[] = [];
-  readonly timestamps: number[] = [];
+  readonly packed: Packer<T> | undefined;
   readonly rejects: BadRecord[] = [];
   readonly warnings: string[] = [];
-  /** For each value: its start and end in `bytes`, and its line. */
-  private readonly places: number[] = [];
   /** So many of the bytes are known to be UTF-8. */
   private readonly checkedBytes: number;
   private readonly scanner: RecordReader<T>["scanner"];
@@ -43,6 +41,8 @@ export class Slice<T> {
     public line: number,
     private readonly reading: SliceReading<T>,
   ) {
+    this.packed = reading.packer;
+    this.packed?.startSlice(bytes);
     // A character may be cut in two at the end; a JSON object cannot end there.
     let end = bytes.length;
     while (end > 0 && bytes[end - 1]! >= 0x80) end--;
@@ -54,11 +54,27 @@ export class Slice<T> {
     return this.reading.file;
   }
 
+  get timestamps(): Float64Array {
+    return this.reading.places.timestamps(this.count);
+  }
+
+  valueAt(index: number): T {
+    return this.packed ? this.packed.valueAt(index) : this.values[index]!;
+  }
+
   /** The index after the JSON record at `start` if the fast path can take it, and otherwise -1. */
   scan(start: number): number {
-    // The one place where the fast path is chosen.
-    if (this.scanner === undefined || this.reading.watcher?.done === false) return -1;
-    return this.scanner.scan(this.bytes, start);
+    return this.mayHurry ? this.scanner!.scan(this.bytes, start) : -1;
+  }
+
+  /** Packs as many JSON lines as it quickly can, up to the line feed at `limit`. Returns where it stopped. */
+  packLines(start: number, limit: number): number {
+    const { packed } = this;
+    if (packed === undefined || !this.mayHurry) return start;
+    const end = packed.addLines(start, limit, this.line, this.reading);
+    this.line += packed.count - this.count;
+    this.count = packed.count;
+    return end;
   }
 
   /** `scanned` says that the last call of `scan` was for this record, and found the whole of it. */
@@ -101,12 +117,17 @@ export class Slice<T> {
 
   /** Where the value at `index` lies. */
   placeOf(index: number): { start: number; end: number; line: number } {
-    return { start: this.places[3 * index]!, end: this.places[3 * index + 1]!, line: this.places[3 * index + 2]! };
+    return this.reading.places.at(index);
   }
 
   /** Without the carriage return of a Windows line end. */
   textOf(start: number, end: number): string {
     return this.bytes.toString("utf8", start, end > start && this.bytes[end - 1] === 13 ? end - 1 : end);
+  }
+
+  /** The one place where the fast paths are chosen. */
+  private get mayHurry(): boolean {
+    return this.scanner !== undefined && this.reading.watcher?.done !== false;
   }
 
   /** Decoding would turn every bad byte into the same character, and so make different keys one. */
@@ -116,10 +137,10 @@ export class Slice<T> {
   }
 
   private keep(value: T, start: number, end: number): void {
-    const { timestamp } = this.reading.reader;
-    this.reading.time.previous = timestamp;
-    this.values.push(value);
-    this.timestamps.push(timestamp);
-    this.places.push(start, end, this.line);
+    if (this.packed) this.packed.add(value);
+    else this.values.push(value);
+    const { reader, time, places } = this.reading;
+    time.previous = reader.timestamp;
+    places.set(this.count++, reader.timestamp, start, end, this.line);
   }
 }

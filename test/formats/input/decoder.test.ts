@@ -10,10 +10,11 @@ import { objectProjection } from "../../../src/formats/input/object-projection.j
 import { timeZone } from "../../../src/model/time-zone.js";
 
 const time = { format: undefined, zone: timeZone("UTC", "zone") };
-const decoderOf = (projection, format, records) => new Decoder({ projection, time, format, records });
+const decoderOf = (projection, format, records, recycles) =>
+  new Decoder({ projection, time, format, records, recycles });
 
 /** Decodes `text` as if it had arrived in pieces that end at `cuts`. */
-function decode(decoder, text, cuts = []) {
+function decode(decoder, text, cuts = [], look = undefined) {
   const bytes = Buffer.from(text);
   const all = { values: [], timestamps: [], rejects: [], lines: [] };
   let [offset, progress] = [0, FILE_START];
@@ -21,8 +22,13 @@ function decode(decoder, text, cuts = []) {
     const decoded = decoder.decode("f", bytes.subarray(offset, cut), cut === undefined ? "end" : "pause", progress);
     if (!decoded) continue;
     const { slice } = decoded;
-    for (const part of ["values", "timestamps", "rejects"]) all[part].push(...slice[part]);
-    all.lines.push(...slice.values.map((_, index) => slice.placeOf(index).line));
+    for (const part of ["timestamps", "rejects"]) all[part].push(...slice[part]);
+    for (let index = 0; index < slice.count; index++) {
+      const { start, end, line } = slice.placeOf(index);
+      all.values.push(slice.valueAt(index));
+      all.lines.push([line, slice.textOf(start, end).trim()]);
+    }
+    look?.(slice);
     [offset, progress] = [offset + decoded.consumedBytes, decoded.progress];
   }
   return all;
@@ -155,6 +161,73 @@ test.each([
   // A document ends at its first damaged record, so it takes more of them.
   fc.assert(property, { seed: 1, numRuns: format === "json" ? 600 : 250, endOnFailure: true });
   expect(taken).toBeGreaterThan(1000);
+});
+
+/** Records with the fields in use, of one kind each for a while, among which some are damaged or unusual. */
+const steady = fc
+  .record({
+    x: fc.constantFrom("1767225600123", "1767225600.25", '"2026-01-01T00:00:00Z"', '"13/01/2026 10:00"'),
+    k: fc.constantFrom('"a"', '"twelve bytes"', '"more than twelve bytes"', '"é"', '""', "17", "-1.50"),
+    n: fc.constantFrom("5", "0", "19.99", "-3", "4294967296"),
+    a: fc.constantFrom('{"b":"c"}', '{"b":2,"0":[true, null]}', '"unused"', "1e5"),
+  })
+  .chain((usual) => {
+    const odd = fc.oneof(number, string, fc.constantFrom("null", "tru", "007", '"01/02/2026 10:00"', '"a\tb"'));
+    const line = fc.record({
+      field: fc.constantFrom("x", "k", "k", "n", "a", ..."-----"),
+      odd,
+      end: fc.constantFrom("", "", "", "\r", " "),
+    });
+    const spell = ({ field, odd, end }) =>
+      `{${Object.entries(usual).map(([name, value]) => `"${name}":${name === field ? odd : value}`)}}${end}`;
+    return fc.array(line.map(spell), { minLength: 40, maxLength: 60 });
+  });
+
+test.each([undefined, "x", "n"])("packed lines give the values and errors of the plain path (time %s)", (timePath) => {
+  const fields = [
+    { path: "k", as: "text", isKey: true },
+    { path: "n", as: "number" },
+    { path: "n", as: "text" },
+    { path: "a.b", as: "text" },
+    { path: "absent", as: "number" },
+  ];
+  let packedCount = 0;
+  const property = fc.property(
+    steady,
+    fc.oneof(steady, alike, mixed),
+    fc.array(fc.nat(), { maxLength: 3 }),
+    (lines, others, cuts) => {
+      const text = `${[...lines, ...others, ...lines, ...others].join("\n")}\n`;
+      const projection = fieldProjection(fields, timePath, undefined);
+      const reader = (context) => Object.assign(projection.reader(context), { scanner: undefined });
+      const keyOfCode = new Map();
+      const look = ({ packed }) => {
+        for (let index = 0; index < packed.count; index++) {
+          const [code, [key, ...rest]] = [packed.keyCodes[index], packed.valueAt(index)];
+          expect(packed.peek(index).slice(1)).toEqual(rest);
+          if (code < 0) continue;
+          packedCount++;
+          expect(keyOfCode.get(code) ?? key).toBe(key);
+          keyOfCode.set(code, key);
+        }
+      };
+      const got = decode(decoderOf(projection, "ndjson", undefined, true), text, cuts, look);
+      expect(got).toEqual(decode(decoderOf({ ...projection, reader }, "ndjson"), text, cuts));
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 120, endOnFailure: true });
+  expect(packedCount).toBeGreaterThan(timePath === "n" ? 100 : 2000);
+});
+
+test("packed keys stay right while their table fills up and starts over", () => {
+  const keys = Array.from({ length: 9000 }, (_, index) => `${"k".repeat(index % 3 === 0 ? 14 : 1)}${index % 2500}`);
+  const decoder = decoderOf(fieldProjection([{ path: "k", as: "text", isKey: true }]), "ndjson", undefined, true);
+  const text = keys.map((key) => `{"k":"${key}"}\n`).join("");
+  const codebooks = new Set();
+  const cuts = Array.from({ length: 30 }, (_, index) => index * 5000);
+  const { values } = decode(decoder, text, cuts, ({ packed }) => codebooks.add(packed.codebook));
+  expect(values).toEqual(keys.map((key) => [key]));
+  expect(codebooks.size).toBeGreaterThan(2);
 });
 
 test("a key stays data in a compiled shape, whatever it spells", () => {

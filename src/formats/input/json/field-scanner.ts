@@ -1,6 +1,7 @@
 import { MAX_NESTING } from "../limits.js";
-import { RecordShape } from "./record-shape.js";
-import { fourDigits, GIVE_UP, holdsAt, skipBlanks, skipEscapedText, skipNumber, skipPlainText } from "./tokens.js";
+import { fieldsSource, type Hole, LONGEST_RECORD_CHARS, MOST_VALUES, type Sample } from "./compile-shape.js";
+import { Shapes } from "./shapes.js";
+import { GIVE_UP, holdsAt, readDigits, skipBlanks, skipEscapedText, skipNumber, skipPlainText } from "./tokens.js";
 
 /** What the scanner found for a field. */
 export const ABSENT = 0;
@@ -33,12 +34,10 @@ const OPEN_BRACKET = 91;
 const CLOSE_BRACKET = 93;
 const WORDS = ["null", "true", "false"].map((word) => Buffer.from(word));
 const NO_MEMBERS: readonly Member[] = [];
-/** So that records which all differ are not slowed by learning each one's shape. */
-const WALKS_PER_LESSON = 16;
 
 /**
  * The fast path beside `parseJsonAsWritten`: checks one JSON object and notes where the fields in use lie, making
- * no object or string. It tries the shape of an earlier record, and failing that walks the object. It gives up on
+ * no object or string. It tries the shapes of earlier records, and failing that walks the object. It gives up on
  * invalid JSON and on anything unusual (a repeated or escaped key, a path through an array, a line break), and then
  * the plain path decides. Its methods keep the rules of `tokens.ts`.
  */
@@ -47,13 +46,15 @@ export class FieldScanner {
   readonly kinds: Uint8Array;
   readonly starts: Int32Array;
   readonly ends: Int32Array;
+  /** The last is for fields that are not in use. */
   readonly integers: Float64Array;
   /** Of the bytes last scanned. */
   view: DataView = new DataView(new ArrayBuffer(0));
-  private bytes: Buffer = Buffer.alloc(0);
+  bytes: Buffer = Buffer.alloc(0);
   private readonly root: Member[] = [];
-  private readonly shape = new RecordShape();
-  private holes: number[] | undefined;
+  private readonly shapes = new Shapes<FieldScanner, number>();
+  /** Of the record being walked, if its shape is to be learnt. */
+  private holes: Hole[] | undefined;
   private walks = 0;
 
   /** The paths must be distinct. */
@@ -61,45 +62,68 @@ export class FieldScanner {
     this.kinds = new Uint8Array(paths.length);
     this.starts = new Int32Array(paths.length);
     this.ends = new Int32Array(paths.length);
-    this.integers = new Float64Array(paths.length);
+    this.integers = new Float64Array(paths.length + 1);
     paths.forEach((path, slot) => {
       this.memberAt([path]).slot = slot;
       this.memberAt(path.split(".")).slot = slot;
     });
   }
 
-  /** Returns the index after the object at `start`, or -1. */
-  scan(bytes: Buffer, start: number): number {
-    if (bytes !== this.bytes) {
-      this.bytes = bytes;
-      this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    }
-    const end = this.shape.holeCount < 0 ? GIVE_UP : this.matchShape(bytes, start);
-    return end === GIVE_UP ? this.walk(bytes, start) : end;
+  pointAt(bytes: Buffer): void {
+    if (bytes === this.bytes) return;
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
-  private matchShape(bytes: Buffer, start: number): number {
-    const { shape, view } = this;
-    this.forgetFields();
-    for (let hole = 0, at = start; ; hole++) {
-      at = shape.skipText(hole, view, at, bytes.length);
-      if (at === GIVE_UP || hole === shape.holeCount) return at;
-      at = this.scalar(bytes, at, shape.slots[hole]!);
-      if (at === GIVE_UP) return GIVE_UP;
-    }
+  /** Returns the index after the object at `start`, or -1. */
+  scan(bytes: Buffer, start: number): number {
+    const { shapes } = this;
+    this.pointAt(bytes);
+    const end = shapes.areWorthTrying() ? shapes.read(this, start) : undefined;
+    if (end !== undefined) return end;
+    const sample = shapes.isLessonDue() ? this.sampleAt(bytes, start) : undefined;
+    if (sample) shapes.learn(fieldsSource(sample, this.kinds.length));
+    return this.walk(bytes, start);
+  }
+
+  /** The object at `start`, if its shape can be compiled. Precondition: the scanner points at the bytes. */
+  sampleAt(bytes: Buffer, start: number): Sample | undefined {
+    const holes: Hole[] = [];
+    this.holes = holes;
+    const end = this.walk(bytes, start);
+    this.holes = undefined;
+    if (end === GIVE_UP || holes.length > MOST_VALUES || end - start > LONGEST_RECORD_CHARS) return undefined;
+    return {
+      record: bytes.subarray(start, end),
+      holes: holes.map(([from, to, slot]) => [from - start, to - start, slot]),
+    };
+  }
+
+  /** Scans any scalar, and a string fastest. Compiled shapes call this and the next by name. */
+  likelyString(bytes: Buffer, start: number, slot: number): number {
+    if (bytes[start] !== QUOTE) return this.likelyInteger(bytes, start, slot);
+    const end = skipPlainText(bytes, this.view, start + 1);
+    if (bytes[end] === QUOTE) return this.note(slot, STRING, start + 1, end) + 1;
+    return this.note(slot, ESCAPED_STRING, start, skipEscapedText(bytes, this.view, end));
+  }
+
+  /** Scans any scalar, and a whole number fastest. */
+  likelyInteger(bytes: Buffer, start: number, slot: number): number {
+    const end = readDigits(bytes, this.view, start, this.integers, slot < 0 ? this.kinds.length : slot);
+    if (end !== GIVE_UP) return this.note(slot, INTEGER, start, end);
+    const first = bytes[start]!;
+    if (first === QUOTE) return this.likelyString(bytes, start, slot);
+    if (first <= 57) return this.note(slot, NUMBER, start, skipNumber(bytes, start));
+    const word = WORDS[first === 110 ? 0 : first === 116 ? 1 : 2]!;
+    if (!holdsAt(bytes, start, word)) return GIVE_UP;
+    return this.note(slot, first === 110 ? NULL : BOOLEAN, start, start + word.length);
   }
 
   private walk(bytes: Buffer, start: number): number {
     if (bytes[start] !== OPEN_BRACE) return GIVE_UP;
-    this.forgetFields();
-    this.holes = this.walks++ % WALKS_PER_LESSON === 0 ? [] : undefined;
-    const end = this.object(bytes, start, this.root, 1);
-    if (end !== GIVE_UP && this.holes) this.shape.learn(bytes, start, end, this.holes);
-    return end;
-  }
-
-  private forgetFields(): void {
     for (let slot = 0; slot < this.kinds.length; slot++) this.kinds[slot] = ABSENT;
+    this.walks++;
+    return this.object(bytes, start, this.root, 1);
   }
 
   private memberAt(steps: readonly string[], members = this.root): Member {
@@ -154,40 +178,9 @@ export class FieldScanner {
       return member ? GIVE_UP : this.array(bytes, at, depth + 1);
     }
     if (slot >= 0 && this.kinds[slot] !== ABSENT) return GIVE_UP;
-    const end = this.scalar(bytes, at, slot);
-    this.holes?.push(at, end, slot);
+    const end = this.likelyString(bytes, at, slot);
+    this.holes?.push([at, end, slot]);
     return end;
-  }
-
-  private scalar(bytes: Buffer, start: number, slot: number): number {
-    const first = bytes[start]!;
-    if (first === QUOTE) {
-      const end = skipPlainText(bytes, this.view, start + 1);
-      if (bytes[end] === QUOTE) return this.note(slot, STRING, start + 1, end) + 1;
-      return this.note(slot, ESCAPED_STRING, start, skipEscapedText(bytes, this.view, end));
-    }
-    if (first > 48 && first <= 57) return this.positiveNumber(bytes, start, slot);
-    if (first <= 48) return this.note(slot, NUMBER, start, skipNumber(bytes, start));
-    const word = WORDS[first === 110 ? 0 : first === 116 ? 1 : 2]!;
-    if (!holdsAt(bytes, start, word)) return GIVE_UP;
-    return this.note(slot, first === 110 ? NULL : BOOLEAN, start, start + word.length);
-  }
-
-  /** Most numbers are counts or epoch times, so the value is worked out on the way. */
-  private positiveNumber(bytes: Buffer, start: number, slot: number): number {
-    let value = 0;
-    let at = start;
-    for (const last = bytes.length - 4; at <= last; at += 4) {
-      const four = fourDigits(this.view.getInt32(at, true));
-      if (four < 0) break;
-      value = value * 10_000 + four;
-    }
-    let next = bytes[at]!;
-    for (; next >= 48 && next <= 57; next = bytes[++at]!) value = value * 10 + (next - 48);
-    const goesOn = next === 46 || (next | 32) === 101;
-    if (goesOn || value > Number.MAX_SAFE_INTEGER) return this.note(slot, NUMBER, start, skipNumber(bytes, start));
-    if (slot >= 0) this.integers[slot] = value;
-    return this.note(slot, INTEGER, start, at);
   }
 
   private note(slot: number, kind: number, start: number, end: number): number {

@@ -1,5 +1,5 @@
 import { isAscii } from "node:buffer";
-import { fourDigits, GIVE_UP, holdsAt, skipEscapedText, skipNumber, skipPlainText } from "./tokens.js";
+import { GIVE_UP, holdsAt, readDigits, skipEscapedText, skipNumber, skipPlainText } from "./tokens.js";
 
 const QUOTE = 34;
 const WORDS = [null, true, false].map((value) => ({ value, bytes: Buffer.from(String(value)) }));
@@ -16,6 +16,7 @@ export class ScalarReader {
   end = 0;
   /** The same bytes, if they are all ASCII. Slicing this is several times faster than decoding. */
   private ascii: string | undefined;
+  private readonly digits = new Float64Array(1);
   private readonly shortNumbersOnly: boolean;
 
   /** `shortNumbersOnly` leaves alone any number that a double might not hold exactly. */
@@ -42,19 +43,9 @@ export class ScalarReader {
 
   /** Reads any scalar, and a whole number fastest. */
   likelyInteger(start: number): unknown {
-    const { bytes, view } = this;
-    let next = bytes[start]!;
-    if (!(next > 48 && next <= 57)) return next === QUOTE ? this.likelyString(start) : this.notString(start);
-    let value = 0;
-    let at = start;
-    for (const last = bytes.length - 4; at <= last; at += 4) {
-      const four = fourDigits(view.getInt32(at, true));
-      if (four < 0) break;
-      value = value * 10_000 + four;
-    }
-    for (next = bytes[at]!; next >= 48 && next <= 57; next = bytes[++at]!) value = value * 10 + (next - 48);
-    if (next === 46 || (next | 32) === 101 || value > Number.MAX_SAFE_INTEGER) return this.notString(start);
-    this.end = at;
+    this.end = readDigits(this.bytes, this.view, start, this.digits, 0);
+    if (this.end === GIVE_UP) return this.likelyString(start);
+    const value = this.digits[0]!;
     // As a small integer, where it is one, so that the record does not have to box it.
     return value < 0x40000000 ? value | 0 : value;
   }

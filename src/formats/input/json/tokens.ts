@@ -1,3 +1,5 @@
+import { EXACT_DIGITS } from "../numbers.js";
+
 /**
  * The byte-level steps of the JSON fast path. Each takes the index of a token and returns the index after it, or
  * `GIVE_UP`. No token runs over a line end. Every loop stops at the end of the bytes, where a read gives `undefined`
@@ -11,6 +13,7 @@ const MINUS = 45;
 const PLUS = 43;
 const POINT = 46;
 const ZERO = 48;
+const POWERS_OF_TEN = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, exponent) => Number(`1e${exponent}`));
 const ESCAPE = /^(?:["\\/bfnrt]|u[\da-fA-F]{4})/;
 
 export function holdsAt(bytes: Buffer, at: number, word: Uint8Array): boolean {
@@ -62,10 +65,46 @@ function skipDigits(bytes: Buffer, start: number): number {
   return at === start ? GIVE_UP : at;
 }
 
+/** For a safe integer that is all digits, as counts and epoch times are. Its value is put at `index` of `into`. */
+export function readDigits(bytes: Buffer, view: DataView, start: number, into: Float64Array, index: number): number {
+  let value = 0;
+  let at = start;
+  for (const last = bytes.length - 4; at <= last; at += 4) {
+    const four = fourDigits(view.getInt32(at, true));
+    if (four < 0) break;
+    value = value * 10_000 + four;
+  }
+  let next = bytes[at]!;
+  for (; next >= ZERO && next <= ZERO + 9; next = bytes[++at]!) value = value * 10 + (next - ZERO);
+  const goesOn = next === POINT || (next | 32) === 101;
+  if (at === start || goesOn || value > Number.MAX_SAFE_INTEGER) return GIVE_UP;
+  into[index] = value;
+  return bytes[start] === ZERO && at > start + 1 ? GIVE_UP : at;
+}
+
 /** The number that four ASCII digits spell, the first in the lowest byte; -1 if any is not a digit. */
-export function fourDigits(word: number): number {
+function fourDigits(word: number): number {
   const digits = word ^ 0x30303030;
   if (((digits | (digits + 0x06060606)) & 0xf0f0f0f0) !== 0) return -1;
   const pairs = (Math.imul(digits, 10) + (digits >> 8)) & 0x00ff00ff;
   return (pairs & 0xff) * 100 + (pairs >> 16);
+}
+
+/**
+ * The value of a JSON number with no exponent and few digits; otherwise NaN. Both sides of the division are exact,
+ * so its result is the nearest `number`.
+ */
+export function shortNumber(bytes: Buffer, start: number, end: number): number {
+  const negative = bytes[start] === 45;
+  if (end - start > EXACT_DIGITS) return Number.NaN;
+  let units = 0;
+  let scale = 0;
+  for (let at = negative ? start + 1 : start; at < end; at++) {
+    const digit = bytes[at]! - 48;
+    if (digit > 9) return Number.NaN;
+    if (digit >= 0) units = units * 10 + digit;
+    else scale = end - at - 1;
+  }
+  const magnitude = scale === 0 ? units : units / POWERS_OF_TEN[scale]!;
+  return negative ? 0 - magnitude : magnitude;
 }
