@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { ANY_LOOPBACK_PORT } from "../runtime/host/listening.js";
 import { startLogServer } from "../runtime/log/log-server.js";
 import { type ClusterFlags, clusterOptionsOf } from "./cluster-flags.js";
-import { letHeapGrow, usageError } from "./exit.js";
+import { usageError } from "./exit.js";
 import { logger } from "./logger.js";
+import { letHeapGrow } from "./prepare-process.js";
 import { type SecurityFlags, securityFrom } from "./security-flags.js";
 import { stopSignal } from "./stop-signal.js";
 

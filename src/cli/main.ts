@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { EXIT_DONE, EXIT_USAGE, exit, prepareProcess, reportFailure } from "./exit.js";
+import { EXIT_DONE, EXIT_USAGE, exit, reportFailure } from "./exit.js";
+import { prepareProcess } from "./prepare-process.js";
 import { program } from "./program.js";
 
 async function main(): Promise<void> {

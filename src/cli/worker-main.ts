@@ -1,6 +1,7 @@
 // The program of a worker process, which `--workers`, `--isolate` and `--autoscale` start.
 import { type OpenShards, workForSupervisor } from "../cluster/worker.js";
-import { EXIT_DONE, exit, prepareProcess } from "./exit.js";
+import { EXIT_DONE, exit } from "./exit.js";
+import { prepareProcess } from "./prepare-process.js";
 import type { Runnable } from "./runnable.js";
 import { underGuarantee } from "./runnable.js";
 import { clearStatusLineBeforePrinting } from "./status-line.js";

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { jsonText } from "../formats/output/json-text.js";
 import { millrace } from "../generated/rpc.js";
 import { MillraceError } from "../model/errors.js";
 import { isTime } from "../model/record.js";
 import { isOversized, MAX_NAME_LENGTH } from "../rpc/ingest/limits.js";
-import { toJsonText } from "../rpc/json-value.js";
 import { CallError } from "./call-error.js";
 
 const { SendRequest } = millrace.v1;
@@ -128,7 +128,7 @@ export class RequestBuilder {
 
 function jsonOf(record: OutgoingRecord<unknown>): string | undefined {
   if (typeof record !== "object" || record === null) return undefined;
-  if ("value" in record) return toJsonText(record.value);
+  if ("value" in record) return jsonText(record.value);
   return typeof record.json === "string" ? record.json : undefined;
 }
 

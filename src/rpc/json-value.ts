@@ -11,11 +11,6 @@ export type ProtoValue = google.protobuf.IValue;
 /** Only a number that is long, or has an exponent, can be more than a double holds. */
 const MAYBE_INEXACT = /[\d.]{16}|\d[eE][+-]?\d{3}/;
 
-/** As a JSON sink writes it: bigints and Decimals with all of their digits, Dates as ISO times. */
-export function toJsonText(value: unknown): string {
-  return jsonText(value);
-}
-
 /** For text that Millrace wrote. An integer past 2^53 is a bigint, and a fraction that no `number` holds a `Decimal`. */
 export function fromExactJsonText(text: string): unknown {
   return reading(() => parseExactJson(text));

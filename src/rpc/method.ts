@@ -1,5 +1,5 @@
 import type { MethodDefinition, ServerUnaryCall, ServiceDefinition, UntypedServiceImplementation } from "@grpc/grpc-js";
-import { type handleUnaryCall, status } from "@grpc/grpc-js";
+import { type handleUnaryCall, type StatusObject, status } from "@grpc/grpc-js";
 import { MillraceError, messageOf } from "../model/errors.js";
 
 /** The largest message that a server takes. It is also what most gRPC clients take by default. */
@@ -63,12 +63,13 @@ export function method<RequestWritten, Request, ResponseWritten, Response>(
 /** Whatever the handler throws becomes the call's status, and harms no other call. */
 export function unary<Request, Response>(
   handler: (request: Request, call: ServerUnaryCall<Request, Response>) => Promise<Response>,
+  failureOf: (error: unknown) => Partial<StatusObject> = statusOf,
 ): handleUnaryCall<Request, Response> {
   return async (call, answer) => {
     try {
       answer(null, await handler(call.request, call));
     } catch (error) {
-      answer(statusOf(error));
+      answer(failureOf(error));
     }
   };
 }

@@ -1,8 +1,8 @@
 import { MAX_TASKS } from "../engine/bolts/task-keys.js";
 import type { BoltPlan } from "../model/bolt.js";
 import { type Duration, durationMs } from "../model/duration.js";
-import { MillraceError } from "../model/errors.js";
 import type { ReplayPolicy } from "../model/guarantee.js";
+import { checkOptionNames, misuse } from "../model/options.js";
 import type { NodeOptions } from "../pipeline/stream.js";
 
 const LONGEST_WAIT_MS = 86_400_000;
@@ -98,8 +98,7 @@ class Checks {
   constructor(private readonly owner: string) {}
 
   names(options: object, known: readonly string[]): void {
-    const unknown = Object.keys(options).find((option) => !known.includes(option));
-    if (unknown !== undefined) this.refuse(`there is no option "${unknown}"; the options are ${known.join(", ")}`);
+    checkOptionNames(this.owner, options, known);
   }
 
   count(value: number, option: string, most: number, least = 1): number {
@@ -113,6 +112,6 @@ class Checks {
   }
 
   refuse(problem: string): never {
-    throw new MillraceError("FIX_USAGE", `${this.owner}: ${problem}`);
+    throw misuse(this.owner, problem);
   }
 }

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { Decimal } from "millrace";
 import { expect, test } from "vitest";
+import { jsonText } from "../../src/formats/output/json-text.js";
 import { google } from "../../src/generated/rpc.js";
-import { fromExactJsonText, fromProtoValue, toJsonText, toProtoValue } from "../../src/rpc/json-value.js";
+import { fromExactJsonText, fromProtoValue, toProtoValue } from "../../src/rpc/json-value.js";
 
 const { Value } = google.protobuf;
 const overTheWire = (value) => fromProtoValue(Value.decode(Value.encode(toProtoValue(value)).finish()));
@@ -10,7 +11,7 @@ const overTheWire = (value) => fromProtoValue(Value.decode(Value.encode(toProtoV
 test("JSON comes back the same as text and as a Value", () => {
   const property = fc.property(fc.jsonValue({ maxDepth: 4 }), (value) => {
     const text = JSON.stringify(value);
-    expect(toJsonText(fromExactJsonText(text))).toBe(text);
+    expect(jsonText(fromExactJsonText(text))).toBe(text);
     // JavaScript spells an integer from 2^53 to 10^21 in plain digits, which are read as a bigint.
     fc.pre(!/(?<![\d.])\d{16,}(?![\d.])/.test(text));
     expect(JSON.stringify(overTheWire(value))).toBe(text);

@@ -1,7 +1,8 @@
+import { jsonText } from "../../src/formats/output/json-text.js";
 import type { RemoteComputation, RemoteConnection } from "../../src/model/remote.js";
 import type { AnyComputation } from "../../src/model/topology.js";
 import { runBatch } from "../../src/rpc/computation/batch-runner.js";
-import { fromExactJsonText, toJsonText } from "../../src/rpc/json-value.js";
+import { fromExactJsonText } from "../../src/rpc/json-value.js";
 import type { Life } from "./life.js";
 import type { Wires } from "./network.js";
 
@@ -32,7 +33,7 @@ export function served(
     remoteService: {
       address: "service",
       timeoutMs: Math.ceil(TIMEOUT_LATENCIES * wires.weather.latencyMs),
-      toJson: toJsonText,
+      toJson: jsonText,
       fromJson: fromExactJsonText,
       connect: () => ({ call, close() {} }),
     },

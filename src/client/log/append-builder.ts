@@ -1,9 +1,9 @@
+import { jsonText } from "../../formats/output/json-text.js";
 import { MAX_APPEND_RECORDS } from "../../log/limits.js";
 import { RecordWriter, tooManyRecords } from "../../log/record-format.js";
 import { LogRefusal } from "../../log/refusal.js";
 import { MillraceError } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
-import { toJsonText } from "../../rpc/json-value.js";
 import { MAX_MESSAGE_BYTES } from "../../rpc/method.js";
 import { CallError } from "../call-error.js";
 import type { OutgoingAppend } from "./append-stream.js";
@@ -45,7 +45,7 @@ export class AppendBuilder {
       if (typeof key !== "string" || !key.isWellFormed()) {
         throw new LogRefusal("INVALID_ARGUMENT", "its key must be text, with no lone surrogate", index);
       }
-      const data = "data" in record ? record.data : toJsonText(record.value);
+      const data = "data" in record ? record.data : jsonText(record.value);
       if (typeof data !== "string" && !(data instanceof Uint8Array)) {
         throw new LogRefusal("INVALID_ARGUMENT", "its data must be text or bytes", index);
       }

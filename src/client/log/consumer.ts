@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import type { millrace } from "../../generated/log.js";
 import { durationMs } from "../../model/duration.js";
-import { MillraceError } from "../../model/errors.js";
+import { misuse } from "../../model/options.js";
 import { GROUP_METHODS } from "../../rpc/log/protocol.js";
 import { logStartOf } from "../../rpc/log/start.js";
 import { type Route, retrying } from "../retry.js";
@@ -35,10 +35,11 @@ export class Consumer<T> {
   #wake = (): void => {};
 
   constructor(route: Route, log: LogName, options: ConsumeOptions, process: Processor<T>) {
-    if (typeof options?.group !== "string") throw misuse("`group` must be the name of a group");
-    if (typeof process !== "function") throw misuse("give a function that processes a shard");
+    if (typeof options?.group !== "string") throw misuse("consume", "`group` must be the name of a group");
+    if (typeof process !== "function") throw misuse("consume", "give a function that processes a shard");
     this.#leaseMs = durationMs(options.lease ?? "10s", "lease");
-    if (this.#leaseMs < LEASE_MS.least || this.#leaseMs > LEASE_MS.most) throw misuse("`lease` is from 100ms to 1h");
+    if (this.#leaseMs < LEASE_MS.least || this.#leaseMs > LEASE_MS.most)
+      throw misuse("consume", "`lease` is from 100ms to 1h");
     countIn(options.limit, "limit");
     const { from, fromTimeMs } = logStartOf(options.from, "consume");
     const start = from === "newest" ? { fromNewest: true } : { fromTimeMs };
@@ -163,8 +164,4 @@ export class Consumer<T> {
 
 function newMemberName(): string {
   return `${hostname()}:${process.pid}:${randomBytes(4).toString("hex")}`;
-}
-
-function misuse(problem: string): MillraceError {
-  return new MillraceError("FIX_USAGE", `consume: ${problem}`);
 }

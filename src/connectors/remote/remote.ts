@@ -1,9 +1,10 @@
+import { jsonText } from "../../formats/output/json-text.js";
 import type { Computation, NoOutputs } from "../../model/computation.js";
 import { type Duration, durationMs } from "../../model/duration.js";
 import { checkOptionNames, misuse } from "../../model/options.js";
 import type { RemoteComputation, RemoteConnection } from "../../model/remote.js";
 import { parseAddress } from "../../rpc/address.js";
-import { fromExactJsonText, toJsonText } from "../../rpc/json-value.js";
+import { fromExactJsonText } from "../../rpc/json-value.js";
 import type { Security } from "../../rpc/security.js";
 
 const LONGEST_TIMEOUT_MS = 86_400_000;
@@ -51,7 +52,7 @@ export function remote<In, Out, Outputs = NoOutputs>(
     remoteService: {
       address,
       timeoutMs,
-      toJson: toJsonText,
+      toJson: jsonText,
       fromJson: fromExactJsonText,
       connect: () => connectOnUse(address, security),
     },

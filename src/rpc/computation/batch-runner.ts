@@ -3,6 +3,7 @@ import { HandlerCalls } from "../../engine/handler-calls.js";
 import { readHead, stageHead } from "../../engine/head.js";
 import { StageOutputs } from "../../engine/stage-outputs.js";
 import { Stamp } from "../../engine/stamp.js";
+import { jsonText } from "../../formats/output/json-text.js";
 import type { DeadLetter } from "../../model/computation.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import type {
@@ -19,7 +20,7 @@ import { StateCache } from "../../state/cache.js";
 import { expire } from "../../state/collections.js";
 import { KeyScope } from "../../state/key-scope.js";
 import type { Store } from "../../state/store.js";
-import { fromExactJsonText, toJsonText } from "../json-value.js";
+import { fromExactJsonText } from "../json-value.js";
 import { KeySnapshots } from "./key-snapshots.js";
 import { RecordingContext, RecordingTimers } from "./recorders.js";
 
@@ -75,7 +76,7 @@ class BatchRunner {
     this.#ctx.onOutput = (name): void => {
       const output = name === MAIN_OUTPUT ? "" : name;
       outputs.named(name).emit ??= (_key, value, { timestamp }): void => {
-        this.#outputs.push({ output, valueJson: toJsonText(value), timestamp });
+        this.#outputs.push({ output, valueJson: jsonText(value), timestamp });
       };
     };
     this.#ctx.onOutput(MAIN_OUTPUT);
@@ -120,9 +121,9 @@ class BatchRunner {
     this.#timers.changes = [];
     this.#scope.enter(key);
     try {
-      return toJsonText(this.#computation.view ? this.#computation.view(ctx) : ctx.state.get());
+      return jsonText(this.#computation.view ? this.#computation.view(ctx) : ctx.state.get());
     } catch (error) {
-      return toJsonText({ error: `its view failed: ${messageOf(error)}` });
+      return jsonText({ error: `its view failed: ${messageOf(error)}` });
     } finally {
       ctx.producedLength = 0;
       this.#scope.leave();

@@ -1,8 +1,9 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import protobuf from "protobufjs/minimal.js";
+import { jsonText } from "../../formats/output/json-text.js";
 import { millrace } from "../../generated/rpc.js";
 import { messageOf } from "../../model/errors.js";
-import { fromProtoValue, toJsonText } from "../json-value.js";
+import { fromProtoValue } from "../json-value.js";
 import { type IngestRequest, Refusal } from "./intake.js";
 import { MAX_REQUEST_RECORDS } from "./limits.js";
 
@@ -31,7 +32,7 @@ export function decodePlainly(bytes: Uint8Array): IngestRequest {
   if (records.length > MAX_REQUEST_RECORDS) throw tooManyRecords();
   const columns = {
     ids: records.map(({ id }) => id),
-    jsons: records.map(({ json, value }) => json ?? (value ? toJsonText(fromProtoValue(value)) : "")),
+    jsons: records.map(({ json, value }) => json ?? (value ? jsonText(fromProtoValue(value)) : "")),
     timestamps: records.map(({ timestampMs }) => optionalNumber(timestampMs)),
   };
   return requestOf(message, columns, bytes.length);

@@ -1,11 +1,11 @@
 import { PassThrough, type Writable } from "node:stream";
-import type { ServerUnaryCall, ServiceError, StatusObject, sendUnaryData } from "@grpc/grpc-js";
+import type { ServerUnaryCall, ServiceError, StatusObject } from "@grpc/grpc-js";
 import { Metadata, status } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/rpc.js";
 import type { SourceStage } from "../../model/topology.js";
 import type { Connections } from "../connections.js";
 import { asRelayed, ConnectorOwners, relayResponses } from "../connector-owner.js";
-import { isCallFailure, type RpcService, statusOf } from "../method.js";
+import { isCallFailure, type RpcService, statusOf, unary } from "../method.js";
 import type { ServedJob } from "../served-job.js";
 import { Answers, type StreamCall } from "./answers.js";
 import { decodeRequest } from "./decode-request.js";
@@ -23,12 +23,7 @@ export function ingestService(job: ServedJob, connections: Connections): RpcServ
   return {
     definition: { send: SEND, sendStream: SEND_STREAM },
     implementation: {
-      send(call: UnaryCall, answer: sendUnaryData<Response>): void {
-        ingest.send(call).then(
-          (response) => answer(null, response),
-          (error: unknown) => answer(failureOf(error)),
-        );
-      },
+      send: unary((_, call: UnaryCall) => ingest.send(call), failureOf),
       async sendStream(call: StreamCall): Promise<void> {
         const answers = new Answers(call);
         streams.add(answers);

@@ -1,4 +1,5 @@
 import protobuf from "protobufjs/minimal.js";
+import { jsonText } from "../../formats/output/json-text.js";
 import { millrace } from "../../generated/log.js";
 import type { LogAddress } from "../../log/catalog.js";
 import { MAX_APPEND_RECORDS } from "../../log/limits.js";
@@ -6,7 +7,7 @@ import type { Append } from "../../log/log.js";
 import { RECORD_TAG, type Records, RecordWriter, scanRecords, tooManyRecords } from "../../log/record-format.js";
 import { LogRefusal } from "../../log/refusal.js";
 import { messageOf } from "../../model/errors.js";
-import { fromProtoValue, toJsonText } from "../json-value.js";
+import { fromProtoValue } from "../json-value.js";
 import { optionalNumber } from "./protocol.js";
 
 const { AppendRequest } = millrace.v1;
@@ -27,7 +28,7 @@ export function decodeAppendPlainly(bytes: Buffer): LogAddress & Append {
   const writer = new RecordWriter();
   for (const [index, record] of (message.records as millrace.v1.LogRecord[]).entries()) {
     const { key, data, text, value, timestampMs, dueMs, origin } = record;
-    const content = value ? toJsonText(fromProtoValue(value)) : (text ?? data ?? "");
+    const content = value ? jsonText(fromProtoValue(value)) : (text ?? data ?? "");
     writer.add(index, key, content, optionalNumber(timestampMs), optionalNumber(dueMs), origin);
   }
   return appendOf(message, scanRecords(writer.take(), 0)!);

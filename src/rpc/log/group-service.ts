@@ -4,8 +4,8 @@ import type { Start } from "../../log/read.js";
 import { LogRefusal } from "../../log/refusal.js";
 import { isTime } from "../../model/record.js";
 import type { RpcService } from "../method.js";
+import { answering } from "./failure.js";
 import { GROUP_METHODS, optionalNumber } from "./protocol.js";
-import { answering } from "./service.js";
 
 export function groupService(logs: Logs): RpcService {
   return {

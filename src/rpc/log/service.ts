@@ -1,4 +1,3 @@
-import type { handleUnaryCall } from "@grpc/grpc-js";
 import type { millrace } from "../../generated/log.js";
 import { stopping } from "../../log/commit-loop.js";
 import type { Logs } from "../../log/logs.js";
@@ -7,7 +6,7 @@ import type { RpcService } from "../method.js";
 import { type AppendCall, takeAppends } from "./append-stream.js";
 import { decodeAppend } from "./decode-append.js";
 import { descriptionOf, summaryOf } from "./describe.js";
-import { logFailure } from "./failure.js";
+import { answering, logFailure } from "./failure.js";
 import { LOG_METHODS } from "./protocol.js";
 import { type FollowCall, follow, readOnce } from "./reading.js";
 
@@ -57,17 +56,6 @@ export function logService(logs: Logs): RpcService {
       for (const call of streams) fail(call, logFailure(stopping()));
       streams.clear();
     },
-  };
-}
-
-export function answering<Request, Response>(
-  handler: (request: Request) => Promise<Response>,
-): handleUnaryCall<Request, Response> {
-  return (call, answer) => {
-    handler(call.request).then(
-      (response) => answer(null, response),
-      (error: unknown) => answer(logFailure(error)),
-    );
   };
 }
 

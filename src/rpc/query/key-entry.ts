@@ -1,7 +1,8 @@
 import type { KeyView } from "../../engine/key-reader.js";
+import { jsonText } from "../../formats/output/json-text.js";
 import { millrace } from "../../generated/rpc.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
-import { toJsonText, toProtoValue } from "../json-value.js";
+import { toProtoValue } from "../json-value.js";
 
 /** A level of JSON is up to three of protobuf, whose decoders stop at 100. */
 const MAX_VALUE_DEPTH = 30;
@@ -10,7 +11,7 @@ export type KeyEntry = millrace.v1.IKeyEntry;
 
 export function keyEntry({ key, value }: KeyView, jsonOnly: boolean): KeyEntry {
   try {
-    const json = toJsonText(value);
+    const json = jsonText(value);
     const hasValue = !jsonOnly && !isDeeperThan(MAX_VALUE_DEPTH, JSON.parse(json));
     // A lone surrogate is not UTF-8, and would make the whole answer unreadable.
     return { key: key.toWellFormed(), json, value: hasValue ? toProtoValue(value) : undefined };
