@@ -1,7 +1,7 @@
 import type { CutFolder } from "../backup/cut.js";
 import type { BackupContents } from "../backup/read-backup.js";
 import type { Restoration } from "../model/restoration.js";
-import { counted } from "./counted.js";
+import { counted } from "../model/wording.js";
 
 const OUTPUT_NOTES: Readonly<Record<Restoration["outputs"], string>> = {
   keep: "must be as it was then, or the run refuses it and says how to go on",

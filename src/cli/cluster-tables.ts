@@ -1,5 +1,5 @@
 import { liveWorker, type ShardEntry, type View, type WorkerEntry } from "../cluster/members/registry.js";
-import { counted } from "./counted.js";
+import { counted } from "../model/wording.js";
 import { table } from "./table.js";
 
 /** What `millrace cluster status --json` prints of a job. Workers are given by their names. */

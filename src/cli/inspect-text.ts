@@ -1,10 +1,10 @@
 import { jsonText } from "../formats/output/json-text.js";
 import type { TimeDomain } from "../model/record.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
+import { counted } from "../model/wording.js";
 import type { Manifest } from "../runtime/folder/manifest.js";
 import type { KeyContents, StoredExpiry } from "../runtime/stopped/key-contents.js";
 import type { StoredStageSummary } from "../runtime/stopped/stage-summary.js";
-import { counted } from "./counted.js";
 import { watermarkText } from "./status-tables.js";
 import { table } from "./table.js";
 

@@ -1,7 +1,6 @@
 import type { LogClient, LogDescription } from "../client/index.js";
 import { durationMs } from "../model/duration.js";
-import { spellMs } from "../operators/windows/window.js";
-import { counted } from "./counted.js";
+import { counted, spellMs } from "../model/wording.js";
 import { usageError } from "./exit.js";
 import type { ClientFlags } from "./job-client.js";
 import { timeText, withLogs } from "./log-client.js";

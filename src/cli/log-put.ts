@@ -1,6 +1,6 @@
 import { CallError, type LogReceipt, type LogWriter } from "../client/index.js";
 import { MillraceError } from "../model/errors.js";
-import { counted } from "./counted.js";
+import { counted } from "../model/wording.js";
 import { usageError } from "./exit.js";
 import type { ClientFlags } from "./job-client.js";
 import { readJsonLines, requireFile } from "./json-lines.js";

@@ -1,6 +1,6 @@
 import { isTime } from "../model/record.js";
+import { counted } from "../model/wording.js";
 import type { JobReport } from "../runtime/report.js";
-import { counted } from "./counted.js";
 
 /** Long enough to even out commits, short enough to show a stall. */
 const RATE_SPAN_MS = 3000;

@@ -1,6 +1,6 @@
 import { CallError, type Receipt, type Sender } from "../client/index.js";
 import { MillraceError } from "../model/errors.js";
-import { counted } from "./counted.js";
+import { counted } from "../model/wording.js";
 import { type ClientFlags, connectToJob } from "./job-client.js";
 import { readJsonLines, requireFile } from "./json-lines.js";
 import { logger } from "./logger.js";

@@ -1,8 +1,8 @@
 import { jsonText } from "../formats/output/json-text.js";
 import { oneLine } from "../model/one-line.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
+import { counted } from "../model/wording.js";
 import type { JobSummary, ShardSummary, StageSummary } from "../rpc/status/protocol.js";
-import { counted } from "./counted.js";
 import { table } from "./table.js";
 
 const SHARD_COLUMNS = ["SHARD", "ADDRESS", "STATE", "EPOCH", "COMMIT", "BACKLOG", ""];

@@ -1,8 +1,8 @@
 import { DEAD_LETTERS_OUTPUT, MAIN_OUTPUT, REJECTS_OUTPUT } from "../model/topology.js";
+import { counted } from "../model/wording.js";
 import type { JobReport, StageReport } from "../runtime/report.js";
 import { type AggregateJob, STAGES } from "./aggregate-job.js";
 import { inputGroups } from "./aggregate-urls.js";
-import { counted } from "./counted.js";
 
 const OUTPUT_WORDS: ReadonlyMap<string, string> = new Map([
   [REJECTS_OUTPUT, "rejected"],

@@ -1,12 +1,13 @@
 import { durationMs } from "../model/duration.js";
 import type { Settings } from "../model/settings.js";
 import { type AnyComputation, MAIN_OUTPUT } from "../model/topology.js";
+import { spellMs } from "../model/wording.js";
 import { checkAccessor } from "../operators/accessor.js";
 import { AsOfJoin } from "../operators/joins/as-of-join.js";
 import { type Interval, IntervalJoin } from "../operators/joins/interval-join.js";
 import { type JoinKind, keepsUnmatched } from "../operators/joins/join.js";
 import { WindowJoin } from "../operators/joins/window-join.js";
-import { spellMs, type WindowRule } from "../operators/windows/window.js";
+import type { WindowRule } from "../operators/windows/window.js";
 import type { AsOfJoinOptions, IntervalJoinOptions, JoinOptions, Reach } from "./join-stream.js";
 import { checkName, checkStageOptions, stageMisuse } from "./stage-list.js";
 import type { StageOptions } from "./stream.js";

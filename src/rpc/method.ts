@@ -1,5 +1,6 @@
 import type { MethodDefinition, ServerUnaryCall, ServiceDefinition, UntypedServiceImplementation } from "@grpc/grpc-js";
 import { type handleUnaryCall, type StatusObject, status } from "@grpc/grpc-js";
+import { bufferOf } from "../model/bytes.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 
 /** The largest message that a server takes. It is also what most gRPC clients take by default. */
@@ -53,9 +54,9 @@ export function method<RequestWritten, Request, ResponseWritten, Response>(
     path,
     requestStream: kind === "client-stream" || kind === "duplex",
     responseStream: kind === "server-stream" || kind === "duplex",
-    requestSerialize: (message) => asBuffer(request.encode(message).finish()),
+    requestSerialize: (message) => bufferOf(request.encode(message).finish()),
     requestDeserialize: (bytes) => request.decode(bytes),
-    responseSerialize: (message) => asBuffer(response.encode(message).finish()),
+    responseSerialize: (message) => bufferOf(response.encode(message).finish()),
     responseDeserialize: (bytes) => response.decode(bytes),
   };
 }
@@ -93,8 +94,4 @@ export function isCallFailure(error: unknown): error is Error & { code: status; 
 function shortened(details: string): string {
   const bytes = Buffer.from(details);
   return bytes.toString("utf8", 0, MAX_DETAILS_BYTES) + (bytes.length > MAX_DETAILS_BYTES ? "…" : "");
-}
-
-function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -1,8 +1,9 @@
+import { counted } from "../model/wording.js";
 import type { Part } from "./add-up.js";
 import { type Finding, NOTABLE_MS, STALL_MS } from "./finding.js";
 import type { ChannelReading } from "./shard-vitals.js";
 import type { ShardVitals, StageVitals, Vitals } from "./vitals.js";
-import { counted, printable, quoted, roughDuration, sized } from "./words.js";
+import { printable, quoted, roughDuration, sized } from "./words.js";
 
 // What can hold a job up apart from its input. Each function gives undefined where there is nothing to tell.
 

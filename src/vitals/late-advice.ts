@@ -1,9 +1,10 @@
 import { sumOf } from "../model/sums.js";
+import { counted, spellMs } from "../model/wording.js";
 import { partsOf } from "./add-up.js";
 import type { LateAdvice } from "./explanation.js";
 import { LATENESS_BOUNDS_MS, mergeHistograms, quantileOf } from "./histogram.js";
 import type { StageVitals, Vitals } from "./vitals.js";
-import { counted, exactDuration, quoted } from "./words.js";
+import { quoted } from "./words.js";
 
 const KEPT = 0.999;
 /** Fewer are no pattern. */
@@ -48,13 +49,13 @@ export function lateAdvice(vitals: Vitals, stage: string, upstream: readonly Sta
 }
 
 function wayOut(source: string, wantedMs: number, presentMs: number): string {
-  const present = exactDuration(presentMs);
+  const present = spellMs(presentMs);
   if (wantedMs === Number.POSITIVE_INFINITY) {
     return `Over 0.1% of the records of ${quoted(source)} are more than a week out of order: check their timestamps, or read them as a finite source with no maxDelay`;
   }
   if (wantedMs <= presentMs) {
     return `Each partition of ${quoted(source)} keeps within its maxDelay of ${present}, so the watermark had gone on without them: a partition was idle or joined late, or a watermark was declared too early`;
   }
-  const wanted = exactDuration(wantedMs);
+  const wanted = spellMs(wantedMs);
   return `A maxDelay of ${wanted} on ${quoted(source)} (--max-delay ${wanted}), in place of ${present}, would have kept 99.9% of its records`;
 }

@@ -1,9 +1,10 @@
 import { sumOf } from "../model/sums.js";
+import { counted, spellMs } from "../model/wording.js";
 import type { Part } from "./add-up.js";
 import { type Finding, NOTABLE_MS, STALL_MS } from "./finding.js";
 import type { PartitionReading } from "./shard-vitals.js";
 import type { StageVitals } from "./vitals.js";
-import { counted, exactDuration, isoTime, printable, quoted, roughDuration } from "./words.js";
+import { isoTime, printable, quoted, roughDuration } from "./words.js";
 
 const MOST_NAMED = 5;
 
@@ -144,7 +145,7 @@ function silence({ atMs, stage, awaited }: Question, holder: Holder): Finding {
   const otherwise =
     idleMs === undefined
       ? "with `idle` (--idle 30s) a silent partition is not waited for"
-      : `in ${roughDuration(idleMs - silentMs)} it is idle (after ${exactDuration(idleMs)}), and no longer waited for`;
+      : `in ${roughDuration(idleMs - silentMs)} it is idle (after ${spellMs(idleMs)}), and no longer waited for`;
   const undeclare = hasNeverCome && stage.type === "grpc" ? ", or take it out of `producers`" : "";
   return {
     kind: hasNeverCome ? "partition-never-came" : "partition-silent",
@@ -158,7 +159,7 @@ function silence({ atMs, stage, awaited }: Question, holder: Holder): Finding {
 function release({ timing }: StageVitals, { time }: Awaited): string {
   const { maxDelayMs } = timing!;
   if (maxDelayMs === undefined) return "a declared watermark that reaches that";
-  return `a record of ${isoTime(time + maxDelayMs)} or later (maxDelay is ${exactDuration(maxDelayMs)})`;
+  return `a record of ${isoTime(time + maxDelayMs)} or later (maxDelay is ${spellMs(maxDelayMs)})`;
 }
 
 function nameOf({ name, type }: StageVitals, partition: string): string {

@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { crc32 } from "../../state/crc32.js";
 import type { RowChange } from "../../state/store.js";
 import type { Position } from "./commit-log.js";
@@ -54,8 +55,4 @@ export function checksumOf(entry: Uint8Array): number {
 
 export function positionAfter({ sequence, weight }: Position, entry: Uint8Array): Position {
   return { sequence: sequence + 1, checksum: checksumOf(entry), weight: weight + Math.max(LEAST_WEIGHT, entry.length) };
-}
-
-function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

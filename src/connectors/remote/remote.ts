@@ -39,7 +39,7 @@ export function remote<In, Out, Outputs = NoOutputs>(
   const refuse = (problem: string): never => {
     throw misuse(owner, problem);
   };
-  checkOptionNames(owner, options, ["timersAtEnd", "timeout", "security"], ["ordered"]);
+  checkOptionNames(owner, options, ["ordered", "timersAtEnd", "timeout", "security"], ["ordered"]);
   if (parseAddress(address).port === 0) refuse("give the port that the service listens on, not 0");
 
   if (![undefined, "fire", "discard"].includes(timersAtEnd)) refuse('timersAtEnd must be "fire" or "discard"');

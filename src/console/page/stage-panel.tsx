@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { sumOf } from "../../model/sums.js";
+import { counted } from "../../model/wording.js";
 import { type Part, partsOf } from "../../vitals/add-up.js";
 import { explain } from "../../vitals/explain.js";
 import { countOf, quantileOf } from "../../vitals/histogram.js";
 import type { PartitionReading, PartitionState } from "../../vitals/shard-vitals.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { counted } from "../../vitals/words.js";
 import { bound, bytes, count, duration, finding, instant, percent, watermark } from "./format.js";
 import { backpressureOf, type Picture } from "./history.js";
 import { type Column, type Fact, Facts, Panel, Table } from "./panel.js";

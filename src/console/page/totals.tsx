@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { sumOf } from "../../model/sums.js";
+import { counted } from "../../model/wording.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { counted } from "../../vitals/words.js";
 import { count, duration, rate } from "./format.js";
 import { type Picture, producedIn, rateOf, receivedIn, type Step } from "./history.js";
 import { isLive, lagMsOf, resultSinksOf, sourcesOf } from "./stages.js";

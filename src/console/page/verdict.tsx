@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import { counted } from "../../model/wording.js";
 import type { Cause, Explanation } from "../../vitals/explanation.js";
-import { counted } from "../../vitals/words.js";
 import { finding, sentence } from "./format.js";
 
 const MOST_CAUSES = 3;

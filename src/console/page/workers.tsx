@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { sumOf } from "../../model/sums.js";
+import { counted } from "../../model/wording.js";
 import type { ShardVitals, WorkerVitals } from "../../vitals/vitals.js";
-import { counted } from "../../vitals/words.js";
 import { bytes, count, duration, instant, percent, rate, sentence, UNKNOWN } from "./format.js";
 import { type Picture, rateOf } from "./history.js";
 import { type Column, Panel, Table } from "./panel.js";

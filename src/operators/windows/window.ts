@@ -2,6 +2,7 @@ import { type Duration, durationMs } from "../../model/duration.js";
 import { MillraceError } from "../../model/errors.js";
 import { checkOptionNames } from "../../model/options.js";
 import { type TimeZone, timeZone } from "../../model/time-zone.js";
+import { spellMs } from "../../model/wording.js";
 import { type Axis, alignedClock, ELAPSED, fromMonday, inMonths, localClock } from "./axis.js";
 import { Grid } from "./grid.js";
 
@@ -63,13 +64,6 @@ export const MAX_WINDOWS_PER_RECORD = 20_000;
 const HOUR_MS = 3_600_000;
 const WEEK_MS = 7 * 24 * HOUR_MS;
 const MAX_COUNT = { w: 5200, mo: 1200 };
-const UNITS = [
-  ["d", 24 * HOUR_MS],
-  ["h", HOUR_MS],
-  ["m", 60_000],
-  ["s", 1000],
-  ["ms", 1],
-] as const;
 const OPTION_WORDS: WindowWords = { size: "window size", slide: "window slide", timeZone: "timeZone" };
 
 /**
@@ -219,10 +213,4 @@ function positiveMs(duration: string | number, setting: string): number {
 
 function spell({ unit, length }: Span): string {
   return unit === "ms" ? spellMs(length) : `${unit === "w" ? length / WEEK_MS : length}${unit}`;
-}
-
-/** One spelling for each length, so that stored settings take `60s` and `1m` as the same. */
-export function spellMs(ms: number): string {
-  const [unit, unitMs] = UNITS.find(([, unitMs]) => ms % unitMs === 0)!;
-  return ms === 0 ? "0s" : `${ms / unitMs}${unit}`;
 }

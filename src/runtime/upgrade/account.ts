@@ -1,4 +1,4 @@
-import { counted } from "../../vitals/words.js";
+import { counted } from "../../model/wording.js";
 import { ENDED, NOT_STARTED } from "../../watermark/progress.js";
 import type { StoredStage } from "../folder/manifest.js";
 import type { DroppedStage, KeptStage } from "./fates.js";

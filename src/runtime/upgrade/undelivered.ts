@@ -1,4 +1,4 @@
-import { counted } from "../../vitals/words.js";
+import { counted } from "../../model/wording.js";
 import { countUnderWay, edgesInto, type StoppedShards, unwrittenBytes } from "../stopped/stage-contents.js";
 import type { DroppedStage } from "./fates.js";
 import type { Findings } from "./findings.js";
