@@ -1,5 +1,6 @@
 // Runs the simulator of test/simulation: a range of seeds on every core, or one seed with its trace.
 import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { createJiti } from "jiti";
@@ -9,7 +10,10 @@ const STUCK_MS = 120_000;
 const PROGRESS_MS = 10_000;
 const MAX_FAILURES = 10;
 
-const jiti = createJiti(import.meta.url, { interopDefault: false });
+// The engine comes from build/: compiling all of src/ again would take many seconds.
+const built = fileURLToPath(new URL("../build", import.meta.url));
+const alias = Object.fromEntries(["../../src", "../../../src"].map((source) => [source, built]));
+const jiti = createJiti(import.meta.url, { interopDefault: false, alias });
 const { simulate, replayCommand } = await jiti.import("../test/simulation/simulate.ts");
 const { simulateHosts, HOSTED_FAMILIES } = await jiti.import("../test/simulation/hosts/simulate-hosts.ts");
 const { FAMILIES } = await jiti.import("../test/simulation/families/index.ts");

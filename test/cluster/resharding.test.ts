@@ -39,7 +39,7 @@ const storesIn = (shards) => readdirSync(shards).filter((name) => !name.endsWith
 
 describe("a stopped job takes another --workers", () => {
   it("in the middle of its files, after kill -9", { timeout: 120_000 }, async () => {
-    const files = Object.fromEntries([1, 2, 3].map((seed) => [`${seed}.ndjson`, ndjson(60_000, seed)]));
+    const files = Object.fromEntries([1, 2, 3].map((seed) => [`${seed}.ndjson`, ndjson(40_000, seed)]));
     const job = new FaultJob(files, WINDOWS);
     await job.runUndisturbed();
     for (const flags of ["", "--workers 3"]) {

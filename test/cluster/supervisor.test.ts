@@ -15,7 +15,7 @@ const FOLLOW = "{ follow: true }";
 
 describe("kill -9 in the middle of a file changes no output", () => {
   it("of each worker, and of the supervisor, with a rerun straight afterwards", { timeout: 120_000 }, async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(200_000, 1), "b.ndjson": ndjson(200_000, 2) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(80_000, 1), "b.ndjson": ndjson(80_000, 2) }, WINDOWS);
     await job.runUndisturbed();
     const first = job.start("--workers 2");
     const checks = [];

@@ -6,11 +6,7 @@ import { expect } from "vitest";
 import { witnessedCommit } from "../../src/state/level/level-store.js";
 import { linesOf, millrace, type Outcome, type RunningCommand, startMillrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
-
-/** A wall clock that gains a quarter second at each look ends every turn early, so a small job has many commits. */
-export const SHORT_TURNS = {
-  NODE_OPTIONS: "--import=data:text/javascript,{const%20now=Date.now;let%20gain=0;Date.now=()=>now()+(gain+=250)}",
-};
+import { type Pace, shortTurns } from "./short-turns.js";
 
 export const WINDOWS = "--time ts --key key --window 10s --max-delay 2s --count --sum value";
 
@@ -37,8 +33,8 @@ export class FaultJob {
     for (const name of this.outputs) expect(this.sizeOf(name, "calm"), name).toBeGreaterThan(0);
   }
 
-  start(moreFlags = ""): RunningCommand {
-    return startMillrace(`${this.args} ${moreFlags}`, { cwd: this.cwd, env: SHORT_TURNS });
+  start(moreFlags = "", pace?: Pace): RunningCommand {
+    return startMillrace(`${this.args} ${moreFlags}`, { cwd: this.cwd, env: shortTurns(pace) });
   }
 
   /** Runs the job to its end, and compares its files and its summary's counts with the undisturbed run's. */
@@ -95,7 +91,7 @@ export class FaultJob {
 export async function until({ child, outcome }: RunningCommand, happened: () => boolean): Promise<void> {
   while (!happened()) {
     if (child.exitCode !== null || child.signalCode !== null) expect.fail(`ended early: ${(await outcome).stderr}`);
-    await sleep(2);
+    await sleep(4);
   }
 }
 

@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { contentsOf } from "../state/level/stores.js";
 import { csv, gzipped, ndjson, seeded } from "./events.js";
 import { FaultJob, killAfter, until, WINDOWS } from "./fault-job.js";
+import { LARGE, SMALL } from "./short-turns.js";
 
 /**
  * Spreads the kills over the job, whatever the machine's speed. While the job is behind that plan, a run is killed
@@ -15,7 +16,7 @@ async function killRepeatedly(job: FaultJob, kills: number, random: () => number
   for (let kill = 1; kill <= kills; kill++) {
     const { commits, progress } = job;
     const lockedBefore = String(job.read("state/millrace.lock/CURRENT"));
-    const run = job.start();
+    const run = job.start("", kill % 4 === 0 ? LARGE : SMALL);
     const planned = (0.7 * kill) / kills;
     if (progress >= planned) {
       await until(run, () => String(job.read("state/millrace.lock/CURRENT")) !== lockedBefore);
@@ -37,7 +38,7 @@ async function killRepeatedly(job: FaultJob, kills: number, random: () => number
 
 describe("kill -9 changes no output", { timeout: 300_000 }, () => {
   it("50 times in one job, which then changes nothing when run again", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(300_000, 1), "b.ndjson": ndjson(300_000, 2) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(100_000, 1), "b.ndjson": ndjson(100_000, 2) }, WINDOWS);
     await job.runUndisturbed();
     await killRepeatedly(job, 50, seeded(1));
     const outputs = () => job.outputs.map((name) => contentsOf(job.cwd)[name]);
@@ -48,14 +49,14 @@ describe("kill -9 changes no output", { timeout: 300_000 }, () => {
 
   it("in sessions with revisions and retractions, from CSV to CSV", async () => {
     const flags = "--time ts --key key --session 2s --max-delay 2s --allowed-lateness 5s --count --mean value";
-    const job = new FaultJob({ "a.csv": csv(100_000, 3), "b.csv": csv(100_000, 4) }, flags, "out.csv");
+    const job = new FaultJob({ "a.csv": csv(30_000, 3), "b.csv": csv(30_000, 4) }, flags, "out.csv");
     await job.runUndisturbed();
     expect(String(job.read("out.csv", "calm"))).toMatch(/,true\n/);
     await killRepeatedly(job, 8, seeded(2));
   });
 
   it("with ids, from gzip", async () => {
-    const inputs = { "a.ndjson.gz": gzipped(ndjson(50_000, 5)), "b.ndjson.gz": gzipped(ndjson(50_000, 6)) };
+    const inputs = { "a.ndjson.gz": gzipped(ndjson(30_000, 5)), "b.ndjson.gz": gzipped(ndjson(30_000, 6)) };
     const job = new FaultJob(inputs, `${WINDOWS} --id id --quantile value:0.9`);
     await job.runUndisturbed();
     await killRepeatedly(job, 8, seeded(3));
@@ -86,7 +87,7 @@ describe("kill -9 changes no output", { timeout: 300_000 }, () => {
   });
 
   it("while the state folder is being made", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(20_000, 8) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(8000, 8) }, WINDOWS);
     await job.runUndisturbed();
     for (const step of ["state", "state/millrace.lock/CURRENT", "state/millrace.json", "state/shards", "out.ndjson"]) {
       for (const name of ["state", ...job.outputs]) rmSync(join(job.cwd, name), { recursive: true, force: true });

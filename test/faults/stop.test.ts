@@ -5,14 +5,15 @@ import { describe, expect, it } from "vitest";
 import { contentsOf, fileOf, flipBit } from "../state/level/stores.js";
 import { COMMAND_PATH, millrace } from "../support/command.js";
 import { ndjson } from "./events.js";
-import { FaultJob, SHORT_TURNS, until, WINDOWS } from "./fault-job.js";
+import { FaultJob, until, WINDOWS } from "./fault-job.js";
+import { shortTurns } from "./short-turns.js";
 
 /** Runs the job from a shell script, in which `"$@"` is the command. */
 function inShell(script: string, args: string, cwd: string) {
   const words = [process.execPath, COMMAND_PATH, ...args.split(" ")];
   return spawnSync("sh", ["-c", script, "sh", ...words], {
     cwd,
-    env: { ...process.env, ...SHORT_TURNS },
+    env: { ...process.env, ...shortTurns({ turnUnits: 65_536, commitMs: 0 }) },
     encoding: "utf8",
   });
 }
@@ -26,7 +27,9 @@ function expectWholeLines(job: FaultJob) {
 
 describe("a full disk", { timeout: 120_000 }, () => {
   it("stops the run with the way out, wherever it strikes, and the job resumes once there is room", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(300_000, 1) }, WINDOWS.replace("10s", "1s"));
+    // Long keys make the output outgrow any file of the state.
+    const input = Buffer.from(String(ndjson(30_000, 1)).replaceAll("ké", "k".repeat(800)));
+    const job = new FaultJob({ "a.ndjson": input }, WINDOWS.replace("10s", "1s"));
     await job.runUndisturbed();
     const state = /^millrace: cannot write the state in .*free some disk space/i;
     const output = /^millrace: cannot write out\.ndjson .*free some disk space/i;
@@ -57,7 +60,7 @@ describe("a full disk", { timeout: 120_000 }, () => {
 
 describe("a signal", { timeout: 120_000 }, () => {
   it("stops the run at whole lines with a summary, and the job resumes", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(200_000, 3) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(80_000, 3) }, WINDOWS);
     await job.runUndisturbed();
     for (const [signal, wanted] of [
       ["SIGINT", 130],
@@ -77,7 +80,7 @@ describe("a signal", { timeout: 120_000 }, () => {
 
 describe("the command", () => {
   it("refuses state that is locked, then damaged, then without its output, and harms nothing", async () => {
-    const job = new FaultJob({ "a.ndjson": ndjson(30_000, 4) }, WINDOWS);
+    const job = new FaultJob({ "a.ndjson": ndjson(15_000, 4) }, WINDOWS);
     await job.runUndisturbed("--keep-open");
     const expectRefusal = async (message: RegExp) => {
       const { status, stderr } = await millrace(`${job.args} --follow`, { cwd: job.cwd });

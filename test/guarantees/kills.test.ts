@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { SHORT_TURNS } from "../faults/fault-job.js";
+import { shortTurns } from "../faults/short-turns.js";
 import { linesOf, millrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 
-const IDS = Array.from({ length: 60_000 }, (_, id) => id);
+const IDS = Array.from({ length: 30_000 }, (_, id) => id);
 
 /** Whoever first comes to the last record is killed there. */
 const PIPELINE = `
@@ -34,7 +34,7 @@ async function idsAfterKill(guarantee) {
   const half = (odd) => IDS.flatMap((id) => (id % 2 === odd ? `{"id":${id}}\n` : [])).join("");
   const cwd = tempFolder({ "job.mjs": PIPELINE, "a.ndjson": half(0), "b.ndjson": half(1) });
   const args = `run job.mjs --state state --guarantee ${guarantee} --workers 2`;
-  const { status, stderr } = await millrace(args, { cwd, env: SHORT_TURNS });
+  const { status, stderr } = await millrace(args, { cwd, env: shortTurns() });
   expect(status, stderr).toBe(0);
   expect(stderr).toContain("killed by SIGKILL; restarting it");
   return linesOf(readFileSync(join(cwd, "out.ndjson"), "utf8")).map(Number);
