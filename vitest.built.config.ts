@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { globSync } from "tinyglobby";
 import { defineConfig, type Plugin } from "vitest/config";
-import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { BaseSequencer, type ProjectConfig, type TestSpecification } from "vitest/node";
 import base from "./vitest.config.js";
 
 const ROOT = dirname(fileURLToPath(import.meta.url));
@@ -21,38 +21,47 @@ export const builtForSource: Plugin = {
   },
 };
 
-/** Starts the long files first, so that no core idles at the end. Left to itself, Vitest goes by their size. */
+/** The first keep the cores busy while `.ci/run` installs things. The second start processes, and take long too. */
+const LONG = [/^test.simulation\b/, /^test.(faults|cluster|backup|upgrades|bench|docs|cli)\b/];
+
+/**
+ * Starts the long files first, so that no core idles at the end. Left to itself, Vitest goes by their size. It keeps
+ * a process only if the next file can use it, so those that share come in one row.
+ */
 class LongFilesFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const rank = ({ moduleId }: TestSpecification): number =>
-      /^test.(faults|cluster|simulation|backup)\b/.test(relative(ROOT, moduleId)) ? 0 : 1;
+    const rank = ({ moduleId, project }: TestSpecification): number =>
+      project.config.isolate ? -1 : [...LONG, /./].findIndex((folders) => folders.test(relative(ROOT, moduleId)));
     return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
   }
 }
 
 const { include, exclude = [] } = base.test!;
+const filesThatHave = (pattern: RegExp, ignore: string[]): string[] =>
+  globSync(include!, { cwd: ROOT, ignore }).filter((file) => pattern.test(readFileSync(join(ROOT, file), "utf8")));
 /** Only a module that Vitest loads can have its imports replaced. */
-const mocking = globSync(include!, { cwd: ROOT, ignore: exclude }).filter((file) =>
-  /\bvi\.(mock|doMock|resetModules)\(/.test(readFileSync(join(ROOT, file), "utf8")),
-);
+const mocking = filesThatHave(/\bvi\.(mock|doMock|resetModules)\(/, exclude);
+/** These change or measure their whole process. */
+const solitary = filesThatHave(/\bvi\.(useFakeTimers|stub)|\/proc\/self|memoryUsage/, [...exclude, ...mocking]);
 
-/** The tests of vitest.config.ts, just after a build. Node loads and runs build/ faster than Vitest does src/. */
+const onBuild = (test: ProjectConfig) => ({
+  ...base,
+  plugins: [builtForSource],
+  test: { ...base.test, server: { deps: { external: [/\/build\/.*\.js$/] } }, ...test },
+});
+
+/**
+ * The tests of vitest.config.ts, just after a build. Node loads and runs build/ faster than Vitest does src/, and most
+ * files share a process, in which the engine is already loaded and compiled. So a test must end all that it starts.
+ */
 export default defineConfig({
   test: {
     maxWorkers: base.test!.maxWorkers,
     sequence: { sequencer: LongFilesFirst },
     projects: [
       { ...base, test: { ...base.test, name: "source", include: mocking } },
-      {
-        ...base,
-        plugins: [builtForSource],
-        test: {
-          ...base.test,
-          name: "built",
-          exclude: [...exclude, ...mocking],
-          server: { deps: { external: [/\/build\/.*\.js$/] } },
-        },
-      },
+      onBuild({ name: "solitary", include: solitary }),
+      onBuild({ name: "shared", exclude: [...exclude, ...mocking, ...solitary], isolate: false }),
     ],
   },
 });

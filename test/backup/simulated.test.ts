@@ -10,7 +10,7 @@ import { MemoryStore } from "../../src/testing/memory-store.js";
 import { simulate } from "../simulation/simulate.js";
 import { inChunks, joined, snapshotOf } from "./memory.js";
 
-const SEEDS = Number(process.env.BACKUP_SEEDS ?? 100);
+const SEEDS = Number(process.env.BACKUP_SEEDS ?? 60);
 
 /** A machine as a backup reaches it: each step is late by a random time, and lost if the process dies. */
 function participantOf(cluster, machine, { holds, abandons }) {

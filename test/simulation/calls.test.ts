@@ -3,9 +3,8 @@ import { AsyncStage } from "../../src/engine/async-stage.js";
 import { IdempotencyKeys } from "../../src/engine/idempotency-keys.js";
 import { StageOutputs } from "../../src/engine/stage-outputs.js";
 import { CALLS } from "./families/calls.js";
-import { replayCommand, simulate } from "./simulate.js";
-
-const SEEDS = 180;
+import { simulate } from "./simulate.js";
+import { runStorms, seedsOfEach } from "./storms.js";
 
 const TROUBLES = [
   ...Object.keys(CALLS).map((name) => `pipeline: ${name}`),
@@ -17,16 +16,10 @@ const TROUBLES = [
   "call is repeated after a restart",
 ];
 
-test(`${SEEDS} storms over calls and broadcast tables each end in the batch model's answer`, {
+test("storms over each kind of call and broadcast table end in the batch model's answer", {
   timeout: 300_000,
 }, async () => {
-  const seedsWith = new Map();
-  for (let seed = 0; seed < SEEDS; seed++) {
-    const { failure, counts } = await simulate(seed, { family: "calls" });
-    expect(failure, replayCommand(seed, "calls")).toBeUndefined();
-    for (const what of Object.keys(counts)) seedsWith.set(what, (seedsWith.get(what) ?? 0) + 1);
-    await new Promise(setImmediate);
-  }
+  const seedsWith = await runStorms("calls", seedsOfEach("calls", 11));
   for (const trouble of TROUBLES) expect(seedsWith.get(trouble), trouble).toBeGreaterThan(10);
 });
 

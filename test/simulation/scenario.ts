@@ -28,7 +28,7 @@ export interface Scenario {
 
 /** Each seed leaves some kinds of trouble out altogether, since one kind can hide what another would show. */
 export function drawScenario(random: Random, family: Family): Scenario {
-  const pipeline = random.pick(Object.keys(family));
+  const pipeline = drawPipeline(random, family);
   const placement = random.pick(["together", "together", "isolated", "scattered"] as const);
   const kinds = (Object.keys(FAULTS) as (keyof typeof FAULTS)[]).filter(() => random.chance(0.6));
   return {
@@ -57,6 +57,11 @@ export function drawScenario(random: Random, family: Family): Scenario {
     stormMs: random.pick([60, 300, 1500]),
     faults: Array.from({ length: kinds.length > 0 ? random.pick([2, 8, 25]) : 0 }, () => random.pick(kinds)),
   };
+}
+
+/** A seed's first draw. */
+export function drawPipeline(random: Random, family: Family): string {
+  return random.pick(Object.keys(family));
 }
 
 function drawWorkload(random: Random, { shape }: PipelineKind): Workload {

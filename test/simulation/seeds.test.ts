@@ -2,7 +2,8 @@ import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { CORE } from "./families/core.js";
 import { FAULTS } from "./faults.js";
-import { replayCommand, simulate } from "./simulate.js";
+import { simulate } from "./simulate.js";
+import { runStorms } from "./storms.js";
 
 const SEEDS = 500;
 
@@ -34,14 +35,7 @@ const script = (...flags) => spawnSync(process.execPath, ["scripts/simulate.mjs"
 test(`${SEEDS} storms break no invariant, and each ends in the batch model's answer`, {
   timeout: 300_000,
 }, async () => {
-  const seedsWith = new Map();
-  for (let seed = 0; seed < SEEDS; seed++) {
-    const { failure, counts } = await simulate(seed);
-    expect(failure, replayCommand(seed)).toBeUndefined();
-    for (const what of Object.keys(counts)) seedsWith.set(what, (seedsWith.get(what) ?? 0) + 1);
-    // A simulation never leaves the promise queue, and the test runner has to get a word in.
-    await new Promise(setImmediate);
-  }
+  const seedsWith = await runStorms("core", Array(SEEDS).keys());
   for (const trouble of TROUBLES) expect(seedsWith.get(trouble), trouble).toBeGreaterThan(20);
 });
 

@@ -1,20 +1,13 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/engine/host.js";
 import { BACKLOG_RECORDS, FAST_PARTITIONS, SLOW_PARTITION, SOURCES } from "./families/sources.js";
-import { replayCommand, simulate } from "./simulate.js";
+import { simulate } from "./simulate.js";
+import { runStorms, seedsOfEach } from "./storms.js";
 
-const SEEDS = 110;
-
-test(`several sources and backfills give the batch model's answer through ${SEEDS} storms`, {
+test("several sources and backfills give the batch model's answer through storms", {
   timeout: 200_000,
 }, async () => {
-  const seedsWith = new Map();
-  for (let seed = 0; seed < SEEDS; seed++) {
-    const { failure, counts } = await simulate(seed, { family: "sources" });
-    expect(failure, replayCommand(seed, "sources")).toBeUndefined();
-    for (const what of Object.keys(counts)) seedsWith.set(what, (seedsWith.get(what) ?? 0) + 1);
-    await new Promise(setImmediate);
-  }
+  const seedsWith = await runStorms("sources", seedsOfEach("sources", 13));
   for (const what of [...Object.keys(SOURCES).map((name) => `pipeline: ${name}`), "pace is told"]) {
     expect(seedsWith.get(what), what).toBeGreaterThan(12);
   }
