@@ -157,7 +157,7 @@ test("what cannot work is refused at once", async () => {
   await expect(serve(remote("127.0.0.1:1"))).rejects.toThrow("already remote");
   expect(() => remote("http://127.0.0.1:1")).toThrow("HOST:PORT");
   expect(() => remote("127.0.0.1:0")).toThrow("not 0");
-  expect(() => remote("127.0.0.1:1", { order: true })).toThrow("the options are ordered");
+  expect(() => remote("127.0.0.1:1", { order: true })).toThrow(/no option "order"; the options are .*ordered/);
   expect(() => remote("127.0.0.1:1", { timeout: 0 })).toThrow("from 1ms to 1d");
   expect(() => remote("127.0.0.1:1", { ordered: () => true })).toThrow("true or false");
 });

@@ -52,7 +52,9 @@ test("silence is no stall when the partition will be idle, is idle, or nothing w
     { isStall: false, remedy: expect.stringMatching(/in 5[89]m.* it is idle/) },
   ]);
   const idle = await running(perMinute(fromQueue(queue, { idle: "1ms" })));
-  expect((await idle.why(["flowing"]))[0].problem).toContain("all of its partitions are idle");
+  // It is also flowing while its first record is still being read.
+  const verdict = async () => (await idle.why(["flowing"]))[0].problem;
+  await expect.poll(verdict, PATIENTLY).toContain("all of its partitions are idle");
 
   const app = pipeline("copy");
   app.read("in", fromQueue(queue)).write("out", transactionalSink({ commit() {} }));
