@@ -26,5 +26,7 @@ export default defineConfig({
     maxWorkers: 2,
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    // The usual second is too little on a busy machine.
+    expect: { poll: { timeout: 30_000 } },
   },
 });

@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { alone, INSTALLS, onPath } from "../support/programs.js";
+import { alone, aptGet, INSTALLS, onPath } from "../support/programs.js";
 
 const FOLDER = join(INSTALLS, "prometheus");
 const UNPACKED = join(FOLDER, "usr/bin/promtool");
@@ -11,15 +11,9 @@ function unpack() {
   if (existsSync(UNPACKED)) return UNPACKED;
   if (!onPath("apt-get")) throw new Error("These tests need promtool, which comes with Prometheus, on the PATH");
   mkdirSync(FOLDER, { recursive: true });
-  const run = (command, ...args) => execFileSync(command, args, { cwd: FOLDER, stdio: "pipe" });
-  if (process.getuid?.() === 0) run("apt-get", "update", "-qq");
-  run("apt-get", "download", "prometheus");
-  run(
-    "dpkg",
-    "-x",
-    readdirSync(FOLDER).find((name) => name.endsWith(".deb")),
-    ".",
-  );
+  aptGet(["download", "prometheus"], FOLDER);
+  const archive = readdirSync(FOLDER).find((name) => name.endsWith(".deb"));
+  execFileSync("dpkg", ["-x", archive, "."], { cwd: FOLDER, stdio: "pipe" });
   return UNPACKED;
 }
 

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -34,11 +34,12 @@ export async function findOrInstall({ name, find = () => onPath(name), debian, c
   const installed = () => find() ?? [join(prefix, "bin", name)].find((path) => existsSync(path));
   const path = await alone(() => {
     if (!installed() && debian && process.getuid?.() === 0 && onPath("apt-get")) {
-      run("apt-get", "update", "-qq");
-      run("apt-get", "install", "-y", "-qq", "--no-install-recommends", ...debian);
+      aptGet(["install", "-y", "-qq", "--no-install-recommends", ...debian]);
     }
     if (!installed() && conda && onPath("micromamba")) {
-      run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", ...conda);
+      execFileSync("micromamba", ["create", "-q", "-y", "-p", prefix, "-c", "conda-forge", ...conda], {
+        stdio: "pipe",
+      });
     }
     return installed();
   });
@@ -47,8 +48,12 @@ export async function findOrInstall({ name, find = () => onPath(name), debian, c
   throw new Error(`These tests need ${name}: ${ways.filter(Boolean).join(", or ")}`);
 }
 
-function run(command: string, ...args: string[]): void {
-  execFileSync(command, args, { stdio: "pipe", env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } });
+/** Fetches the lists of packages only if those that the machine has will not do. */
+export function aptGet(args: readonly string[], cwd?: string): void {
+  const options = { cwd, stdio: "pipe", env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } } as const;
+  if (spawnSync("apt-get", args, options).status === 0) return;
+  if (process.getuid?.() === 0) execFileSync("apt-get", ["update", "-qq"], options);
+  execFileSync("apt-get", args, options);
 }
 
 /** Test files run side by side, and neither package manager can run twice at once. */
