@@ -16,7 +16,7 @@ export interface Connector {
 
 export type Connectors = Readonly<Partial<Record<System, Connector>>>;
 
-export const FILES: Connector = {
+const FILES: Connector = {
   source: fieldSource,
   sink: (job) => fileSink(job.out, /\.csv$/i.test(job.out) ? { columns: resultColumns(job) } : {}),
 };

@@ -7,7 +7,7 @@ import { count, distinct, exactSum, max, mean, min, quantile, session } from "..
 import { parseWindow } from "../operators/parse-window.js";
 import type { Stream } from "../pipeline/index.js";
 import { pipeline } from "../runtime/app.js";
-import { type Connectors, FILES, loadConnectors } from "./aggregate-connectors.js";
+import { type Connectors, loadConnectors } from "./aggregate-connectors.js";
 import { type AggregateJob, type Column, STAGES } from "./aggregate-job.js";
 import { inputGroups, systemOf } from "./aggregate-urls.js";
 import { rowKey } from "./row-key.js";
@@ -19,7 +19,7 @@ export async function loadAggregatePipeline(job: AggregateJob): Promise<Runnable
 }
 
 /** `millrace aggregate` as an ordinary pipeline: read, dedup, window, aggregate, write. It does no I/O. */
-export function aggregatePipeline(job: AggregateJob, connectors: Connectors = { file: FILES }): Runnable {
+function aggregatePipeline(job: AggregateJob, connectors: Connectors): Runnable {
   const layout = new RowLayout();
   const key = rowKey(job.keys.map((field) => layout.text(field, { isKey: true })));
   const idOf = job.id && layout.text(job.id.field, { required: true });

@@ -3,7 +3,7 @@ import type { RpcService } from "./method.js";
 
 // A restore loses the records that were acknowledged after its backup, and a producer that sends ids would never
 // know. So each `Ingest` call is told the job's generation in this header, and one that shows another is refused.
-export const GENERATION_HEADER = "millrace-generation";
+const GENERATION_HEADER = "millrace-generation";
 
 const FIRST_GENERATION = "never restored";
 

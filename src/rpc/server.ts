@@ -9,7 +9,7 @@ import { readServerTls } from "./tls-files.js";
 import { requireToken } from "./token.js";
 
 /** HTTP/2 renews a window when half of it is used, so this is twice a channel's credit. */
-export const WINDOW_BYTES = 16 << 20;
+const WINDOW_BYTES = 16 << 20;
 /** How long calls that are under way get to end when the server closes. */
 const CLOSE_GRACE_MS = 500;
 

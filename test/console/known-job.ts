@@ -5,7 +5,7 @@ import { tempFolder } from "../support/temp-folder.js";
 import { ask, total } from "./requests.js";
 
 export const START_MS = Date.UTC(2026, 0, 1);
-export const ODD_NAME = 'per "minute" \\\n# é';
+const ODD_NAME = 'per "minute" \\\n# é';
 export const PATIENTLY = { timeout: 30_000 };
 
 /** A live job that has read 5 records and a bad line, closed 2 windows, and found 1 record late. */

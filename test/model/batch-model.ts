@@ -51,7 +51,7 @@ export function firstOfEachId(records: DueRecord[]): DueRecord[] {
   return records.filter((record) => records.find(({ value }) => value.id === record.value.id) === record);
 }
 
-export function columnsOf(events: Event[]) {
+function columnsOf(events: Event[]) {
   const cents = events.map((event) => event.cents);
   return {
     count: events.length,

@@ -61,7 +61,7 @@ export async function serve(app, options = {}) {
   return job;
 }
 
-export function openStream(connections, address) {
+function openStream(connections, address) {
   const { path, requestSerialize, responseDeserialize } = SEND_STREAM;
   const client = connections.client(address);
   const call = client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, connections.metadata());

@@ -17,7 +17,7 @@ export function findColumn(columns: readonly string[], name: string): number | F
 }
 
 /** The keys of a row's object. A column with no name is `column_3`, and a name's second use is `name_2`. */
-export function objectKeys(columns: readonly string[]): string[] {
+function objectKeys(columns: readonly string[]): string[] {
   const taken = new Set(columns);
   const seen = new Map<string, number>();
   return columns.map((name, index) => {

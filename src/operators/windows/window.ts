@@ -59,7 +59,7 @@ export interface WindowWords {
   readonly timeZone: string;
 }
 
-export const MAX_WINDOWS_PER_RECORD = 20_000;
+const MAX_WINDOWS_PER_RECORD = 20_000;
 
 const HOUR_MS = 3_600_000;
 const WEEK_MS = 7 * 24 * HOUR_MS;

@@ -141,7 +141,7 @@ function coversEverySlot(node: Partial<NodeShards> | null): boolean {
 }
 
 /** A shard's name is its folder's, so it must not lead anywhere else. */
-export function isShardName(name: unknown): boolean {
+function isShardName(name: unknown): boolean {
   return typeof name === "string" && /^(?!\.\.?$)[^/\\\0]+$/.test(name);
 }
 

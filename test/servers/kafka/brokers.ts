@@ -9,7 +9,7 @@ import { ModelBroker } from "./model-broker.js";
 /** HOST:PORT of a real cluster without TLS or SASL, on which the tests may create topics. */
 export const REAL_BROKERS = process.env.MILLRACE_TEST_KAFKA;
 
-export const library = () => createRequire(import.meta.url)("@confluentinc/kafka-javascript");
+const library = () => createRequire(import.meta.url)("@confluentinc/kafka-javascript");
 export const call = (client, method, ...args) => promisify(client[method]).apply(client, args);
 
 /** A cluster, as another of its users sees it: through the bare client, and none of our code. */

@@ -13,7 +13,7 @@ export const STRING = 3;
 /** A safe integer that is all digits; its value is in `integers`. */
 export const INTEGER = 4;
 export const NUMBER = 5;
-export const BOOLEAN = 6;
+const BOOLEAN = 6;
 
 /** A key that leads to a field in use. */
 interface Member {
