@@ -1,4 +1,5 @@
 // Every label is bounded by the pipeline's shape and its number of shards. Keys and partitions are data, and are none.
+import { MAX_TIME } from "../model/record.js";
 import type { Trouble } from "../model/trouble.js";
 import type { Histogram } from "../vitals/histogram.js";
 import type { ShardReading, StageReading } from "../vitals/shard-vitals.js";
@@ -114,7 +115,7 @@ export const TIME_METRICS: readonly Metric<StageReading>[] = [
   gauge("output_watermark_seconds", "The stage's output watermark.", ({ outputWatermark }) => seconds(outputWatermark)),
   gauge("highest_event_time_seconds", "The highest timestamp read upstream.", ({ highest }) => seconds(highest)),
   gauge("next_due_time_seconds", "The event time that its next timer, window or held record waits for.", (stage) =>
-    seconds(Math.min(stage.nextTimer, stage.nextRecordDue)),
+    seconds(Math.min(stage.nextTimer < MAX_TIME ? stage.nextTimer : Number.POSITIVE_INFINITY, stage.nextRecordDue)),
   ),
   gauge("stage_idle", "1 if nothing upstream is active.", ({ isIdle }) => isIdle),
 ];

@@ -1,3 +1,4 @@
+import { MAX_TIME } from "../model/record.js";
 import { sumOf } from "../model/sums.js";
 import { counted, spellMs } from "../model/wording.js";
 import type { Part } from "./add-up.js";
@@ -25,8 +26,8 @@ interface Question {
 type Holder = PartitionReading & { readonly shard: string };
 
 /** What holds a source's watermark. Precondition: it has not ended, and `parts` is not empty. */
-export function sourceCauses(question: Question, parts: readonly Part[]): Finding[] {
-  const { stage, atMs } = question;
+export function sourceCauses(asked: Question, parts: readonly Part[]): Finding[] {
+  const { stage, atMs } = asked;
   const away = parts.flatMap((part) => outage(atMs, part) ?? []);
   if (away.length > 0) return away;
   const { hasEventTime, maxDelayMs, isFinite: ends } = stage.timing!;
@@ -36,8 +37,10 @@ export function sourceCauses(question: Question, parts: readonly Part[]): Findin
     .sort((a, b) => a.watermark - b.watermark || 0);
   const hasBegun = stage.outputWatermark > Number.NEGATIVE_INFINITY;
   if (ends && holders.length > 0 && (!hasEventTime || (maxDelayMs === undefined && !hasBegun))) {
-    return [untilItsEnd(question, parts, holders)];
+    return [untilItsEnd(asked, parts, holders)];
   }
+  // Running totals have a timer that only the end of the input fires, so no record is to blame for its wait.
+  const question = asked.awaited?.time === MAX_TIME ? { ...asked, awaited: undefined } : asked;
   if (!hasEventTime || (holders.length === 0 && hasBegun)) return [byTheClock(question)];
   if (holders.length === 0) return [nothingToRead(stage)];
   const silent = holders.filter(({ state }) => state === "silent");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bytes, duration, finding, instant, rate, watermark } from "../../src/console/page/format.js";
+import { bytes, duration, finding, instant, rate, timerTime, watermark } from "../../src/console/page/format.js";
 import { CARD, drawStages } from "../../src/console/page/graph-layout.js";
 import { advance, backpressureOf, KEPT_MS, rateOf } from "../../src/console/page/history.js";
 import { lagMsOf } from "../../src/console/page/stages.js";
@@ -72,6 +72,7 @@ test("figures and times", () => {
     "1969-12-31 23:59:59.999",
     "9000000000000000",
   ]);
+  expect([1000, 8.64e15].map((ms) => timerTime(ms, 0))).toEqual(["00:00:01.000", "end of input"]);
   expect([-Infinity, Infinity].map((ms) => watermark(ms, 0))).toEqual(["not started", "ended"]);
   const time = "1970-01-01T00:00:01.000Z";
   expect(finding(`file "\\" ${time}" is at ${time}`, 0)).toBe(`File "\\" ${time}" is at 00:00:01.`);

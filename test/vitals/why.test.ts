@@ -1,7 +1,8 @@
-import { customSource, grpcSource, pipeline, remote, transactionalSink } from "millrace";
+import { count, customSource, grpcSource, pipeline, remote, transactionalSink } from "millrace";
 import { connect } from "millrace/client";
 import { expect, onTestFinished, test } from "vitest";
 import { freeAddresses } from "../../scripts/faults/processes.js";
+import { metricsText } from "../../src/console/metrics.js";
 import { askWhy } from "../../src/rpc/status/client.js";
 import { runNode } from "../../src/runtime/run-node.js";
 import { explain } from "../../src/vitals/explain.js";
@@ -61,6 +62,19 @@ test("silence is no stall when the partition will be idle, is idle, or nothing w
   const copy = await running(app);
   await copy.received("out", 1);
   expect(await copy.why(["partition-silent"])).toMatchObject([{ isStall: false }]);
+});
+
+test("running totals wait for no watermark, although they have a timer for the end of the input", async () => {
+  const queue = new Queue("only");
+  queue.add("only", at(20));
+  const app = pipeline("totals");
+  const totals = app.read("in", fromQueue(queue)).aggregate("totals", { count: count() });
+  totals.write("out", transactionalSink({ commit() {} }));
+  const job = await running(app);
+  await job.received("out", 1);
+  const remedy = expect.stringContaining("no window or timer is known to wait");
+  expect(await job.why(["partition-silent"])).toMatchObject([{ isStall: false, remedy }]);
+  expect(metricsText(await job.probe.vitals(), true)).toMatch(/^millrace_next_due_time_seconds.*"totals".* \+Inf$/m);
 });
 
 test("of many silent partitions a few are named, and the rest counted", async () => {

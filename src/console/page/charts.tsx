@@ -22,6 +22,8 @@ const overTime = (spellY: (y: number) => string): PlotStyle => ({
     return [Math.min(xs[0] ?? lastMs, lastMs - SHORTEST_SPAN_MS), lastMs];
   },
   yScale: { range: (_, __, highest) => [0, highest * 1.15 || 1] },
+  // Steps of 2.5 would be rounded in their labels.
+  yAxis: { incrs: POWERS_OF_TEN.flatMap((power) => [0.1 * power, 0.2 * power, 0.5 * power]) },
   spellX: clock,
   spellY,
 });

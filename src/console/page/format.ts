@@ -1,3 +1,4 @@
+import { MAX_TIME } from "../../model/record.js";
 import { LATENESS_BOUNDS_MS } from "../../vitals/histogram.js";
 
 /** In place of a figure that is not known. */
@@ -54,6 +55,10 @@ export function instant(ms: number, nowMs: number): string {
   if (Number.isNaN(new Date(ms).getTime())) return Number.isFinite(ms) ? String(ms) : UNKNOWN;
   const [date, time] = new Date(ms).toISOString().slice(0, -1).split("T");
   return Math.floor(ms / DAY_MS) === Math.floor(nowMs / DAY_MS) ? time! : `${date} ${time}`;
+}
+
+export function timerTime(ms: number, nowMs: number): string {
+  return ms === MAX_TIME ? "end of input" : instant(ms, nowMs);
 }
 
 export function watermark(ms: number, nowMs: number): string {

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { KeyDetails, StageVitals, Vitals } from "../../vitals/vitals.js";
-import { count, instant, sentence } from "./format.js";
+import { count, sentence, timerTime } from "./format.js";
 import { HotKeys } from "./hot-keys.js";
 import { type Column, Panel, Scroller, Table } from "./panel.js";
 import { type Reply, usePoll } from "./poll.js";
@@ -86,7 +86,7 @@ function Details({ details, nowMs }: { readonly details: KeyDetails; readonly no
   const columns: Column<KeyDetails["timers"][number]>[] = [
     ["Timer", ({ tag }) => tag, "data"],
     ["Clock", ({ domain }) => `${domain} time`],
-    ["Fires at", ({ time }) => instant(time, nowMs), "figure"],
+    ["Fires at", ({ time }) => timerTime(time, nowMs), "figure"],
   ];
   return (
     <section class="key" aria-label="State and timers">

@@ -22,7 +22,7 @@ export interface Series {
 export interface PlotStyle {
   readonly xAxis: Pick<uPlot.Axis, "incrs" | "space">;
   readonly xRange: uPlot.Scale.Range;
-  readonly yAxis?: Pick<uPlot.Axis, "splits">;
+  readonly yAxis?: Pick<uPlot.Axis, "incrs" | "splits">;
   readonly yScale: uPlot.Scale;
   readonly hasBars?: boolean;
   spellX(x: number): string;

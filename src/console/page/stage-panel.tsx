@@ -6,7 +6,7 @@ import { explain } from "../../vitals/explain.js";
 import { countOf, quantileOf } from "../../vitals/histogram.js";
 import type { PartitionReading, PartitionState } from "../../vitals/shard-vitals.js";
 import type { StageVitals } from "../../vitals/vitals.js";
-import { bound, bytes, count, duration, finding, instant, percent, watermark } from "./format.js";
+import { bound, bytes, count, duration, finding, instant, percent, timerTime, watermark } from "./format.js";
 import { backpressureOf, type Picture } from "./history.js";
 import { type Column, type Fact, Facts, Panel, Table } from "./panel.js";
 import { latenessOf, roleOf, watermarkOf } from "./stages.js";
@@ -54,7 +54,7 @@ function factsOfKind({ timing }: StageVitals, parts: readonly Part[], nowMs: num
   const blockers = new Set(parts.flatMap(({ blockedBy }) => blockedBy.map(({ stage }) => stage)));
   const failure = parts.find(({ sink }) => sink?.lastFailure)?.sink?.lastFailure;
   const lateness = latenessOf(parts);
-  if (Number.isFinite(nextTimer)) facts.push(["Next timer", instant(nextTimer, nowMs)]);
+  if (Number.isFinite(nextTimer)) facts.push(["Next timer", timerTime(nextTimer, nowMs)]);
   if (timing?.maxDelayMs !== undefined) facts.push(["maxDelay", duration(timing.maxDelayMs)]);
   if (countOf(lateness) > 0) facts.push(["Lateness of 99.9%", bound(quantileOf(lateness, 0.999))]);
   if (timing?.idleMs !== undefined) facts.push(["Idle after", duration(timing.idleMs)]);
@@ -78,7 +78,7 @@ function Partitions({ parts, nowMs }: { readonly parts: readonly Part[]; readonl
       <span class={`dot ${state === "idle" || state === "ended" ? "" : "good"}`}>{STATE_WORDS[state]}</span>
     );
   const columns: Column<PartitionReading>[] = [
-    ["Partition", ({ name }) => name, "data"],
+    ["Partition", ({ name }) => name || "(unnamed)", "data"],
     ["State", stateOf],
     ["Watermark", (partition) => watermark(partition.watermark, nowMs), "figure"],
     ["Records", ({ records }) => count(records), "figure"],

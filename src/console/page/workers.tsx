@@ -23,8 +23,8 @@ export function Workers({ picture }: { readonly picture: Picture }): VNode {
     ["Restarts", ({ restarts }) => restarts ?? UNKNOWN, "figure"],
   ];
   const notes = workers.flatMap(({ name, problem, lastDeath }) => {
-    if (problem !== undefined) return `${name} is down: ${problem}`;
-    return lastDeath ? `${name} last died at ${instant(lastDeath.sinceMs, atMs)}: ${lastDeath.message}` : [];
+    if (problem !== undefined) return `"${name}" is down: ${problem}`;
+    return lastDeath ? `"${name}" last died at ${instant(lastDeath.sinceMs, atMs)}: it ${lastDeath.message}` : [];
   });
   return (
     <Panel title="Workers" aside={counted(workers.length, "worker")}>
