@@ -19,7 +19,8 @@ test("many partitions share a connection without Node's warning of a leak", asyn
   const warn = vi.spyOn(process, "emitWarning");
   onTestFinished(() => warn.mockRestore());
   await copying(logSource(address, "a", { partitions: 12 }), "out").run();
-  expect([lines("out").length, warn.mock.calls]).toEqual([7, []]);
+  expect(lines("out")).toHaveLength(7);
+  expect(warn.mock.calls.filter(([{ name }]) => name === "MaxListenersExceededWarning")).toEqual([]);
 });
 
 test("a new job starts at the newest record or at a time, and a resumed one where it stood", async () => {

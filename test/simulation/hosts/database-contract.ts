@@ -5,7 +5,8 @@ import type { Heartbeat, Registry, ShardEntry } from "../../../src/cluster/membe
 import type { NewJob } from "../../../src/cluster/postgres/jobs.js";
 
 /** Leases that no test outlasts, and that have run out already. So no test waits for a clock. */
-const [LIVE, EXPIRED] = [3_600_000, -1000];
+const LIVE = 3_600_000;
+export const EXPIRED = -1000;
 
 export interface Database {
   readonly registry: Registry;
