@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { MillraceError } from "./errors.js";
 
 /** A length of time: `"250ms"`, `"10s"`, `"5m"`, `"2h"`, `"1d"`, or a number of milliseconds. */
@@ -8,10 +9,10 @@ const LONGEST_MS = 100 * 365.25 * 86_400_000;
 
 /** Whole milliseconds, from zero to 100 years. `setting` names the option in the error. */
 export function durationMs(duration: Duration | string, setting: string): number {
-  const ms = typeof duration === "number" ? duration : parse(duration);
+  const ms = typeof duration === "number" ? duration : typeof duration === "string" ? parse(duration) : Number.NaN;
   if (Number.isInteger(ms) && ms >= 0 && ms <= LONGEST_MS) return ms;
   const problem = ms > LONGEST_MS ? "is longer than 100 years" : "is not a duration";
-  const shown = typeof duration === "string" ? JSON.stringify(duration) : String(duration);
+  const shown = typeof duration === "string" ? JSON.stringify(duration) : inspect(duration);
   throw new MillraceError("FIX_USAGE", `${setting}: ${shown} ${problem}; write it like 250ms, 10s, 5m, 2h or 1d`);
 }
 
@@ -21,5 +22,6 @@ function parse(text: string): number {
   const [, whole, fraction = "", unit] = match;
   const unitMs = UNIT_MS[unit!]!;
   // The fraction is scaled as an integer, so that "1.1s" is exactly 1100.
-  return Number(whole) * unitMs + (Number(fraction) * unitMs) / 10 ** fraction.length;
+  const fractionMs = (Number(fraction) * unitMs) / 10 ** fraction.length;
+  return Number.isInteger(fractionMs) ? Number(whole) * unitMs + fractionMs : Number.NaN;
 }

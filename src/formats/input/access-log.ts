@@ -4,11 +4,16 @@ import type { Cell } from "./record-reader.js";
 export const LOG_COLUMNS = "client user time method path protocol status bytes referrer agent".split(" ");
 
 const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
+/** It is told from a client by its port, or by the dash of the identity that comes one field later. */
+const VIRTUAL_HOST = String.raw`[^\s:]+:\d+ (?!- )|[^\s,]+ (?=\S+ - |\S+, )`;
+/** Behind proxies, it is the list of X-Forwarded-For. */
+const CLIENT = String.raw`(?:[^\s,]+, ){0,16}\S+`;
 /** The common and combined formats. A virtual host may come first, and further fields may follow the agent. */
 const LINE = new RegExp(
-  String.raw`^(?:\S+:\d+ )?(\S+) \S+ ([^[]+) \[([^\]]+)\] ${QUOTED} (\d{3}|-) (\d{1,15}|-)(?: ${QUOTED} ${QUOTED}(?: .*)?| [^"].*)?$`,
+  String.raw`^(?:${VIRTUAL_HOST})?(${CLIENT}) \S+ (?!- [^[])([^[]+) \[([^\]]+)\] ${QUOTED} (\d{3}|-) (\d{1,15}|-)(?: ${QUOTED} ${QUOTED}(?: .*)?| [^"].*)?$`,
+  "s",
 );
-const REQUEST = /^([A-Z][A-Z_-]*) (.*?)(?: (HTTP\/[\d.]+))?$/;
+const REQUEST = /^([A-Z][A-Z_-]*) (.*?)(?: (HTTP\/[\d.]+))?$/s;
 /** Servers cap a request's line and headers far below this; the pattern's memory grows with the line. */
 const LONGEST_LINE = 256 * 1024;
 

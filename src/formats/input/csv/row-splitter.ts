@@ -64,14 +64,24 @@ export class RowSplitter {
   /** The parser takes a quote as opening a cell only straight after the delimiter. */
   private withoutBlanksBeforeQuotes(row: string): string {
     if (!row.includes(' "')) return row;
-    // Splitting at the quotes leaves the text outside them at the even places.
-    const parts = row.split('"');
-    for (let index = 0; index < parts.length - 1; index += 2) {
-      const before = withoutEndBlanks(parts[index]!);
-      if (before.endsWith(this.delimiter) || (index === 0 && before === "")) parts[index] = before;
+    const { delimiter } = this;
+    let kept = "";
+    for (let start = 0, end = 0; start < row.length; start = end) {
+      let first = start;
+      while (row[first] === " " && delimiter !== " ") first++;
+      // A quote in the middle of a cell, as in `5" disk`, opens nothing.
+      const isQuoted = row[first] === '"';
+      end = row.indexOf(delimiter, isQuoted ? endOfQuoted(row, first) : first) + 1 || row.length;
+      kept += row.slice(isQuoted ? first : start, end);
     }
-    return parts.join('"');
+    return kept;
   }
+}
+
+function endOfQuoted(row: string, opening: number): number {
+  let end = opening;
+  while (row[end] === '"') end = row.indexOf('"', end + 1) + 1 || row.length;
+  return end;
 }
 
 /** Unlike `trimEnd`, keeps a tab, which may be the delimiter. */
