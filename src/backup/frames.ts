@@ -1,5 +1,5 @@
 import { millrace } from "../generated/rpc.js";
-import { MillraceError } from "../model/errors.js";
+import { MillraceError, messageOf } from "../model/errors.js";
 import { crc32 } from "../state/crc32.js";
 
 // A backup is written and read from front to back, with no seek. Numbers are little-endian.
@@ -19,6 +19,15 @@ export type Frame = millrace.stored.v1.IBackupFrame;
 
 export function damagedBackup(name: string, finding: string): MillraceError {
   return new MillraceError("FIX_INPUT", `the backup ${name} is damaged: ${finding}. Use another copy or backup`);
+}
+
+/** What `read` makes of a part of a backup that has passed its checks, and yet may have been written wrong. */
+export function understood<T>(name: string, part: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw damagedBackup(name, `${part} is garbled (${messageOf(error)})`);
+  }
 }
 
 export async function* encodeFrames(frames: AsyncIterable<Frame>): AsyncGenerator<Uint8Array> {
@@ -57,7 +66,10 @@ export async function* decodeFrames(name: string, chunks: AsyncIterable<Uint8Arr
     const version = await take(4);
     if (version.readUInt32LE() > VERSION) throw newerBackup(name, version.readUInt32LE());
     crc = crc32(version, crc32(magic));
-    while (await input.hasMore()) yield BackupFrame.decode(await takeChecked((await takeChecked(4)).readUInt32LE()));
+    while (await input.hasMore()) {
+      const content = await takeChecked((await takeChecked(4)).readUInt32LE());
+      yield understood(name, `the frame that ends at byte ${input.offset}`, () => BackupFrame.decode(content));
+    }
   } finally {
     await input.close();
   }

@@ -17,6 +17,10 @@ export function rowCountOf({ sizes }: Page): number {
   return sizes.length / 2;
 }
 
+export function isWhole({ sizes, data }: Page): boolean {
+  return sizes.length % 2 === 0 && sizes.reduce((sum, size) => sum + size, 0) === data.length;
+}
+
 /** The rows share the page's memory. */
 export function rowsOf({ sizes, data }: Page): Row[] {
   const rows: Row[] = [];

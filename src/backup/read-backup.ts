@@ -1,7 +1,7 @@
 import { faultOfCut } from "./consistency.js";
 import { type CutFolder, unpackFolder } from "./cut.js";
-import { damagedBackup, decodeFrames, type Frame } from "./frames.js";
-import { type Page, rowCountOf } from "./page.js";
+import { damagedBackup, decodeFrames, type Frame, understood } from "./frames.js";
+import { isWhole, type Page, rowCountOf } from "./page.js";
 
 export interface BackupContents {
   readonly id: string;
@@ -20,8 +20,8 @@ export async function openBackup(name: string, chunks: AsyncIterable<Uint8Array>
   try {
     const { header } = await nextFrame(name, frames);
     if (!header) throw damagedBackup(name, "it does not start with its header");
-    const folders = header.folders!.map(unpackFolder);
-    const fault = faultOfCut(folders);
+    const folders = understood(name, "its header", () => header.folders!.map(unpackFolder));
+    const fault = understood(name, "its header", () => faultOfCut(folders));
     if (fault !== undefined) throw damagedBackup(name, `it is not one consistent cut, since ${fault}`);
     return { id: header.id!, takenMs: header.takenMs!, folders, pages: pagesOf(name, folders, frames) };
   } catch (error) {
@@ -45,6 +45,7 @@ async function* pagesOf(name: string, folders: CutFolder[], frames: AsyncGenerat
       const page = frame.page as Page;
       const count = counts.get(page.shard);
       if (count === undefined) throw damagedBackup(name, `it has rows of an unlisted shard, ${page.shard}`);
+      if (!isWhole(page)) throw damagedBackup(name, `a page of shard ${page.shard} is garbled`);
       counts.set(page.shard, count + rowCountOf(page));
       yield page;
     }

@@ -1,6 +1,8 @@
 import { millrace } from "../generated/stored.js";
+import { invariant } from "../model/errors.js";
 import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";
+import { decodeMessage } from "../state/codec/garbled.js";
 import { slotOf } from "../state/slots.js";
 import { type Progress, progressFrom } from "../watermark/progress.js";
 import { partialsWithin } from "./partials.js";
@@ -103,7 +105,7 @@ export function readBundle(
   reader: BundleTarget,
   tracker?: ShardTracker,
 ): { items: number; progress: Progress } {
-  const bundle = Bundle.decode(bytes);
+  const bundle = decodeBundle(bytes);
   const { timestamps, behind, positions, slots } = bundle;
   const target = slots ? within(slots as SlotRange, reader) : reader;
   const stamp = new Stamp();
@@ -111,7 +113,7 @@ export function readBundle(
   const claims = tracker?.follow(bundle.claims);
   let items = 0;
   for (let nextBehind = 0; items < timestamps.length; items++) {
-    const key = values.read() as string;
+    const key = values.readText();
     const value = values.read();
     stamp.timestamp = timestamps[items]!;
     stamp.due =
@@ -119,16 +121,30 @@ export function readBundle(
     if (positions.length > 0) {
       stamp.partition = bundle.partitionNames[bundle.partitions[items]!]!;
       stamp.position = positions[items]!;
-      stamp.branch = values.read() as string;
+      stamp.branch = values.readText();
     }
     claims?.enter(items);
     target.receive(key, value, stamp);
   }
   claims?.leave();
+  invariant(values.done, "a bundle has a timestamp for each record");
   for (const { group, due, recordCount, byKey, claims } of bundle.partials) {
     target.absorb({ group: group!, due: due!, recordCount: Number(recordCount), byKey: byKey!, claims: claims! });
   }
   return { items, progress: progressFrom(bundle.progress) };
+}
+
+function decodeBundle(bytes: Uint8Array): InstanceType<typeof Bundle> {
+  const bundle = decodeMessage(Bundle, bytes, "a bundle");
+  const { timestamps, behind, dues, partitions, positions, partitionNames } = bundle;
+  invariant(
+    behind.length === dues.length &&
+      partitions.length === positions.length &&
+      (positions.length === 0 || positions.length === timestamps.length) &&
+      partitions.every((index) => index < partitionNames.length),
+    "the columns of a bundle agree",
+  );
+  return bundle;
 }
 
 function within(slots: SlotRange, target: BundleTarget): BundleTarget {

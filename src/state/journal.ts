@@ -2,6 +2,7 @@ import { millrace } from "../generated/stored.js";
 import { MillraceError, messageOf } from "../model/errors.js";
 import { Decoder } from "./codec/decoder.js";
 import { Encoder } from "./codec/encoder.js";
+import { decodeMessage } from "./codec/garbled.js";
 import { journalKey } from "./row-keys.js";
 import { type RowChange, readRequired, type Store } from "./store.js";
 import type { Cell, Table } from "./table.js";
@@ -114,10 +115,10 @@ export class Journal {
 type CellReader = (id: string, value: unknown, heapBytes: number) => void;
 
 export function readSegment(bytes: Uint8Array, readerFor: (table: string) => CellReader): void {
-  for (const { table, cells } of JournalSegment.decode(bytes).tables) {
+  for (const { table, cells } of decodeMessage(JournalSegment, bytes, "a journal segment").tables) {
     const read = readerFor(table!);
     for (const decoder = new Decoder(cells!); !decoder.done; )
-      read(decoder.read() as string, decoder.read(), decoder.heapBytes);
+      read(decoder.readText(), decoder.read(), decoder.heapBytes);
   }
 }
 

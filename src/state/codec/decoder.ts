@@ -1,5 +1,6 @@
 import { Decimal } from "../../model/decimal.js";
 import { invariant } from "../../model/errors.js";
+import { garbled } from "./garbled.js";
 import { binaryFrom, setField } from "./plain-data.js";
 import { estimateHeapBytes, Tag } from "./tags.js";
 
@@ -12,6 +13,7 @@ export class Decoder {
   readonly #shapes: string[][] = [];
   #offset = 0;
   #objects = 0;
+  #counted = 0;
   /** Roughly what the last value read takes on the heap. */
   heapBytes = 0;
 
@@ -26,9 +28,20 @@ export class Decoder {
   read(): unknown {
     const start = this.#offset;
     this.#objects = 0;
-    const value = this.#value();
-    this.heapBytes = estimateHeapBytes(this.#offset - start, this.#objects);
-    return value;
+    try {
+      const value = this.#value();
+      this.heapBytes = estimateHeapBytes(this.#offset - start, this.#objects);
+      return value;
+    } catch (error) {
+      throw garbled("an encoded value", error);
+    }
+  }
+
+  /** Reads a value that was written as a string. */
+  readText(): string {
+    const text = this.read();
+    invariant(typeof text === "string", "an encoded key or id is text");
+    return text;
   }
 
   #value(): unknown {
@@ -68,8 +81,11 @@ export class Decoder {
       case Tag.NEW_SHAPE:
         this.#shapes.push(this.#array(this.#count()) as string[]);
         return this.#fields(this.#shapes.at(-1)!);
-      case Tag.NO_PROTOTYPE:
-        return Object.setPrototypeOf(this.#value(), null);
+      case Tag.NO_PROTOTYPE: {
+        const object = this.#value();
+        invariant(Object.getPrototypeOf(object) === Object.prototype, "only a plain object lacks a prototype");
+        return Object.setPrototypeOf(object, null);
+      }
       case Tag.DATE:
         return new Date(this.#buffer.readDoubleLE(this.#skip(8)));
       case Tag.DECIMAL:
@@ -106,10 +122,11 @@ export class Decoder {
     return this.#buffer.toString(encoding, this.#skip(sizeBytes), this.#offset);
   }
 
-  /** Whatever is counted takes at least a byte each, so a count is checked before anything is allocated for it. */
+  /** Each thing counted has a byte of its own, so all that is ever allocated for counts is bounded by the input. */
   #count(): number {
     const count = this.#buffer.readUInt32LE(this.#skip(4));
-    invariant(this.#offset + count <= this.#buffer.length, "an encoded value is whole");
+    this.#counted += count;
+    invariant(this.#counted <= this.#buffer.length, "an encoded value is whole");
     return count;
   }
 
@@ -123,5 +140,8 @@ export class Decoder {
 }
 
 export function decodeValue(bytes: Uint8Array): unknown {
-  return new Decoder(bytes).read();
+  const decoder = new Decoder(bytes);
+  const value = decoder.read();
+  invariant(decoder.done, "nothing follows an encoded value");
+  return value;
 }
