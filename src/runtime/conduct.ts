@@ -2,6 +2,7 @@ import type { Shards } from "../cluster/shards.js";
 import { deferred } from "../model/deferred.js";
 import { oneLine } from "../model/one-line.js";
 import type { Topology } from "../model/topology.js";
+import { namingFolder } from "../state/store.js";
 import type { JobProbe } from "../vitals/vitals.js";
 import { buildReport, endStatus } from "./build-report.js";
 import { openStateFolder, type StateFolder } from "./folder/state-folder.js";
@@ -57,6 +58,8 @@ export async function conduct(
     stopping.signal.addEventListener("abort", watch(probe, onWarning));
     const mover = folderMover(folder, deployment.crew);
     return await runToEnd(topology, { shards, mover, stopping }, resharder, options);
+  } catch (error) {
+    throw namingFolder(folder.path, error);
   } finally {
     stopping.abort();
     try {

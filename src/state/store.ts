@@ -61,7 +61,16 @@ export function readRequired(store: Store, key: Uint8Array, what: string): Uint8
   return row;
 }
 
+const UNNAMED_FOLDER = "the state folder is damaged";
+
 export function lostRow(what: string): MillraceError {
-  const remedy = "restore the folder from a backup, or delete it and run the job from the start";
-  return new MillraceError("RESTORE_STATE", `the state folder is damaged: ${what} is missing; ${remedy}`);
+  const remedy = "Restore the state folder from a copy, or start over with a new one";
+  return new MillraceError("RESTORE_STATE", `${UNNAMED_FOLDER}: ${what} is missing. ${remedy}`);
+}
+
+/** Those who miss a row know no paths. Gives their error the folder's, and any other back as it is. */
+export function namingFolder(folder: string, error: unknown): unknown {
+  if (!MillraceError.is(error) || !error.message.includes(UNNAMED_FOLDER)) return error;
+  const message = error.message.replace(UNNAMED_FOLDER, () => `the state in ${folder} is damaged`);
+  return new MillraceError(error.code, message, { cause: error });
 }

@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { shardPath } from "../../src/runtime/folder/folder-layout.js";
 import { openStateFolder } from "../../src/runtime/folder/state-folder.js";
-import { bytes, contentsOf, open, put } from "../state/level/stores.js";
+import { checkedJson, parseCheckedJson } from "../../src/state/checked-json.js";
+import { bytes, contentsOf, flipBit, open, put } from "../state/level/stores.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 const input = { kind: "output", stage: "in", output: "main" };
@@ -39,9 +40,9 @@ async function expectRefused(path, code, message, job = {}) {
   expect(contentsOf(dirname(path))).toEqual(before);
 }
 
-const manifestOf = (path) => JSON.parse(readFileSync(join(path, "millrace.json"), "utf8"));
+const manifestOf = (path) => parseCheckedJson(readFileSync(join(path, "millrace.json"), "utf8"));
 const edit = (path, change) =>
-  writeFileSync(join(path, "millrace.json"), JSON.stringify({ ...manifestOf(path), ...change }));
+  writeFileSync(join(path, "millrace.json"), checkedJson({ ...manifestOf(path), ...change }));
 
 describe("a state folder", () => {
   it("resumes its job, whatever the order of stages", async () => {
@@ -128,13 +129,14 @@ describe("a state folder is refused, and left untouched,", () => {
   });
 
   it("when a newer version wrote it", async () => {
-    const path = join(tempFolder({ "state/millrace.json": '{"formatVersion":2}' }), "state");
+    const path = join(tempFolder({ "state/millrace.json": checkedJson({ formatVersion: 2 }) }), "state");
     await expectRefused(path, "UPGRADE_MILLRACE", /version 2/);
   });
 
   it.each([
     [/millrace\.json is missing/, (path) => rmSync(join(path, "millrace.json"))],
     [/millrace\.json is garbled/, (path) => writeFileSync(join(path, "millrace.json"), '{"formatVersion":1,')],
+    [/millrace\.json is garbled/, (path) => flipBit(join(path, "millrace.json"), 40)],
     [/millrace\.json is garbled/, (path) => edit(path, { stages: [null] })],
     [/millrace\.json is garbled/, (path) => edit(path, { begun: false, shards: ["../.."] })],
     [

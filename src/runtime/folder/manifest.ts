@@ -9,6 +9,7 @@ import { DEFAULT_GUARANTEE, GUARANTEES, type Guarantee } from "../../model/guara
 import { serviceOf } from "../../model/remote.js";
 import type { Settings } from "../../model/settings.js";
 import type { Stage, Topology } from "../../model/topology.js";
+import { checkedJson, parseCheckedJson } from "../../state/checked-json.js";
 import { replaceFile } from "../../state/level/durable-files.js";
 import { SLOT_COUNT } from "../../state/slots.js";
 import { settingsOf, versionsOf } from "../describe-graph.js";
@@ -87,18 +88,12 @@ export function isSameJob(stored: Manifest, wanted: Manifest): boolean {
 }
 
 export function writeManifest(folder: string, manifest: Manifest): Promise<void> {
-  return replaceFile(join(folder, MANIFEST_FILE), `${JSON.stringify(manifest, undefined, 2)}\n`);
+  return replaceFile(join(folder, MANIFEST_FILE), checkedJson(manifest));
 }
 
-/** Undefined when the file is not a manifest. One from a newer version is refused, whatever else it holds. */
+/** Undefined when the file is not a manifest, or fails its checksum. One from a newer version is refused. */
 export async function readManifest(folder: string): Promise<Manifest | undefined> {
-  const text = await readFile(join(folder, MANIFEST_FILE), "utf8");
-  let found: Partial<Manifest> | null;
-  try {
-    found = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  const found: Partial<Manifest> | undefined = parseCheckedJson(await readFile(join(folder, MANIFEST_FILE), "utf8"));
   if (typeof found?.formatVersion === "number" && found.formatVersion > FORMAT_VERSION) {
     const versions = `its format is version ${found.formatVersion}, and this one reads ${FORMAT_VERSION}`;
     const wayOut = "Upgrade Millrace, or start over with a new state folder";
@@ -110,7 +105,7 @@ export async function readManifest(folder: string): Promise<Manifest | undefined
   return isManifest(found) ? found : undefined;
 }
 
-function isManifest(found: Partial<Manifest> | null): found is Manifest {
+function isManifest(found: Partial<Manifest> | undefined): found is Manifest {
   return (
     found?.formatVersion === FORMAT_VERSION &&
     typeof found.jobId === "string" &&

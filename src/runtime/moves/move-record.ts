@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { adopt } from "../../reshard/adopt.js";
 import { type Move, rolesIn } from "../../reshard/move.js";
 import type { Handovers } from "../../reshard/site.js";
+import { checkedJson, parseCheckedJson } from "../../state/checked-json.js";
 import { makeFolder, replaceFile, syncFolder } from "../../state/level/durable-files.js";
 import { damagedState } from "../../state/level/failures.js";
 import { removeLevelStore } from "../../state/level/level-store.js";
+import { sealRow, unsealRow } from "../../state/level/row.js";
 import type { Store } from "../../state/store.js";
 import { MOVE_FOLDER, SHARDS_FOLDER, shardPath } from "../folder/folder-layout.js";
 import { isSharding, type Manifest } from "../folder/manifest.js";
@@ -27,11 +29,15 @@ const MOVE_FILE = "move.json";
 export async function recordMove(folder: string, move: Move): Promise<void> {
   await rm(join(folder, MOVE_FOLDER), { recursive: true, force: true });
   await makeFolder(join(folder, MOVE_FOLDER));
-  await replaceFile(join(folder, MOVE_FOLDER, MOVE_FILE), JSON.stringify(move));
+  await replaceFile(join(folder, MOVE_FOLDER, MOVE_FILE), checkedJson(move));
 }
 
 export async function recordHandovers(folder: string, handovers: Handovers): Promise<void> {
-  await Promise.all(Array.from(handovers, ([shard, bytes]) => replaceFile(handoverPath(folder, shard), bytes)));
+  await Promise.all(
+    Array.from(handovers, ([shard, bytes]) =>
+      replaceFile(handoverPath(folder, shard), sealRow(Buffer.from(shard), bytes)),
+    ),
+  );
 }
 
 /** Deletes the stores that the move has left over, which must be closed, and then its record. */
@@ -70,8 +76,9 @@ export async function catchUp(folder: string, manifest: Manifest, shard: string,
   const move = await recordedMove(folder);
   if (!move || !isDecided(move, manifest) || !rolesIn(move).bystanders.includes(shard)) return;
   const path = handoverPath(folder, shard);
-  if (!existsSync(path)) throw damagedState(folder, `${join(MOVE_FOLDER, `${shard}.handover`)} is missing`);
-  await adopt(store, shard, await readFile(path));
+  const handover = existsSync(path) ? unsealRow(Buffer.from(shard), await readFile(path)) : undefined;
+  if (!handover) throw damagedState(folder, `${join(MOVE_FOLDER, `${shard}.handover`)} is missing or garbled`);
+  await adopt(store, shard, handover);
 }
 
 export function describeMove(move: Move): string {
@@ -86,13 +93,8 @@ function isDecided({ after }: Move, { sharding }: Manifest): boolean {
 async function recordedMove(folder: string): Promise<Move | undefined> {
   const path = join(folder, MOVE_FOLDER, MOVE_FILE);
   if (!existsSync(path)) return undefined;
-  const text = await readFile(path, "utf8");
-  try {
-    const move = JSON.parse(text) as Move;
-    if (isSharding(move.before) && isSharding(move.after)) return move;
-  } catch {
-    // As below.
-  }
+  const move = parseCheckedJson(await readFile(path, "utf8")) as Move | undefined;
+  if (isSharding(move?.before) && isSharding(move.after)) return move;
   throw damagedState(folder, `${join(MOVE_FOLDER, MOVE_FILE)} is garbled`);
 }
 
