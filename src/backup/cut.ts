@@ -16,7 +16,7 @@ export interface CutFolder {
 }
 
 /** As much of a manifest as a backup has to understand. */
-export interface CutManifest {
+interface CutManifest {
   readonly jobId: string;
   readonly pipeline: string;
   /** Absent for exactly-once. */
@@ -30,7 +30,7 @@ export interface CutManifest {
   }[];
 }
 
-export interface CutShard {
+interface CutShard {
   readonly name: string;
   readonly head: Head;
   readonly restoration: StoredRestoration | undefined;
@@ -74,6 +74,7 @@ export function channelsOf(shards: readonly CutShard[]): string[] {
   return [...new Set(names)];
 }
 
+/** Stands for a store that is asked for just one row. */
 function holding(row: Uint8Array | null | undefined): Pick<Store, "get"> {
   return { get: () => (row?.length ? row : undefined) };
 }

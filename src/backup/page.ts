@@ -1,3 +1,4 @@
+import { sumOf } from "../model/sums.js";
 import type { Row } from "../state/store.js";
 
 /** The `BackupPage` of backup.proto: some rows of one shard, packed so that they are passed on with no work for each. */
@@ -18,7 +19,7 @@ export function rowCountOf({ sizes }: Page): number {
 }
 
 export function isWhole({ sizes, data }: Page): boolean {
-  return sizes.length % 2 === 0 && sizes.reduce((sum, size) => sum + size, 0) === data.length;
+  return sizes.length % 2 === 0 && sumOf(sizes, (size) => size) === data.length;
 }
 
 /** The rows share the page's memory. */

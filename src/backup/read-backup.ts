@@ -20,8 +20,10 @@ export async function openBackup(name: string, chunks: AsyncIterable<Uint8Array>
   try {
     const { header } = await nextFrame(name, frames);
     if (!header) throw damagedBackup(name, "it does not start with its header");
-    const folders = understood(name, "its header", () => header.folders!.map(unpackFolder));
-    const fault = understood(name, "its header", () => faultOfCut(folders));
+    const { folders, fault } = understood(name, "its header", () => {
+      const unpacked = header.folders!.map(unpackFolder);
+      return { folders: unpacked, fault: faultOfCut(unpacked) };
+    });
     if (fault !== undefined) throw damagedBackup(name, `it is not one consistent cut, since ${fault}`);
     return { id: header.id!, takenMs: header.takenMs!, folders, pages: pagesOf(name, folders, frames) };
   } catch (error) {

@@ -4,7 +4,7 @@ import { copyValue } from "./codec/plain-data.js";
 import { roughBytes } from "./codec/rough-size.js";
 import { CELL_OVERHEAD_BYTES, Journal, type Span } from "./journal.js";
 import type { RowChange, Store } from "./store.js";
-import { Cell, type CellKeeper, Table } from "./table.js";
+import { Cell, type CellKeeper, NO_SEGMENT, Table } from "./table.js";
 
 /** These two bound the time that a restart spends on reading the journal. */
 const MAX_JOURNAL_BYTES = 8 << 20;
@@ -137,12 +137,13 @@ export class StateCache implements CellKeeper {
   evict(): void {
     this.#turnBytes = 0;
     if (this.#heapBytes <= this.#budgetBytes) return;
-    // The first sweep gives recently used cells a second chance. Going well below the budget amortises the sweeps.
-    for (let sweep = 0; sweep < 2 && this.#heapBytes > 0.8 * this.#budgetBytes; sweep++) {
+    // Going well below the budget amortises the sweeps. The first gives recently used cells a second chance.
+    const goalBytes = 0.8 * this.#budgetBytes;
+    for (let sweep = 0; sweep < 2 && this.#heapBytes > goalBytes; sweep++) {
       let kept = 0;
       for (const cell of this.#cells) {
-        const pinned = cell.dirty || cell.segment >= 0 || cell.filedIn > this.#syncedCommit;
-        if (pinned || cell.recentlyUsed || this.#heapBytes <= 0.8 * this.#budgetBytes) {
+        const pinned = cell.dirty || cell.segment !== NO_SEGMENT || cell.filedIn > this.#syncedCommit;
+        if (pinned || cell.recentlyUsed || this.#heapBytes <= goalBytes) {
           cell.recentlyUsed = false;
           this.#cells[kept++] = cell;
         } else {

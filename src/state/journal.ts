@@ -5,7 +5,7 @@ import { Encoder } from "./codec/encoder.js";
 import { decodeMessage } from "./codec/garbled.js";
 import { journalKey } from "./row-keys.js";
 import { type RowChange, readRequired, type Store } from "./store.js";
-import type { Cell, Table } from "./table.js";
+import { type Cell, NO_SEGMENT, type Table } from "./table.js";
 
 const { JournalSegment } = millrace.stored.v1;
 
@@ -87,7 +87,7 @@ export class Journal {
     for (const cell of segment.cells) {
       if (cell.segment !== number) continue;
       this.pinnedBytes -= cell.heapBytes;
-      cell.segment = -1;
+      cell.segment = NO_SEGMENT;
       const exists = cell.value !== undefined;
       if (!exists && !cell.hasRow) continue;
       if (exists) writeValue(encoder, cell);
@@ -100,7 +100,7 @@ export class Journal {
   }
 
   #pin(cell: Cell<unknown>, segment: number, valueBytes: number): void {
-    if (cell.segment >= 0) this.pinnedBytes -= cell.heapBytes;
+    if (cell.segment !== NO_SEGMENT) this.pinnedBytes -= cell.heapBytes;
     cell.segment = segment;
     cell.heapBytes = CELL_OVERHEAD_BYTES + valueBytes;
     this.pinnedBytes += cell.heapBytes;

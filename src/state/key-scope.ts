@@ -2,7 +2,7 @@ import type { StateCache } from "./cache.js";
 import { copyValue } from "./codec/plain-data.js";
 import { lostRow } from "./store.js";
 import type { Cell, Table } from "./table.js";
-import { emptyTree, type Pages, type TreeKey, type TreeNode, treeGet, treeSet } from "./tree.js";
+import { emptyTree, type Pages, ROOT, type TreeKey, type TreeNode, treeGet, treeSet } from "./tree.js";
 
 /** A key's cell: `[value, last page number, name, root, name, root, ...]`. */
 export type KeyRow = unknown[];
@@ -68,7 +68,7 @@ export class KeyScope implements Pages {
 
   getValue(): unknown {
     const value = this.#load().value?.[VALUE];
-    if (typeof value === "object") this.touch(0);
+    if (typeof value === "object") this.touch(ROOT);
     return value;
   }
 
@@ -124,7 +124,7 @@ export class KeyScope implements Pages {
   }
 
   touch(page: number): void {
-    if (page === 0) this.keys.touch(this.#cell!);
+    if (page === ROOT) this.keys.touch(this.#cell!);
     else this.#pages.touch(this.#pages.cell(this.#pageId(page)));
   }
 

@@ -1,9 +1,9 @@
 import type { StateCache } from "./cache.js";
 import { lostRow } from "./store.js";
 import type { Table } from "./table.js";
-import { emptyTree, type Pages, type TreeNode, treeDelete, treeNearest, treeSet, treeSize } from "./tree.js";
+import { emptyTree, type Pages, ROOT, type TreeNode, treeDelete, treeNearest, treeSet, treeSize } from "./tree.js";
 
-const ROOT = "0";
+const ROOT_ID = String(ROOT);
 const LAST_PAGE = "last";
 /** Enough for a few paths from the root to a leaf. */
 const MAX_PASSING_PAGES = 32;
@@ -69,12 +69,12 @@ export class ShardMap<V extends object> {
   }
 
   get #root(): TreeNode | undefined {
-    return this.#look(this.#index, ROOT) as TreeNode | undefined;
+    return this.#look(this.#index, ROOT_ID) as TreeNode | undefined;
   }
 
   #rootToChange(): TreeNode {
     if (this.#passing.size > 0) this.#passing.clear();
-    const cell = this.#index.cell(ROOT);
+    const cell = this.#index.cell(ROOT_ID);
     cell.value ??= emptyTree();
     return cell.value as TreeNode;
   }

@@ -61,11 +61,11 @@ export function readRequired(store: Store, key: Uint8Array, what: string): Uint8
   return row;
 }
 
+export const REMEDY_FOR_DAMAGE = "Restore the state folder from a backup, or start over with a new one";
 const UNNAMED_FOLDER = "the state folder is damaged";
 
 export function lostRow(what: string): MillraceError {
-  const remedy = "Restore the state folder from a copy, or start over with a new one";
-  return new MillraceError("RESTORE_STATE", `${UNNAMED_FOLDER}: ${what} is missing. ${remedy}`);
+  return new MillraceError("RESTORE_STATE", `${UNNAMED_FOLDER}: ${what} is missing. ${REMEDY_FOR_DAMAGE}`);
 }
 
 /** Those who miss a row know no paths. Gives their error the folder's, and any other back as it is. */

@@ -1,6 +1,8 @@
 import { cellKey, NO_SLOT } from "./row-keys.js";
 import { slotOf } from "./slots.js";
 
+export const NO_SEGMENT = -1;
+
 /** One cached value. Change `value` freely, and `touch` the cell in the same turn. */
 export class Cell<T> {
   readonly table: Table<T>;
@@ -12,8 +14,8 @@ export class Cell<T> {
   dirty = false;
   recentlyUsed = true;
   heapBytes = 0;
-  /** The journal segment with the latest committed value, or -1 when that is in the cell's row. */
-  segment = -1;
+  /** The journal segment with the latest committed value, or `NO_SEGMENT` when that is in the cell's row. */
+  segment = NO_SEGMENT;
   /** False only when the row is known not to exist. */
   hasRow = false;
   /** The commit that last wrote the row. Until that is synced, the row cannot be read back. */

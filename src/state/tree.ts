@@ -20,7 +20,7 @@ export interface Pages {
   free(page: number): void;
 }
 
-const ROOT = 0;
+export const ROOT = 0;
 const MAX_NODE_LENGTH = 1 + 2 * 32;
 
 export function emptyTree(): TreeNode {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError } from "../../model/errors.js";
-import { isHeldElsewhere } from "../../state/level/clone.js";
 import { lockedState } from "../../state/level/failures.js";
+import { isHeldElsewhere } from "../../state/level/folder-lock.js";
 import { openLevelStore } from "../../state/level/level-store.js";
 
 /** The workers of a run that was killed hold their stores for a moment longer than it held the state folder. */

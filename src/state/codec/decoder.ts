@@ -1,3 +1,4 @@
+import { bufferOf } from "../../model/bytes.js";
 import { Decimal } from "../../model/decimal.js";
 import { invariant } from "../../model/errors.js";
 import { garbled } from "./garbled.js";
@@ -18,7 +19,7 @@ export class Decoder {
   heapBytes = 0;
 
   constructor(bytes: Uint8Array) {
-    this.#buffer = bytes.length === 0 ? NO_BYTES : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.#buffer = bytes.length === 0 ? NO_BYTES : bufferOf(bytes);
   }
 
   get done(): boolean {

@@ -6,8 +6,6 @@ const crc32c: (bytes: Uint8Array) => number = (
   createRequire(import.meta.url)("crc-32/crc32c.js") as { buf: typeof buf }
 ).buf;
 
-export const CHECKSUM_BYTES = 4;
-
 /** The checksum as LevelDB stores it in logs and tables: rotated and offset, so that CRCs of CRCs stay strong. */
 export function maskedCrc32c(bytes: Uint8Array): number {
   const crc = crc32c(bytes);

@@ -1,10 +1,8 @@
-import { existsSync } from "node:fs";
-import { chmod, copyFile, link, mkdtemp, open, rm, symlink } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { chmod, copyFile, link, open, symlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { compactRange, openDatabase } from "./database.js";
 import { makeFolder, syncFolder } from "./durable-files.js";
-import { isLocked, stateFailure } from "./failures.js";
+import { stateFailure } from "./failures.js";
 import { inspectStore, readLiveFiles } from "./inspection.js";
 import { logNumbers, numberedFile } from "./live-files.js";
 import { witnessPath } from "./witness.js";
@@ -16,8 +14,8 @@ import { witnessPath } from "./witness.js";
  */
 export async function cloneLevelStore(from: string, to: string, life: "lasting" | "temporary"): Promise<void> {
   try {
-    // The tables' contents are checked when the clone is opened.
-    inspectStore(from, 0);
+    // Opening the clone would find the same, but would name the clone.
+    inspectStore(from);
     await makeFolder(to);
     const { manifest, tables } = readLiveFiles(from);
     const logs = logNumbers(from).map((number) => numberedFile(number, "log"));
@@ -45,29 +43,6 @@ async function copySynced(from: string, to: string): Promise<void> {
   await copyFile(from, to);
   const file = await open(to, "r+");
   await file.datasync().finally(() => file.close());
-}
-
-/**
- * Whether another process has a database open. Opening it to find out would rewrite its files, so its lock is tried
- * from an empty folder. Precondition: this process does not hold it, since trying would let go of it.
- */
-export async function isHeldElsewhere(folder: string): Promise<boolean> {
-  const lock = resolve(folder, "LOCK");
-  if (!existsSync(lock)) return false;
-  const probe = await mkdtemp(join(tmpdir(), "millrace-"));
-  try {
-    const isLinked = await symlink(lock, join(probe, "LOCK")).then(
-      () => true,
-      () => false,
-    );
-    // These options always fail, just after trying the lock.
-    await openDatabase(isLinked ? probe : folder, { createIfMissing: false, errorIfExists: true });
-    return false;
-  } catch (error) {
-    return isLocked(error);
-  } finally {
-    await rm(probe, { recursive: true, force: true });
-  }
 }
 
 /** Rewrites a closed store without its deleted rows, which would otherwise stay on disk for a long time. */

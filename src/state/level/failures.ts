@@ -1,12 +1,11 @@
 import { MillraceError, messageOf } from "../../model/errors.js";
+import { REMEDY_FOR_DAMAGE } from "../store.js";
 import { codeOf } from "./durable-files.js";
 
 export function damagedState(folder: string, finding: string, cause?: unknown): MillraceError {
-  return new MillraceError(
-    "RESTORE_STATE",
-    `the state in ${folder} is damaged: ${finding}. Restore the state folder from a copy, or start over with a new one`,
-    { cause },
-  );
+  return new MillraceError("RESTORE_STATE", `the state in ${folder} is damaged: ${finding}. ${REMEDY_FOR_DAMAGE}`, {
+    cause,
+  });
 }
 
 export function lockedState(folder: string, cause?: unknown): MillraceError {

@@ -1,12 +1,11 @@
 import { readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { CHECKSUM_BYTES } from "./checksum.js";
 import { type CommitMark, decodeMark, MARK_BYTES, MARK_KEY } from "./commit-mark.js";
 import { codeOf } from "./durable-files.js";
 import { damagedState } from "./failures.js";
 import { type LiveFiles, type LiveTable, liveFiles, logNumbers, numberedFile } from "./live-files.js";
 import { type LogContents, readLog } from "./log-file.js";
-import { unsealRow } from "./row.js";
+import { CHECKSUM_BYTES, unsealRow } from "./row.js";
 import { isTableIntact, latestValueIn } from "./table-file.js";
 import { Witness, witnessPath } from "./witness.js";
 

@@ -14,7 +14,8 @@ import {
   reusableBatch,
 } from "./database.js";
 import { codeOf, DRAFT_SUFFIX, makeFolder, replaceFile, syncFolder } from "./durable-files.js";
-import { damagedState, isLocked, stateFailure } from "./failures.js";
+import { damagedState, lockedState, stateFailure } from "./failures.js";
+import { isHeld } from "./folder-lock.js";
 import { type Inspection, inspectStore, requireCommit } from "./inspection.js";
 import { levelRows, levelSnapshot } from "./level-snapshot.js";
 import { LogWatch } from "./log-watch.js";
@@ -88,10 +89,7 @@ async function inspectAtRest(folder: string, tableBudgetBytes?: number): Promise
   try {
     return inspectStore(folder, tableBudgetBytes);
   } catch {
-    // These options always fail, just after trying the lock and before touching any data.
-    await openDatabase(folder, { createIfMissing: false, errorIfExists: true }).catch((error: unknown) => {
-      if (isLocked(error)) throw error;
-    });
+    if (await isHeld(folder)) throw lockedState(folder);
     return inspectStore(folder, tableBudgetBytes);
   }
 }

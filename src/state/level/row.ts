@@ -1,10 +1,10 @@
 import { crc32 } from "../crc32.js";
-import { CHECKSUM_BYTES } from "./checksum.js";
 
 // LevelDB reads its tables without checking them, so each stored value carries a checksum of its own:
 //
 //   value | CRC-32 of key and value (4 bytes, little-endian)
 
+export const CHECKSUM_BYTES = 4;
 const SMALL_ROW_BYTES = 256;
 
 /** Adds checksums in one reused buffer, so that a commit of many rows allocates nothing for each. */
