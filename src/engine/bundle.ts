@@ -15,10 +15,9 @@ const { Bundle } = millrace.stored.v1;
 /** What a record is taken to cost in the columns. */
 const RECORD_BYTES = 16;
 
-/** A `Map`, or something that can be read like one. */
 export interface PartialsByKey {
   readonly size: number;
-  readonly isInKeyOrder?: boolean;
+  readonly isInKeyOrder: boolean;
   forEach(visit: (partial: unknown, key: string) => void): void;
 }
 

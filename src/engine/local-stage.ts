@@ -15,7 +15,7 @@ import { expiryTargetOf, isExpiryTag } from "./expiry.js";
 import { DEAD_LETTER } from "./handler-calls.js";
 import type { StageHead } from "./head.js";
 import type { Host } from "./host.js";
-import { forEachPartial, storable } from "./partials.js";
+import { encodedPartials, forEachPartial } from "./partials.js";
 import { type Emit, type Stamp, timerBranch } from "./stamp.js";
 import type { Turn } from "./turn.js";
 
@@ -133,7 +133,15 @@ export class LocalStage extends ComputationStage {
   }
 
   #putInLine(partials: Partials, due: number): void {
-    this.schedule.waiting.push([due, COMBINED, partials.group, "", "", partials.recordCount, storable(partials)]);
+    this.schedule.waiting.push([
+      due,
+      COMBINED,
+      partials.group,
+      "",
+      "",
+      partials.recordCount,
+      encodedPartials(partials, this.name),
+    ]);
   }
 
   #absorbNow(partials: Partials): void {

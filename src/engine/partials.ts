@@ -2,6 +2,7 @@ import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";
 import { slotOf } from "../state/slots.js";
 import type { Partials } from "./bundle.js";
+import { handlerError, show } from "./handler-error.js";
 import { holdsSlot, type SlotRange } from "./sharding.js";
 
 export function forEachPartial({ byKey }: Partials, visit: (partial: unknown, key: string) => void): void {
@@ -14,14 +15,22 @@ export function forEachPartial({ byKey }: Partials, visit: (partial: unknown, ke
   }
 }
 
-/** In a form that state can hold. */
-export function storable({ byKey }: Partials): Uint8Array | ReadonlyMap<string, unknown> {
-  if (byKey instanceof Uint8Array || byKey instanceof Map) return byKey;
-  const map = new Map<string, unknown>();
+export function encodePartial(encoder: Encoder, stage: string, key: string, partial: unknown): void {
+  try {
+    encoder.write(key);
+    encoder.write(partial);
+  } catch (error) {
+    throw handlerError(`stage ${JSON.stringify(stage)}`, key, `partial ${show(partial)}`, error);
+  }
+}
+
+export function encodedPartials({ byKey }: Partials, stage: string): Uint8Array {
+  if (byKey instanceof Uint8Array) return byKey;
+  const encoder = new Encoder();
   byKey.forEach((partial, key) => {
-    map.set(key, partial);
+    encodePartial(encoder, stage, key, partial);
   });
-  return map;
+  return new Uint8Array(encoder.take());
 }
 
 /** Those of the keys in a range, which may be none. The count of records stays as it is. */

@@ -20,6 +20,9 @@ import { StageOutputs } from "./stage-outputs.js";
 import type { DoneBatch, TrackedReader } from "./tracker.js";
 import type { Turn } from "./turn.js";
 
+/** They take so much less time than others, and no memory. */
+const PACKED_RECORDS_PER_UNIT = 4;
+
 /** One shard's part of a source: chooses which partition to poll and when, and keeps their positions. */
 export class SourceStage {
   readonly name: string;
@@ -257,7 +260,7 @@ export class SourceStage {
     this.#received += records;
     this.batchesTaken++;
     const spentBefore = budget.spent;
-    budget.spendOnInput(records, batch.sizeBytes);
+    budget.spendOnInput(batch.packed ? Math.ceil(records / PACKED_RECORDS_PER_UNIT) : records, batch.sizeBytes);
     this.#lead.add(partition.watermark, budget.spent - spentBefore);
   }
 

@@ -60,12 +60,16 @@ export class SourceWatermark {
     latest: number,
     now: number,
   ): number {
-    const maxDelayMs = this.#timing.maxDelayMs ?? Number.POSITIVE_INFINITY;
+    const { maxDelayMs = Number.POSITIVE_INFINITY } = this.#timing;
     let earliest = this.dueOf(partition, this.#span.fromMs);
+    let highest = NOT_STARTED;
     for (let index = from; index < to; index++) {
       const timestamp = timestamps[index]!;
-      if (timestamp < earliest || timestamp > latest) return index;
-      if (timestamp - maxDelayMs > earliest) earliest = Math.max(earliest, Math.min(timestamp, now) - maxDelayMs);
+      if (timestamp < earliest) return index;
+      if (timestamp <= highest) continue;
+      if (timestamp > latest) return index;
+      highest = timestamp;
+      earliest = Math.max(earliest, Math.min(timestamp, now) - maxDelayMs);
     }
     return to;
   }

@@ -81,14 +81,15 @@ export class FileHandle {
     let descriptor = this.kept;
     try {
       descriptor ??= openSync(this.file.path, "r");
-      const stats = fstatSync(descriptor, { bigint: true });
-      if (descriptor !== this.kept && idOf(stats) !== this.file.id) return undefined;
+      if (descriptor !== this.kept && idOf(fstatSync(descriptor, { bigint: true })) !== this.file.id) return undefined;
       if (this.kept === undefined && this.budget.left > 0) {
         this.budget.left--;
         this.kept = descriptor;
       }
-      const length = Math.max(0, Math.min(sizeBytes, Number(stats.size) - offset));
-      const bytes = scratch && length <= scratch.length ? scratch.subarray(0, length) : Buffer.allocUnsafe(length);
+      const bytes =
+        scratch && sizeBytes <= scratch.length
+          ? scratch.subarray(0, sizeBytes)
+          : Buffer.allocUnsafe(Math.max(0, Math.min(sizeBytes, fstatSync(descriptor).size - offset)));
       let filled = 0;
       for (let count = 1; count > 0 && filled < bytes.length; filled += count) {
         count = readSync(descriptor, bytes, filled, bytes.length - filled, offset + filled);

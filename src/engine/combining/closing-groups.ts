@@ -1,4 +1,5 @@
 import type { Closing } from "../../model/combiner.js";
+import { compareText } from "../../timers/durable-queue.js";
 import { Heap } from "../../timers/heap.js";
 import { ENDED } from "../../watermark/progress.js";
 import type { Partials } from "../bundle.js";
@@ -71,22 +72,20 @@ export class ClosingGroups {
   forEachMerged({ pieces }: ClosingGroup, visit: (partial: unknown, key: string) => void): void {
     const { byKey } = pieces[0]!;
     if (pieces.length === 1 && !(byKey instanceof Uint8Array) && byKey.isInKeyOrder) byKey.forEach(visit);
-    else {
-      const merged = this.#merged(pieces);
-      for (const key of [...merged.keys()].sort()) visit(merged.get(key), key);
-    }
+    else this.#mergeInKeyOrder(pieces, visit);
   }
 
-  #merged(pieces: readonly Partials[]): Map<string, unknown> {
-    const base = pieces.find(({ byKey }) => byKey instanceof Map);
-    const merged = (base?.byKey ?? new Map()) as Map<string, unknown>;
-    const mergeOne = (partial: unknown, key: string): void => {
-      const held = merged.get(key);
-      const both = held === undefined ? partial : this.#merge(key, held, partial);
-      if (both !== held) merged.set(key, both);
-    };
-    for (const piece of pieces) if (piece !== base) forEachPartial(piece, mergeOne);
-    return merged;
+  /** Each piece is in order already, and the sort finds that out, so it only has to merge them. */
+  #mergeInKeyOrder(pieces: readonly Partials[], visit: (partial: unknown, key: string) => void): void {
+    const entries: { readonly key: string; readonly partial: unknown }[] = [];
+    for (const piece of pieces) forEachPartial(piece, (partial, key) => entries.push({ key, partial }));
+    entries.sort((one, other) => compareText(one.key, other.key));
+    for (let index = 0; index < entries.length; ) {
+      let { key, partial } = entries[index++]!;
+      while (index < entries.length && entries[index]!.key === key)
+        partial = this.#merge(key, partial, entries[index++]!.partial);
+      visit(partial, key);
+    }
   }
 
   #merge(key: string, partial: unknown, other: unknown): unknown {

@@ -9,6 +9,7 @@ import { ComputationStage } from "../computation-stage.js";
 import { handlerError, show, withLocation } from "../handler-error.js";
 import { Hop, PIECE_BYTES } from "../hop.js";
 import { KeyCensus } from "../monitor/key-census.js";
+import { encodePartial } from "../partials.js";
 import type { Emit } from "../stamp.js";
 import { type Group, OpenGroups } from "./open-groups.js";
 
@@ -95,19 +96,10 @@ export class CombiningHop extends Hop {
     };
     partials.forEach((partial, key) => {
       const index = owners[slotOf(key)]!;
-      this.#encode(encoders[index]!, key, partial);
+      encodePartial(encoders[index]!, this.#reader, key, partial);
       if (encoders[index]!.sizeBytes >= PIECE_BYTES) send(index);
     });
     for (const [index, encoder] of encoders.entries()) if (encoder.sizeBytes > 0) send(index);
-  }
-
-  #encode(encoder: Encoder, key: string, partial: unknown): void {
-    try {
-      encoder.write(key);
-      encoder.write(partial);
-    } catch (error) {
-      throw handlerError(`stage ${JSON.stringify(this.#reader)}`, key, `partial ${show(partial)}`, error);
-    }
   }
 
   get #staysHere(): boolean {
@@ -149,17 +141,11 @@ export class CombiningHop extends Hop {
   }
 
   #foldNumbered(batch: SourceBatch<unknown>, from: number, to: number): void {
-    const { values, packed, timestamps } = batch;
-    const groups = this.#groups;
-    const numbered = this.#numbered;
-    let index = from;
-    try {
-      for (; index < to; index++)
-        groups.fold(numbered[index]!, packed ? packed.peek(index) : values[index], timestamps![index]!);
-    } catch (error) {
-      const key = groups.numbers.keys[numbered[index]!]!;
-      throw withLocation(this.#errorAbout(key, valueIn(batch, index), error), batch.locate(index));
-    }
+    const failure = this.#groups.foldRun(this.#numbered, batch, from, to);
+    if (failure === undefined) return;
+    const { index, error } = failure;
+    const key = this.#groups.numbers.keys[this.#numbered[index]!]!;
+    throw withLocation(this.#errorAbout(key, valueIn(batch, index), error), batch.locate(index));
   }
 
   #errorAbout(key: string, value: unknown, error: unknown): unknown {

@@ -1,4 +1,5 @@
 import type { Combiner } from "../../model/combiner.js";
+import type { SourceBatch } from "../../model/source.js";
 import { ENDED, NOT_STARTED } from "../../watermark/progress.js";
 import { KeyNumbers } from "./key-numbers.js";
 import { layoutOf, type PartialLayout, PartialTable } from "./partial-table.js";
@@ -11,6 +12,11 @@ export interface Group {
   until: number;
   recordCount: number;
   readonly partials: PartialTable;
+}
+
+interface Failure {
+  readonly index: number;
+  readonly error: unknown;
 }
 
 /** The groups that records have been folded into, and that have not been passed on. */
@@ -43,10 +49,28 @@ export class OpenGroups implements Iterable<Group> {
 
   /** `key` is one of `numbers`. */
   fold(key: number, value: unknown, timestamp: number): void {
-    let group = this.#recent;
-    if (!holds(group, timestamp)) group = holds(this.#previous, timestamp) ? this.#previous : this.#groupOf(timestamp);
+    const group = this.#groupHolding(timestamp);
     if (group.partials.fold(key, value, timestamp)) this.#partialCount++;
     group.recordCount++;
+  }
+
+  /** Folds the records `[from, to)`, whose key numbers are in `keys`. If an aggregate throws, says for which. */
+  foldRun(keys: Int32Array, batch: SourceBatch<unknown>, from: number, to: number): Failure | undefined {
+    const { values, packed, timestamps } = batch;
+    let index = from;
+    try {
+      // The body of `fold`, since a call that is not inlined would box each timestamp.
+      for (; index < to; index++) {
+        const timestamp = timestamps![index]!;
+        const group = this.#groupHolding(timestamp);
+        if (group.partials.fold(keys[index]!, packed ? packed.peek(index) : values[index], timestamp))
+          this.#partialCount++;
+        group.recordCount++;
+      }
+      return undefined;
+    } catch (error) {
+      return { index, error };
+    }
   }
 
   remove(group: Group): void {
@@ -58,6 +82,11 @@ export class OpenGroups implements Iterable<Group> {
   /** Precondition: no group is open. */
   forgetKeys(): void {
     this.numbers = new KeyNumbers();
+  }
+
+  #groupHolding(timestamp: number): Group {
+    if (holds(this.#recent, timestamp)) return this.#recent;
+    return holds(this.#previous, timestamp) ? this.#previous : this.#groupOf(timestamp);
   }
 
   #groupOf(timestamp: number): Group {

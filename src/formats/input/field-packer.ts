@@ -120,9 +120,8 @@ export class FieldPacker implements Packer<FieldRow>, Lines {
         if (hasTime) {
           const cell = (row + 1) * width - 1;
           conventions.line = line;
-          time.previous = Number.isNaN(numbers[cell])
-            ? time.read(this.#textAt(cell))
-            : time.readInteger(numbers[cell]!);
+          if (Number.isNaN(numbers[cell])) time.previous = time.read(this.#textAt(cell));
+          else time.previous = time.readInteger(numbers[cell]!);
         }
         places.set(row, time.previous, start, lineEnds[row]!, line);
       }

@@ -60,7 +60,7 @@ class Header {
       const name = this.columns[index]!;
       const value = Object.hasOwn(row, name) ? row[name] : undefined;
       if (typeof value === "number" && Number.isFinite(value)) out.number(value);
-      else if (value instanceof Date) out.bytes(this.#dates[index]!.spell(value));
+      else if (value instanceof Date) out.snippet(this.#dates[index]!.spell(value));
       else {
         const text = cell(value);
         if (!out.simpleText(text)) out.text(text);

@@ -10,9 +10,23 @@ const SHORT_BYTES = 16;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 
+/** Bytes that are added again and again, kept as whole words so that they are copied four at a time. */
+export class Snippet {
+  readonly length: number;
+  readonly words: number[];
+
+  constructor(text: string) {
+    this.length = Buffer.byteLength(text);
+    const padded = Buffer.from(`${text}   `);
+    this.words = [];
+    for (let at = 0; at < this.length; at += 4) this.words.push(padded.readInt32LE(at));
+  }
+}
+
 /** Output on its way to becoming one batch, gathered as UTF-8 so that no string is built for a line. */
 export class LineBuffer {
   #bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
+  #view = viewOf(this.#bytes);
   #length = 0;
 
   get length(): number {
@@ -29,6 +43,14 @@ export class LineBuffer {
     if (bytes.length > SHORT_BYTES) own.set(bytes, start);
     else for (let index = 0; index < bytes.length; index++) own[start + index] = bytes[index]!;
     this.#length += bytes.length;
+  }
+
+  snippet({ length, words }: Snippet): void {
+    this.#reserve(length + 3);
+    const view = this.#view;
+    const start = this.#length;
+    for (let word = 0; word < words.length; word++) view.setInt32(start + 4 * word, words[word]!, true);
+    this.#length = start + length;
   }
 
   text(text: string): void {
@@ -118,11 +140,18 @@ export class LineBuffer {
   }
 
   #reserve(sizeBytes: number): Buffer {
-    if (this.#length + sizeBytes > this.#bytes.length) {
-      const larger = Buffer.allocUnsafeSlow(2 * (this.#length + sizeBytes));
-      this.#bytes.copy(larger, 0, 0, this.#length);
-      this.#bytes = larger;
-    }
+    if (this.#length + sizeBytes > this.#bytes.length) this.#grow(sizeBytes);
     return this.#bytes;
   }
+
+  #grow(sizeBytes: number): void {
+    const larger = Buffer.allocUnsafeSlow(2 * (this.#length + sizeBytes));
+    this.#bytes.copy(larger, 0, 0, this.#length);
+    this.#bytes = larger;
+    this.#view = viewOf(larger);
+  }
+}
+
+function viewOf(bytes: Buffer): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -1,7 +1,7 @@
 import { invariant } from "../../model/errors.js";
 import { DateCell } from "./date-cell.js";
 import { jsonText } from "./json-text.js";
-import type { LineBuffer } from "./line-buffer.js";
+import { type LineBuffer, Snippet } from "./line-buffer.js";
 import { NEWLINE, type RowFormat } from "./row-format.js";
 
 const QUOTE = 0x22;
@@ -12,7 +12,7 @@ const CLOSE_BRACE = 0x7d;
 interface Member {
   readonly name: string;
   /** `"name":`, after a comma unless it is the first. */
-  readonly label: Uint8Array;
+  readonly label: Snippet;
   readonly date: DateCell;
 }
 
@@ -36,17 +36,17 @@ export class NdjsonFormat implements RowFormat<unknown> {
       let member = this.#members[position];
       if (member === undefined || member.name !== name) member = this.#learn(position, name);
       position++;
-      out.bytes(member.label);
+      out.snippet(member.label);
       if (typeof value === "number" && Number.isFinite(value)) out.number(value);
       else if (typeof value === "string") writeString(value, out);
-      else if (value instanceof Date) out.bytes(member.date.spell(value));
+      else if (value instanceof Date) out.snippet(member.date.spell(value));
       else out.text(jsonText(value, 1));
     }
     out.byte(CLOSE_BRACE);
   }
 
   #learn(position: number, name: string): Member {
-    const label = Buffer.from(`${position === 0 ? "" : ","}${JSON.stringify(name)}:`);
+    const label = new Snippet(`${position === 0 ? "" : ","}${JSON.stringify(name)}:`);
     this.#members[position] = { name, label, date: new DateCell('"') };
     return this.#members[position];
   }

@@ -21,14 +21,17 @@ const ORDER_EXAMPLES = 'such as "%d/%m/%Y %H:%M" or "%m/%d/%Y %H:%M"';
 
 /** Turns the times of one partition's records, in order, into timestamps. Throws a `Fault` for a bad one. */
 export class TimeReader {
+  /** The timestamp of the partition's previous record, or NaN. It decides between the readings of a repeated hour. */
+  previous = Number.NaN;
   private readonly scratch = blankCivilTime();
 
   constructor(
     private readonly style: TimeStyle,
     private readonly conventions: Conventions,
-    /** The timestamp of the partition's previous record, or NaN. It decides between the readings of a repeated hour. */
-    public previous: number,
-  ) {}
+    previous: number,
+  ) {
+    this.previous = previous;
+  }
 
   /** The same as `read(String(count))`, for a safe integer. */
   readInteger(count: number): number {
