@@ -35,7 +35,7 @@ function unknownWords(args: string[]): string[] {
   let command = program();
   return args.filter((word) => {
     if (word.startsWith("--")) return word !== "--help" && !command.options.some(({ long }) => long === word);
-    if (command.commands.length === 0 || !/^[a-z-]+$/.test(word)) return false;
+    if (command.commands.length === 0 || word === "help" || !/^[a-z-]+$/.test(word)) return false;
     const next = command.commands.find((each) => each.name() === word);
     command = next ?? command;
     return next === undefined;
