@@ -13,13 +13,13 @@ test.for([1, 3])("%i partitions give each key's records in order, through splits
 });
 
 test("many partitions share a connection without Node's warning of a leak", async () => {
-  const { logs, address, lines, copying } = await logRig();
+  const { logs, address, start, copying } = await logRig();
   await logs.create("a", { producers: ["p"] });
-  await logs.append("a", numbered(0, 7), { producer: "p", end: true });
+  await logs.append("a", numbered(0, 7), { producer: "p", watermark: 7 });
   const warn = vi.spyOn(process, "emitWarning");
   onTestFinished(() => warn.mockRestore());
-  await copying(logSource(address, "a", { partitions: 12 }), "out").run();
-  expect(lines("out")).toHaveLength(7);
+  const job = start(copying(logSource(address, "a", { partitions: 16 }), "out"));
+  await expect.poll(() => job.report?.stages.in.watermark, PATIENTLY).toBe(7);
   expect(warn.mock.calls.filter(([{ name }]) => name === "MaxListenersExceededWarning")).toEqual([]);
 });
 
