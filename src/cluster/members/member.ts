@@ -11,6 +11,8 @@ import { Seat } from "./seat.js";
 const BEAT_MS = 250;
 /** While a shard is on its way to another worker, each step of which waits for a heartbeat. */
 const HURRIED_BEAT_MS = 50;
+/** How many hurried beats follow a worker's own news, since the others are likely to answer it. */
+const BEATS_AFTER_NEWS = 10;
 
 export interface MemberPlan<Definition> extends Omit<Premises<Definition>, "worker" | "hurry" | "fail"> {
   readonly identity: Omit<Heartbeat, "isLeaving" | "copies">;
@@ -35,7 +37,7 @@ export class Member<Definition> {
   readonly #grace: Grace;
   #cancelLapse = (): void => {};
   #beatNow = (): void => {};
-  #isHurried = false;
+  #beatsSinceNews = 0;
   #hasJoined = false;
   #isLeaving = false;
   #failure: { readonly error: unknown } | undefined;
@@ -52,12 +54,12 @@ export class Member<Definition> {
     try {
       await this.#findCopies();
       for (;;) {
-        this.#isHurried = false;
+        this.#beatsSinceNews++;
         await this.#beat();
         if (this.#failure) throw this.#failure.error;
         const outcome = this.view?.workers.find(({ id }) => id === identity.id)?.outcome;
         if ((outcome || this.#isLeaving) && ![...this.#seats.values()].some(({ isOwning }) => isOwning)) return outcome;
-        if (this.#isHurried) continue;
+        if (this.#beatsSinceNews === 0 && !this.outage) continue;
         await new Promise<void>((resolve) => {
           const cancel = clock.after(this.#isSettled ? BEAT_MS : HURRIED_BEAT_MS, resolve);
           this.#beatNow = (): void => resolve(cancel());
@@ -121,6 +123,7 @@ export class Member<Definition> {
       if (await lead(registry, identity.id, view)) this.#hurry();
     } else if (!liveWorker(view, view.job.leader)) {
       await registry.lead(identity.id);
+      this.#hurry();
     }
   }
 
@@ -159,6 +162,7 @@ export class Member<Definition> {
   get #isSettled(): boolean {
     const { view } = this;
     if (!view || this.outage || view.job.isPaused) return true;
+    if (this.#beatsSinceNews < BEATS_AFTER_NEWS) return false;
     // A move ends with several steps in a row, during which its keys wait.
     if (view.shards.some(({ isDraft, hasHandover }) => isDraft || hasHandover)) return false;
     if (view.workers.some(({ isLive, isLeaving }) => isLive && isLeaving)) return false;
@@ -166,7 +170,7 @@ export class Member<Definition> {
   }
 
   #hurry(): void {
-    this.#isHurried = !this.outage;
+    this.#beatsSinceNews = 0;
     this.#beatNow();
   }
 

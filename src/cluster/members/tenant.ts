@@ -13,6 +13,8 @@ export interface Tenancy {
   readonly failure: Promise<unknown>;
   /** Its status, if its input has ended and it has nothing left to do. Any value that state can hold. */
   resting(): unknown;
+  /** Calls back whenever it comes to rest at the end of event time, when the job may be over. */
+  watchForEnd?(onRest: () => void): void;
   load?(): ShardLoad | undefined;
   /** Commits what it has taken, so that the next owner need not do that again. */
   stop(): Promise<void>;

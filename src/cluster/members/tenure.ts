@@ -69,6 +69,7 @@ export class Tenure<Definition> {
     });
     try {
       this.tenancy = await tenant.start(this.#shard, store, this.#job);
+      this.tenancy.watchForEnd?.(this.#premises.hurry);
       await Promise.race([this.tenancy.failure, ending]);
       if (!signal.aborted) await Promise.race([this.tenancy.failure, this.tenancy.stop()]);
     } finally {

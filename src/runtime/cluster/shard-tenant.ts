@@ -5,6 +5,7 @@ import { readHead } from "../../engine/head.js";
 import type { ShardPlan } from "../../engine/shard.js";
 import type { ShardStatus } from "../../engine/shard-status.js";
 import type { SnapshotStore, Store } from "../../state/store.js";
+import { ENDED } from "../../watermark/progress.js";
 import { describeGraph } from "../describe-graph.js";
 import { ShardGroup } from "../host/shard-group.js";
 import { layoutUnder } from "../undertaking.js";
@@ -74,9 +75,17 @@ export class ShardTenant implements Tenant<JobDefinition> {
     return {
       failure: group.run(),
       resting: () => group.status().find(({ settled, sourcesExhausted }) => settled && sourcesExhausted),
+      watchForEnd: (onRest) => group.watch(() => this.#hasEnded(group.status()[0]!) && onRest()),
       load: () => meter?.loads(this).find((load) => load.shard === name),
       stop: () => group.halt(name),
       close,
     };
+  }
+
+  /** A sink keeps no watermark. */
+  #hasEnded({ stages }: ShardStatus): boolean {
+    const sinks = this.#plan.topology.stages.filter(({ kind }) => kind === "sink");
+    const timed = stages.filter((stage) => !sinks.some(({ name }) => name === stage.name));
+    return timed.length > 0 && timed.every(({ output }) => output.watermark === ENDED);
   }
 }
