@@ -9,7 +9,6 @@ import { Outage } from "../outage.js";
 const SESSION_SETUP = `
   SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3;
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')`;
-const NO_ANSWER = "Query read timeout";
 
 export type Query = <Row>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -111,17 +110,12 @@ export class DatabasePool {
   async #ask<Row>(client: PoolClient, text: string, values: unknown[] | undefined): Promise<Row[]> {
     const { timeoutMs: usualMs, longestTimeoutMs = usualMs } = this.#limits;
     const timeoutMs = performance.now() < this.#patience.untilMs ? this.#patience.timeoutMs : usualMs;
-    const config = { text, values, query_timeout: timeoutMs };
-    try {
-      return (await client.query(config)).rows;
-    } catch (error) {
-      if (reasonOf(error) === NO_ANSWER) {
-        const longerMs = Math.max(usualMs, Math.min(2 * timeoutMs, longestTimeoutMs));
-        this.#patience = { timeoutMs: longerMs, untilMs: performance.now() + 4 * longerMs };
-        this.#timeouts++;
-      }
-      return this.#explain(error);
-    }
+    const answer = await within(timeoutMs, client.query(text, values)).catch(this.#explain);
+    if (answer) return answer.rows;
+    const longerMs = Math.max(usualMs, Math.min(2 * timeoutMs, longestTimeoutMs));
+    this.#patience = { timeoutMs: longerMs, untilMs: performance.now() + 4 * longerMs };
+    this.#timeouts++;
+    throw new Outage(`no answer within ${timeoutMs / 1000}s`);
   }
 
   readonly #explain = (error: unknown): never => {
@@ -129,4 +123,12 @@ export class DatabasePool {
     if (isPassing(error) || reason.includes("timeout")) throw new Outage(this.#secrets.mask(reason));
     throw this.#secrets.error("FIX_USAGE", `the cluster's database ${this.url}`, reason, adviceFor(error));
   };
+}
+
+/** Undefined if it takes longer. When it is this process that was held up, the answer that is waiting still counts. */
+function within<Answer>(timeoutMs: number, answer: Promise<Answer>): Promise<Answer | undefined> {
+  return new Promise((resolve, reject) => {
+    const timeout = setTimeout(() => setImmediate(resolve, undefined), timeoutMs);
+    answer.then(resolve, reject).finally(() => clearTimeout(timeout));
+  });
 }

@@ -33,6 +33,17 @@ test("a statement that is only slow gets longer each time, until it is answered"
   expect(failures).toBeLessThan(10);
 });
 
+test("a process that is itself held up does not take the database for away", async () => {
+  const pool = await poolAt(`127.0.0.1:${postgres.port}`, { timeoutMs: 1000 });
+  const rows = await pool.session(async (query) => {
+    await new Promise(setImmediate);
+    const asking = query("SELECT 1 AS n");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+    return asking;
+  });
+  expect(rows).toEqual([{ n: 1 }]);
+});
+
 test("the server is told to give up a session whose host has gone", async () => {
   const pool = await poolAt(`127.0.0.1:${postgres.port}`, { timeoutMs: 20_000 });
   expect(await pool.query("SHOW tcp_keepalives_idle")).toEqual([{ tcp_keepalives_idle: "2" }]);
