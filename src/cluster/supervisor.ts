@@ -1,4 +1,5 @@
 import type { ShardStatus } from "../engine/shard-status.js";
+import { type Deferred, deferred } from "../model/deferred.js";
 import type { Order, WorkerState } from "./messages.js";
 import type { Placement } from "./placement.js";
 import { restTogether } from "./rest.js";
@@ -21,26 +22,23 @@ export class Supervisor implements Shards {
   /** What every worker has been told, and one that is hired later must be. */
   readonly #standing: ((worker: SupervisedWorker) => Order)[] = [];
   /** Rejects when the job must end. */
-  readonly #failed: Promise<never>;
-  readonly #stopped: Promise<unknown>;
+  readonly #failed = deferred<never>();
+  readonly #stopped = deferred();
   #running: Promise<unknown> | undefined;
-  #restartsAllowed = Promise.resolve();
+  /** Pending while a worker that dies must stay dead. */
+  #restartsAllowed: Deferred<void> | undefined;
   #hired = 0;
   #hasBegun = false;
-  #stop = (): void => {};
-  #allowRestarts = (): void => {};
 
   constructor(plan: SupervisorPlan) {
-    let fail = (_: Error): void => {};
-    this.#failed = new Promise((_, reject) => {
-      fail = reject;
-    });
-    this.#failed.catch(() => {}); // Whoever next waits for the workers hears of it.
-    this.#stopped = new Promise<void>((resolve) => {
-      this.#stop = resolve;
-    });
+    this.#failed.promise.catch(() => {}); // Whoever next waits for the workers hears of it.
     this.#plan = plan;
-    this.#supervision = { ...plan, fail, moved: () => this.#tellAddresses(), mayRestart: () => this.#restartsAllowed };
+    this.#supervision = {
+      ...plan,
+      fail: this.#failed.reject,
+      moved: () => this.#tellAddresses(),
+      mayRestart: async () => this.#restartsAllowed?.promise,
+    };
     this.#workers = plan.placement.map((shards) => this.#newWorker(shards));
     plan.launcher.dropSpares();
   }
@@ -71,8 +69,8 @@ export class Supervisor implements Shards {
   async run(): Promise<void> {
     this.#running = this.#begin();
     await this.#running;
-    await Promise.race([this.#stopped, this.#failed]);
-    await Promise.race([Promise.all(this.#workers.map((worker) => worker.stop())), this.#failed]);
+    await Promise.race([this.#stopped.promise, this.#failed.promise]);
+    await Promise.race([Promise.all(this.#workers.map((worker) => worker.stop())), this.#failed.promise]);
   }
 
   /** Each worker's part is as old as its last heartbeat. */
@@ -102,16 +100,14 @@ export class Supervisor implements Shards {
 
   /** Until `reassign`, a worker that dies stays dead. */
   suspendRestarts(): void {
-    this.#restartsAllowed = new Promise((resolve) => {
-      this.#allowRestarts = resolve;
-    });
+    this.#restartsAllowed = deferred();
   }
 
   /** Resolves once each worker, or its replacement, runs the shards that are now its own. Those with none are gone. */
   async reassign(placement: Placement): Promise<void> {
     for (const [index, worker] of this.#workers.entries()) worker.shards = placement[index] ?? [];
     this.#tellAddresses();
-    this.#allowRestarts();
+    this.#restartsAllowed?.resolve();
     const idle = this.#workers.filter(({ shards }) => shards.length === 0);
     const busy = this.#workers.filter(({ shards }) => shards.length > 0);
     await this.#orderAll(({ shards }) => ({ kind: "reassign", assignment: this.#plan.assignmentOf(shards) }), busy);
@@ -120,7 +116,7 @@ export class Supervisor implements Shards {
   }
 
   stop(): void {
-    this.#stop();
+    this.#stopped.resolve();
   }
 
   /** Resolves when no worker is left. */
@@ -145,7 +141,7 @@ export class Supervisor implements Shards {
 
   #orderAll(orderFor: (worker: SupervisedWorker) => Order, workers = this.#workers): Promise<WorkerState[]> {
     const answers = workers.map((worker) => worker.order(() => orderFor(worker)));
-    return Promise.race([Promise.all(answers), this.#failed]);
+    return Promise.race([Promise.all(answers), this.#failed.promise]);
   }
 
   #tellAddresses(): void {

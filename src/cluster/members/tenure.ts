@@ -1,3 +1,4 @@
+import { deferred } from "../../model/deferred.js";
 import { messageOf } from "../../model/errors.js";
 import type { Lease } from "../commits/commit-log.js";
 import { type Copy, LostCommits } from "../commits/copy.js";
@@ -20,7 +21,7 @@ export class Tenure<Definition> {
   /** Aborts no later. It ends catching up, commits and snapshots, none of which should keep the next owner waiting. */
   readonly #working = new AbortController();
   /** Ends the wait of a shard that runs. */
-  #onEnd = (): void => {};
+  readonly #ending = deferred();
 
   /** Both come from one view, so whoever sees the shard's new epoch sees a job at least as recent as the one it runs. */
   constructor(shard: ShardEntry, job: JobEntry<Definition>, premises: Premises<Definition>) {
@@ -53,7 +54,7 @@ export class Tenure<Definition> {
     if (!isLost && view.job.revision === this.#job.revision && shouldKeep(this.#premises.worker, shard, view)) return;
     if (isLost) this.#holding.abort(new LeaseLost());
     if (isLost || !this.tenancy) this.#working.abort(new LeaseLost());
-    this.#onEnd();
+    this.#ending.resolve();
   }
 
   async #work(copy: Copy, lease: Lease): Promise<undefined> {
@@ -64,13 +65,10 @@ export class Tenure<Definition> {
     if (!(await catchUpOrPause(copy, original, registry))) return;
     signal.throwIfAborted();
     const store = new LoggedStore(copy, lease, { ...original, snapshotEveryBytes, warn: this.#warnOfSnapshot });
-    const ending = new Promise<void>((resolve) => {
-      this.#onEnd = resolve;
-    });
     try {
       this.tenancy = await tenant.start(this.#shard, store, this.#job);
       this.tenancy.watchForEnd?.(this.#premises.hurry);
-      await Promise.race([this.tenancy.failure, ending]);
+      await Promise.race([this.tenancy.failure, this.#ending.promise]);
       if (!signal.aborted) await Promise.race([this.tenancy.failure, this.tenancy.stop()]);
     } finally {
       const { tenancy } = this;
