@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 
 /** What most processes load: the library, the client, the command, a worker, a job, its server and its console. */
 const COMMON_ROOTS = {
@@ -20,7 +20,9 @@ export function chunkByRoots() {
   let rootsOf;
   const name = (id, graph) => {
     rootsOf ??= rootsOfModules(graph);
-    return graph.getModuleInfo(id).isEntry ? undefined : rootsOf.get(id)?.join("-");
+    if (graph.getModuleInfo(id).isEntry || !rootsOf.has(id)) return undefined;
+    // Its modules are tiny and need no other layer, and by their roots nearly each would be a file.
+    return dirname(id) === resolve("build/model") ? "model" : rootsOf.get(id).join("-");
   };
   return { name, debugName: "roots", includeDependenciesRecursively: false };
 }
