@@ -56,10 +56,12 @@ export const millraceIngest: Contender = {
   reportedSeconds,
 };
 
-export function bareLoop(job: string): Contender {
+export function bareLoop(job: string, ...args: string[]): Contender {
   return {
     name: "bare loop",
-    invocation: (input, work) => ({ command: [process.execPath, nearby(`bare/${job}.mjs`), input, resultFile(work)] }),
+    invocation: (input, work) => ({
+      command: [process.execPath, nearby(`bare/${job}.mjs`), input, resultFile(work), ...args],
+    }),
   };
 }
 
@@ -68,28 +70,24 @@ export const emptyNode: Contender = {
   invocation: () => ({ command: [process.execPath, "-e", "0"] }),
 };
 
-/** Flink on each of its state backends, or nothing when FLINK_JARS is not set. */
 export function flink(job: string, scratch: string): Contender[] {
-  if (!process.env.FLINK_JARS) return [];
-  const peer = compiledPeer("FlinkPeer", process.env.FLINK_JARS, scratch);
-  return Object.entries(FLINK_BACKENDS).map(([label, backend]) => ({
-    name: `Flink, ${label}`,
-    invocation: (input, work) => ({ command: [...peer, job, backend, input, work] }),
-    reportedSeconds,
-  }));
+  return onEachBackend("FlinkPeer", [job], scratch);
 }
 
-/** One view of flink/nexmark.sql, or nothing when FLINK_JARS is not set. */
+/** One view of flink/nexmark.sql. */
 export function flinkSql(view: string, scratch: string): Contender[] {
+  return onEachBackend("FlinkSqlPeer", [nearby("flink/nexmark.sql"), view], scratch);
+}
+
+/** Nothing when FLINK_JARS is not set. */
+function onEachBackend(className: string, args: readonly string[], scratch: string): Contender[] {
   if (!process.env.FLINK_JARS) return [];
-  const peer = compiledPeer("FlinkSqlPeer", process.env.FLINK_JARS, scratch);
-  return [
-    {
-      name: "Flink SQL, RocksDB",
-      invocation: (input, work) => ({ command: [...peer, nearby("flink/nexmark.sql"), view, input, work] }),
-      reportedSeconds,
-    },
-  ];
+  const peer = compiledPeer(className, process.env.FLINK_JARS, scratch);
+  return Object.entries(FLINK_BACKENDS).map(([label, backend]) => ({
+    name: `Flink, ${label}`,
+    invocation: (input, work) => ({ command: [...peer, ...args, backend, input, work] }),
+    reportedSeconds,
+  }));
 }
 
 /** The command that runs a class in flink/. */

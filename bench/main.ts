@@ -46,7 +46,7 @@ async function bench(names: readonly string[], flags: Flags): Promise<void> {
     );
     if (QUERY_NAMES.includes(name)) queries.set(name, standings);
   }
-  if (queries.size > 0 && process.env.FLINK_JARS) console.log(["", ...nexmarkSummary(queries)].join("\n"));
+  if (queries.size > 0) console.log(["", ...nexmarkSummary(queries)].join("\n"));
 }
 
 async function latencyTable(records: number, roundCount: number, scratch: string): Promise<string[]> {

@@ -1,6 +1,6 @@
 import type { Guarantee } from "millrace";
 import { allLines } from "./answers.js";
-import { millraceRun } from "./contenders.js";
+import { bareLoop, flink, millraceRun } from "./contenders.js";
 import { input, writeEvents } from "./inputs.js";
 import type { Contender, Entry, Standing } from "./race.js";
 import type { Workload } from "./workloads.js";
@@ -14,8 +14,9 @@ const JOBS: readonly (readonly [name: string, file: string, guarantees: readonly
 export const TAX: Workload = {
   about: "split each record in two, shuffle and write, on two workers, under each guarantee",
   defaultRecords: 5_000_000,
-  entries(records, _, inputs): Entry[] {
-    const contenders = JOBS.flatMap(([job, file, guarantees]) => guarantees.map((each) => under(each, job, file)));
+  entries(records, scratch, inputs): Entry[] {
+    const ours = JOBS.flatMap(([job, file, guarantees]) => guarantees.map((each) => under(each, job, file)));
+    const contenders = [...ours, bareLoop("tax"), ...flink("tax", scratch)];
     return contenders.map((contender) => ({ contender, input: input(writeEvents, records, inputs), answer: allLines }));
   },
   findings: (standings) =>

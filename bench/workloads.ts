@@ -57,12 +57,10 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
         ` and ${ratio(large!.peakRssBytes, small!.peakRssBytes)} the memory.`,
     ],
   },
-  keys: {
-    about: "every record is a new key, with state and a timer",
+  keys: contest("every record is a new key, with state and a timer", millraceRun("keys"), "keys", allLines, {
+    write: writeDistinctKeys,
     defaultRecords: 10_000_000,
-    entries: (records, _, inputs) => [alone(millraceRun("keys"), input(writeDistinctKeys, records, inputs))],
-    findings: () => [],
-  },
+  }),
   startup: {
     about: "window, on a small input",
     defaultRecords: 100,
@@ -77,12 +75,18 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
 };
 
 /** Millrace in each layout against the other programs' versions of `peerJob`. */
-function contest(about: string, ours: readonly Contender[], peerJob: string, answer: Answer): Workload {
+function contest(
+  about: string,
+  ours: readonly Contender[],
+  peerJob: string,
+  answer: Answer,
+  { write, defaultRecords } = { write: writeEvents, defaultRecords: 5_000_000 },
+): Workload {
   return {
     about,
-    defaultRecords: 5_000_000,
+    defaultRecords,
     entries(records, scratch, inputs): Entry[] {
-      const events = input(writeEvents, records, inputs);
+      const events = input(write, records, inputs);
       const contenders = [...ours, bareLoop(peerJob), ...flink(peerJob, scratch)];
       return contenders.map((contender) => ({ contender, input: events, answer }));
     },

@@ -1,5 +1,4 @@
-import { writeFileSync } from "node:fs";
-import { forEachLine, outputPath } from "./lines.mjs";
+import { forEachLine, writeResult } from "./lines.mjs";
 
 const GAP_MS = 5000;
 const eventsByKey = new Map();
@@ -11,7 +10,6 @@ await forEachLine((line) => {
   else eventsByKey.set(key, [{ ts, value }]);
 });
 
-let text = "";
 for (const [key, events] of eventsByKey) {
   const sessions = [];
   for (const { ts, value } of events.sort((a, b) => a.ts - b.ts)) {
@@ -22,7 +20,6 @@ for (const [key, events] of eventsByKey) {
     session.sum += value;
   }
   for (const { start, end, count, sum } of sessions) {
-    text += `${JSON.stringify({ key, start: new Date(start), end: new Date(end), count, sum_value: sum })}\n`;
+    writeResult({ key, start: new Date(start), end: new Date(end), count, sum_value: sum });
   }
 }
-writeFileSync(outputPath, text);

@@ -1,5 +1,4 @@
-import { writeFileSync } from "node:fs";
-import { forEachLine, outputPath } from "./lines.mjs";
+import { forEachLine, writeResult } from "./lines.mjs";
 
 const SIZE_MS = 10_000;
 const windows = new Map();
@@ -19,10 +18,8 @@ await forEachLine((line) => {
   } else totals.set(key, { count: 1, sum: value });
 });
 
-let text = "";
 for (const [time, totals] of windows) {
   const start = new Date(time).toISOString();
   const end = new Date(time + SIZE_MS).toISOString();
-  for (const [key, { count, sum }] of totals) text += `${JSON.stringify({ key, start, end, count, sum_value: sum })}\n`;
+  for (const [key, { count, sum }] of totals) writeResult({ key, start, end, count, sum_value: sum });
 }
-writeFileSync(outputPath, text);

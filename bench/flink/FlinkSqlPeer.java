@@ -5,15 +5,15 @@ import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
 
-/** FlinkSqlPeer SQL_FILE VIEW IN_DIR WORK_DIR: runs the file, then writes that view's rows to WORK_DIR/out. */
+/** FlinkSqlPeer SQL_FILE VIEW hashmap|rocksdb IN_DIR WORK_DIR: runs the file, then writes that view's rows to WORK_DIR/out. */
 public class FlinkSqlPeer {
   public static void main(String[] args) throws Exception {
-    String script = Files.readString(Path.of(args[0])).replace("${input}", args[2]);
-    String work = "file://" + args[3];
+    String script = Files.readString(Path.of(args[0])).replace("${input}", args[3]);
+    String work = "file://" + args[4];
 
     Configuration config = new Configuration();
     config.setString("parallelism.default", "2");
-    config.setString("state.backend.type", "rocksdb");
+    config.setString("state.backend.type", args[2]);
     config.setString("execution.checkpointing.interval", "1 s");
     config.setString("execution.checkpointing.incremental", "true");
     config.setString("execution.checkpointing.dir", work + "/checkpoints");

@@ -1,5 +1,5 @@
 import { type Answer, allLines } from "../answers.js";
-import { flinkSql, millraceRun } from "../contenders.js";
+import { bareLoop, flinkSql, millraceRun } from "../contenders.js";
 import { input } from "../inputs.js";
 import type { Entry, Standing } from "../race.js";
 import { markdown, ratio } from "../tables.js";
@@ -32,7 +32,7 @@ const RACED: Readonly<Record<string, readonly [about: string, answers: Answers]>
   q12: ["bids per window of the wall clock", byWallClock],
 };
 
-/** Millrace in each layout and then, if it is there, Flink. */
+/** Millrace in each layout, the bare loop and, if it is there, Flink. */
 export const NEXMARK_WORKLOADS: Readonly<Record<string, Workload>> = Object.fromEntries(
   Object.entries(RACED).map(([query, [about, answers]]): [string, Workload] => [
     query,
@@ -43,7 +43,10 @@ export const NEXMARK_WORKLOADS: Readonly<Record<string, Workload>> = Object.from
         const events = input(writeNexmarkEvents, records, inputs);
         const { ours, flinks } = answers(records);
         return [
-          ...millraceRun("nexmark", { BENCH_QUERY: query }).map((contender) => ({ contender, answer: ours })),
+          ...[...millraceRun("nexmark", { BENCH_QUERY: query }), bareLoop("nexmark", query)].map((contender) => ({
+            contender,
+            answer: ours,
+          })),
           ...flinkSql(query, scratch).map((contender) => ({ contender, answer: flinks })),
         ].map((entry) => ({ ...entry, input: events }));
       },
@@ -52,33 +55,17 @@ export const NEXMARK_WORKLOADS: Readonly<Record<string, Workload>> = Object.from
   ]),
 );
 
-/** Seconds and each layout's rate over Flink's, by query. Precondition: Flink ran, and so is last in each. */
+/** Seconds by contender and query, and the first contender's rate over each one's in the geometric mean. */
 export function nexmarkSummary(queries: ReadonlyMap<string, readonly Standing[]>): string[] {
   const races = [...queries.values()];
-  const names = races[0]!.map(({ name }) => name);
-  const overFlink = (seconds: readonly number[]): string[] =>
-    seconds.slice(0, -1).map((ours) => ratio(seconds.at(-1)!, ours));
-  const row = (label: string, seconds: readonly number[]): string[] => [
-    label,
-    ...seconds.map((each) => each.toFixed(2)),
-    ...overFlink(seconds),
-  ];
-  const means = names.map((_, at) => geometricMean(races.map((standings) => standings[at]!.medianSeconds)));
+  const secondsOf = (contender: number): number[] => races.map((standings) => standings[contender]!.medianSeconds);
   return markdown(
-    [
-      "Nexmark",
-      ...names.map((name) => `${name}, s`),
-      ...names.slice(0, -1).map((name) => `${name}: rate over Flink's`),
-    ],
-    [
-      ...[...queries].map(([query, standings]) =>
-        row(
-          query,
-          standings.map(({ medianSeconds }) => medianSeconds),
-        ),
-      ),
-      row("geometric mean", means),
-    ],
+    ["Seconds", ...queries.keys(), `Rate of ${races[0]![0]!.name} over it`],
+    races[0]!.map(({ name }, contender) => [
+      name,
+      ...secondsOf(contender).map((seconds) => seconds.toFixed(1)),
+      ratio(geometricMean(secondsOf(contender)), geometricMean(secondsOf(0))),
+    ]),
   );
 }
 

@@ -6,13 +6,16 @@ import { NEXMARK_WORKLOADS, nexmarkSummary } from "../../bench/nexmark/workloads
 import { race } from "../../bench/race.js";
 import { tempFolder } from "../support/temp-folder.js";
 
-test.each(["q8", "q12"])("%s runs as a command on one worker and on two, and the answers agree", async (query) => {
-  const scratch = tempFolder();
-  const entries = NEXMARK_WORKLOADS[query].entries(2000, scratch, scratch);
-  const ours = entries.filter(({ contender }) => !contender.name.startsWith("Flink"));
-  expect(ours).toHaveLength(2);
-  expect((await race(ours, 1, scratch)).answer).toMatch(/^[1-9]\d* lines|add up/);
-});
+test.each(["q8", "q12"])(
+  "%s runs as a command on one worker and on two, and as a bare loop, and the answers agree",
+  async (query) => {
+    const scratch = tempFolder();
+    const entries = NEXMARK_WORKLOADS[query].entries(2000, scratch, scratch);
+    const ours = entries.filter(({ contender }) => !contender.name.startsWith("Flink"));
+    expect(ours).toHaveLength(3);
+    expect((await race(ours, 1, scratch)).answer).toMatch(/^[1-9]\d* lines|add up/);
+  },
+);
 
 test("an input that is there is not written again", () => {
   const inputs = tempFolder();
@@ -40,12 +43,12 @@ test("windows of the wall clock may not count a bid twice, and only Flink's may 
   await expect(check("at most", 2, 2)).rejects.toThrow("bidder 7 has 1 bids too many");
 });
 
-test("the summary has Flink's time over each layout's, and the geometric mean", () => {
+test("the summary has each contender's times, and our rate over its own in the geometric mean", () => {
   const standings = (...seconds) => seconds.map((medianSeconds, at) => ({ name: `contender ${at}`, medianSeconds }));
   const table = nexmarkSummary(new Map(Object.entries({ q0: standings(1, 4, 2), q5: standings(1, 1, 8) })));
   expect(table.slice(2).map((line) => line.replace(/[ |]+/g, " ").trim())).toEqual([
-    "q0 1.00 4.00 2.00 2.00x 0.50x",
-    "q5 1.00 1.00 8.00 8.00x 8.00x",
-    "geometric mean 1.00 2.00 4.00 4.00x 2.00x",
+    "contender 0 1.0 1.0 1.00x",
+    "contender 1 4.0 1.0 2.00x",
+    "contender 2 2.0 8.0 4.00x",
   ]);
 });
