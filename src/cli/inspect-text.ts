@@ -1,5 +1,5 @@
 import { jsonText } from "../formats/output/json-text.js";
-import type { TimeDomain } from "../model/record.js";
+import { MAX_TIME, type TimeDomain } from "../model/record.js";
 import { MAIN_OUTPUT } from "../model/topology.js";
 import { counted } from "../model/wording.js";
 import type { Manifest } from "../runtime/folder/manifest.js";
@@ -65,5 +65,6 @@ function expiring({ map, list, entry }: StoredExpiry): string {
 }
 
 function timeText(time: number, domain: TimeDomain): string {
+  if (time === MAX_TIME && domain === "event") return "the end of the input";
   return `${new Date(time).toISOString()} (${domain} time)`;
 }

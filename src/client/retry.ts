@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ServiceError, status } from "@grpc/grpc-js";
+import { type Backoff, backoffMs } from "../model/backoff.js";
 import { messageOf } from "../model/errors.js";
 import { describeFailure, isAuthenticationFailure, isPassingFailure, type Peer } from "../rpc/call-failure.js";
 import type { Connections } from "../rpc/connections.js";
@@ -8,8 +9,7 @@ import { RECORD_TRAILER } from "../rpc/ingest/protocol.js";
 import { isCallFailure } from "../rpc/method.js";
 import { CallError } from "./call-error.js";
 
-const FIRST_DELAY_MS = 10;
-const LONGEST_DELAY_MS = 250;
+const BACKOFF: Backoff = { retryDelayMs: 10, maxRetryDelayMs: 250 };
 
 /** What the parts of one client share. */
 export interface Route {
@@ -29,7 +29,7 @@ export class Retry {
   readonly #route: Route;
   readonly #signal: AbortSignal;
   #failingSinceMs: number | undefined;
-  #delayMs = FIRST_DELAY_MS;
+  #failures = 0;
   #address = "";
 
   constructor(route: Route, signal = route.closed) {
@@ -53,7 +53,7 @@ export class Retry {
 
   succeeded(): void {
     this.#failingSinceMs = undefined;
-    this.#delayMs = FIRST_DELAY_MS;
+    this.#failures = 0;
   }
 
   /** Resolves when it is time to try again, or rejects. `firstRecord` is the caller's index of the request's first. */
@@ -78,10 +78,9 @@ export class Retry {
     if (performance.now() - this.#failingSinceMs >= this.#route.retryForMs) {
       throw new CallError("UNAVAILABLE", `${reason} (tried for ${this.#route.retryForMs / 1000}s)`, { cause });
     }
-    await sleep(this.#delayMs * (0.5 + Math.random() / 2), undefined, { signal: this.#signal }).catch(() => {
+    await sleep(backoffMs(BACKOFF, ++this.#failures, Math.random()), undefined, { signal: this.#signal }).catch(() => {
       throw closedError();
     });
-    this.#delayMs = Math.min(2 * this.#delayMs, LONGEST_DELAY_MS);
   }
 }
 
