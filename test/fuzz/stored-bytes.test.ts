@@ -161,7 +161,11 @@ test("a log's block is read as protobuf reads it if it could have been appended,
     if (scanned?.bounds?.at(-1) !== bytes.length) return;
     const expected = logs.v1.LogBatch.decode(bytes).records;
     expect(found).toEqual(
-      expected.map(({ key, data, timestampMs }) => [key, Buffer.from(data).toString("hex"), Number(timestampMs ?? 7)]),
+      expected.map(({ key, data, timestampMs }) => [
+        key,
+        Buffer.from(data ?? []).toString("hex"),
+        Number(timestampMs ?? 7),
+      ]),
     );
   });
   fuzz(2000, property);
