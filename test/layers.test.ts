@@ -1,30 +1,63 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 
 const SOURCE = fileURLToPath(new URL("../src", import.meta.url));
 
-/** From the top down, as in docs/architecture.md. */
-const LAYERS =
-  "cli testing topology client runtime console cluster connectors rpc backup formats pipeline operators log reshard engine vitals tracking timers watermark state model generated".split(
-    " ",
-  );
+/** From the top down: the first column of the table under "Layers". */
+const LAYERS = [
+  ...readFileSync(new URL("../docs/architecture.md", import.meta.url), "utf8")
+    .split("## Layers")[1]
+    .matchAll(/(?<=^\| (?=`)[^|]*`)\w+(?=`)/gm),
+].map(([folder]) => folder);
 
-const files = readdirSync(SOURCE, { recursive: true }).filter((file) => file.includes(sep) && file.endsWith(".ts"));
+/** A stream's methods return streams, so the files that declare them take types, and only types, from each other. */
+const STREAM_TYPES = join("pipeline", "stream.ts");
+
+const files = readdirSync(SOURCE, { recursive: true }).filter((file) => /(?<!\.d)\.tsx?$/.test(file));
 const textOf = (file) => readFileSync(join(SOURCE, file), "utf8");
-const layerOf = (file) => LAYERS.indexOf(file.split(sep)[0]);
+/** The library's index is below the commands, which use it, and above all else. */
+const layerOf = (file) => (file === "index.ts" ? 0.5 : LAYERS.indexOf(file.split(sep)[0]));
 
-test("imports point down the layers", () => {
-  const upward = files.flatMap((file) =>
-    [...textOf(file).matchAll(/(?:from |import\()"(\.[^"]+)"/g)]
-      .map(([, path]) => relative(SOURCE, join(SOURCE, dirname(file), path)))
-      // The commands are users of the library, and may import its index.
-      .filter((target) => layerOf(target) < layerOf(file) && !(target === "index.js" && layerOf(file) === 0))
-      .map((target) => `${file} imports ${target}`),
-  );
+/** What a file takes from src in any way: types, values, exports and imports on use. */
+function importsOf(file) {
+  const code = textOf(file).replace(/^\s*(\/\*\*|\*|\/\/).*/gm, "");
+  return [...code.matchAll(/\b(?:from |import\s*\(?\s*)"(\.[^"]+)\.js"/g)].map(([, path]) => {
+    const stem = join(dirname(file), path);
+    return files.includes(`${stem}.tsx`) ? `${stem}.tsx` : `${stem}.ts`;
+  });
+}
+
+function cyclesIn(graph) {
+  const cycles = [];
+  const done = new Set();
+  const visit = (file, path) => {
+    if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file].join(" > "));
+    else if (!done.has(file)) {
+      for (const next of graph.get(file) ?? []) visit(next, [...path, file]);
+      done.add(file);
+    }
+  };
+  for (const file of graph.keys()) visit(file, []);
+  return cycles;
+}
+
+const imports = new Map(files.map((file) => [file, importsOf(file)]));
+
+test("imports point down the layers of docs/architecture.md", () => {
   expect(files.filter((file) => layerOf(file) < 0)).toEqual([]);
+  const upward = [...imports].flatMap(([file, targets]) =>
+    targets.filter((target) => layerOf(target) < layerOf(file)).map((target) => `${file} imports ${target}`),
+  );
   expect(upward).toEqual([]);
+});
+
+test("no file imports itself by way of others, even for a type", () => {
+  // The one exception also shows that a cycle is found.
+  expect(cyclesIn(imports)).not.toEqual([]);
+  expect(textOf(STREAM_TYPES)).not.toMatch(/^import (?!type )/m);
+  expect(cyclesIn(new Map([...imports, [STREAM_TYPES, []]]))).toEqual([]);
 });
 
 test("the engine has no clock, chance or disk of its own", () => {

@@ -5,6 +5,7 @@ import { Encoder } from "../state/codec/encoder.js";
 import { decodeMessage } from "../state/codec/garbled.js";
 import { slotOf } from "../state/slots.js";
 import { type Progress, progressFrom } from "../watermark/progress.js";
+import type { Partials } from "./partials.js";
 import { partialsWithin } from "./partials.js";
 import { holdsSlot, type SlotRange } from "./sharding.js";
 import { type Emit, Stamp } from "./stamp.js";
@@ -14,21 +15,6 @@ const { Bundle } = millrace.stored.v1;
 
 /** What a record is taken to cost in the columns. */
 const RECORD_BYTES = 16;
-
-export interface PartialsByKey {
-  readonly size: number;
-  readonly isInKeyOrder: boolean;
-  forEach(visit: (partial: unknown, key: string) => void): void;
-}
-
-/** The `Partials` of shard.proto. Within a stage that has one shard, they are not encoded. */
-export interface Partials<ByKey = Uint8Array | PartialsByKey> {
-  readonly group: number;
-  readonly due: number;
-  readonly recordCount: number;
-  readonly byKey: ByKey;
-  readonly claims?: Uint8Array | undefined;
-}
 
 /** Gathers records into one `Bundle` of shard.proto. */
 export class BundleWriter {

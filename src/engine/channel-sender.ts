@@ -2,12 +2,13 @@ import { MillraceError } from "../model/errors.js";
 import { generationOfChannel } from "../state/restoration.js";
 import type { ChannelReading } from "../vitals/shard-vitals.js";
 import { hasMoved, type Progress, progressFrom } from "../watermark/progress.js";
-import { type BundleTarget, BundleWriter, type Partials } from "./bundle.js";
+import { type BundleTarget, BundleWriter } from "./bundle.js";
 import { endsOfChannel } from "./edges.js";
 import { outboxHead } from "./head.js";
 import type { Host } from "./host.js";
 import type { Ack, Delivery, Link } from "./network.js";
 import { BATCH_BYTES, Outbox } from "./outbox.js";
+import type { Partials } from "./partials.js";
 import type { Emit } from "./stamp.js";
 import type { Turn } from "./turn.js";
 

@@ -1,9 +1,23 @@
 import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";
 import { slotOf } from "../state/slots.js";
-import type { Partials } from "./bundle.js";
 import { handlerError, show } from "./handler-error.js";
 import { holdsSlot, type SlotRange } from "./sharding.js";
+
+export interface PartialsByKey {
+  readonly size: number;
+  readonly isInKeyOrder: boolean;
+  forEach(visit: (partial: unknown, key: string) => void): void;
+}
+
+/** The `Partials` of shard.proto. Within a stage that has one shard, they are not encoded. */
+export interface Partials<ByKey = Uint8Array | PartialsByKey> {
+  readonly group: number;
+  readonly due: number;
+  readonly recordCount: number;
+  readonly byKey: ByKey;
+  readonly claims?: Uint8Array | undefined;
+}
 
 export function forEachPartial({ byKey }: Partials, visit: (partial: unknown, key: string) => void): void {
   if (!(byKey instanceof Uint8Array)) byKey.forEach(visit);

@@ -1,4 +1,4 @@
-import type { Partials } from "../engine/bundle.js";
+import type { Partials } from "../engine/partials.js";
 import { holdsPartials, isTableChange } from "../engine/waiting-entry.js";
 import { Decoder } from "../state/codec/decoder.js";
 import { Encoder } from "../state/codec/encoder.js";

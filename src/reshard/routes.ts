@@ -1,5 +1,6 @@
-import { BundleWriter, type Partials, readBundle } from "../engine/bundle.js";
+import { BundleWriter, readBundle } from "../engine/bundle.js";
 import type { ChannelEnds } from "../engine/edges.js";
+import type { Partials } from "../engine/partials.js";
 import { partialsWithin } from "../engine/partials.js";
 import {
   holdsSlot,

@@ -2,8 +2,8 @@ import type { Closing } from "../../model/combiner.js";
 import { compareText } from "../../timers/durable-queue.js";
 import { Heap } from "../../timers/heap.js";
 import { ENDED } from "../../watermark/progress.js";
-import type { Partials } from "../bundle.js";
 import { handlerError, show } from "../handler-error.js";
+import type { Partials } from "../partials.js";
 import { forEachPartial } from "../partials.js";
 
 /** What a partial is taken to cost in memory, and the same for each byte of an encoded one. */

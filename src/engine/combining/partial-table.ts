@@ -1,5 +1,5 @@
 import type { Combiner, FlatPartials } from "../../model/combiner.js";
-import type { PartialsByKey } from "../bundle.js";
+import type { PartialsByKey } from "../partials.js";
 import type { KeyNumbers } from "./key-numbers.js";
 
 /** A table that has fewer than one key in so many is sparse: it pays for nothing that goes by the number of all keys. */

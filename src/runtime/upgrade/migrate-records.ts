@@ -1,5 +1,6 @@
-import { BundleWriter, type Partials, readBundle } from "../../engine/bundle.js";
+import { BundleWriter, readBundle } from "../../engine/bundle.js";
 import { handlerError, refusePromise, show } from "../../engine/handler-error.js";
+import type { Partials } from "../../engine/partials.js";
 import { forEachPartial } from "../../engine/partials.js";
 import { holdsPartials, isTableChange } from "../../engine/waiting-entry.js";
 import { Encoder, encodeValue } from "../../state/codec/encoder.js";
