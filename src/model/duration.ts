@@ -11,13 +11,15 @@ export function durationMs(duration: Duration | string, setting: string): number
   const ms = typeof duration === "number" ? duration : typeof duration === "string" ? parse(duration) : Number.NaN;
   if (Number.isInteger(ms) && ms >= 0 && ms <= LONGEST_MS) return ms;
   const problem = ms > LONGEST_MS ? "is longer than 100 years" : "is not a duration";
-  const shown =
-    typeof duration === "string"
-      ? JSON.stringify(duration)
-      : Object(duration) === duration
-        ? "an object"
-        : String(duration);
-  throw new MillraceError("FIX_USAGE", `${setting}: ${shown} ${problem}; write it like 250ms, 10s, 5m, 2h or 1d`);
+  throw new MillraceError(
+    "FIX_USAGE",
+    `${setting}: ${shown(duration)} ${problem}; write it like 250ms, 10s, 5m, 2h or 1d`,
+  );
+}
+
+function shown(given: unknown): string {
+  if (typeof given === "string") return JSON.stringify(given);
+  return Object(given) === given ? "an object" : String(given);
 }
 
 function parse(text: string): number {

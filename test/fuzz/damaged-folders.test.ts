@@ -106,7 +106,8 @@ test.each([
 test.each([
   ["journal segment", (key) => key[0] === 0xf2],
   ["batch", (key) => key[0] === 0xf3],
-])("a lost %s stops the job, though all checksums are right", async (what, isLost) => {
+  ["run", (key) => Buffer.from(key).includes("-runs\0")],
+])("the loss of a row that another lists (%s) stops the job, though all checksums are right", async (what, isLost) => {
   const folder = copyOfStored("operators");
   for (const shard of shardsOf(folder)) {
     await change(shard, async (store) =>

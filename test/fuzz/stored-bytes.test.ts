@@ -16,8 +16,10 @@ import { MillraceError } from "../../src/model/errors.js";
 import { StateCache } from "../../src/state/cache.js";
 import { decodeValue } from "../../src/state/codec/decoder.js";
 import { Encoder, encodeValue } from "../../src/state/codec/encoder.js";
+import { KeyMap } from "../../src/state/collections.js";
 import { crc32 } from "../../src/state/crc32.js";
 import { readSegment } from "../../src/state/journal.js";
+import { KeyScope } from "../../src/state/key-scope.js";
 import { sealRow, unsealRow } from "../../src/state/level/row.js";
 import { MemoryStore } from "../../src/testing/memory-store.js";
 import { progressFrom } from "../../src/watermark/progress.js";
@@ -81,6 +83,28 @@ test("a garbled journal segment gives cells with ids, or a clear error", () => {
     clearly(() => readSegment(garble(changes[0].value, edits), () => (id) => expect(id).toBeTypeOf("string")));
   });
   fuzz(1000, property);
+});
+
+test("a map that has lost any page is called damaged, and is never read as a smaller one", async () => {
+  const cacheOn = (store) => new StateCache(store, { first: 0, next: 0 }, 1 << 20);
+  const mapIn = (cache) => {
+    const scope = new KeyScope(cache, "stage");
+    scope.enter("key");
+    return new KeyMap(scope, { anyScheduled: false }, "map");
+  };
+  const cache = cacheOn(new MemoryStore());
+  const map = mapIn(cache);
+  for (let n = 0; n < 200; n++) map.set(n, n);
+  const rows = [];
+  cache.fileAll(1, rows);
+  const readWithout = async (lost) => {
+    const store = new MemoryStore();
+    await store.commit(rows.filter((row) => row !== lost));
+    return [...mapIn(cacheOn(store))].length;
+  };
+  const pages = rows.filter(({ key }) => Buffer.from(key).includes("/pages"));
+  expect([await readWithout(undefined), pages.length > 5]).toEqual([200, true]);
+  for (const page of pages) await expect(readWithout(page)).rejects.toThrow(/damaged: a page of key "key"/);
 });
 
 describe("bundles", () => {
