@@ -9,6 +9,7 @@ import {
   type Stage,
   type Topology,
 } from "../model/topology.js";
+import { Confluence } from "../watermark/confluence.js";
 import type { Progress } from "../watermark/progress.js";
 import { AsyncStage } from "./async-stage.js";
 import { Backlog } from "./backlog.js";
@@ -68,6 +69,7 @@ export class Wiring {
   readonly #inputs: readonly Input[];
   readonly #flows: Flows;
   readonly #running = new Map<Stage, RunningStage>();
+  readonly #confluences = new Map<Stage, Confluence>();
 
   constructor(host: Host, topology: Topology, layout: Layout) {
     this.#host = host;
@@ -92,6 +94,7 @@ export class Wiring {
     else stage = startComputation(this.#host, plan, this.#layout);
     this.stages.push(stage);
     this.#running.set(plan, stage);
+    this.#confluences.set(plan, new Confluence());
     this.outletsOf.set(stage, new Set(stage instanceof SinkStage ? [stage] : []));
   }
 
@@ -123,12 +126,14 @@ export class Wiring {
   /** Makes a stage of this shard follow the progress of a feeder, and returns where that feeder's records go. */
   #attach(feeder: Stage, { stage: plan, table }: Input, progress: Progress): BundleTarget {
     const stage = this.#running.get(plan) as ComputationStage | SinkStage;
+    const sources = this.#graph.sourcesOf(feeder);
+    const followed = (): Progress => this.#confluences.get(plan)!.add(progress, sources, feeder.kind === "source");
     if (stage instanceof SinkStage) {
-      if (this.#followsTime(plan)) stage.inputs.push(progress);
+      if (this.#followsTime(plan)) stage.inputs.push(followed());
       return stage;
     }
-    const hasTimes = this.#graph.sourcesOf(feeder).some(({ finite, timing }) => timing.eventTime || !finite);
-    stage.inputs.push(table === undefined || hasTimes ? progress : untilEnded(progress));
+    const hasTimes = sources.some(({ finite, timing }) => timing.eventTime || !finite);
+    stage.inputs.push(table === undefined || hasTimes ? followed() : untilEnded(progress));
     if (table === undefined) return stage;
     const { timed, timeless } = stage.tables.get(table)!;
     return hasTimes ? timed : timeless;
