@@ -10,13 +10,14 @@ const USES_PER_KEY = 5;
 export const KEYS_PER_S = RECORDS_PER_S / USES_PER_KEY;
 /** How far back a record that is sent again lies. Within both horizons of the pipeline. */
 const REPEAT_DISTANCE = 10 * RECORDS_PER_S;
+const OVERDUE_MS = 60_000;
 
 /** Feeds pipelines/soak.ts at a steady rate, whatever becomes of it, and checks every result against a plain model. */
 export class SoakLoad {
   sent = 0;
   results = 0;
   /** Set at the first result that is wrong, or when the client gives up. */
-  failure: Error | undefined;
+  #failure: Error | undefined;
   readonly #client: Client;
   readonly #sender: Sender<Use>;
   readonly #ticker: NodeJS.Timeout;
@@ -28,7 +29,7 @@ export class SoakLoad {
 
   constructor(client: Client, onResult: (finding: Finding) => void) {
     const fail = (error: Error): void => {
-      this.failure ??= error;
+      this.#failure ??= error;
     };
     this.#client = client;
     this.#sender = client.sender();
@@ -36,13 +37,20 @@ export class SoakLoad {
     this.#checkResults(onResult).catch(fail);
   }
 
+  /** Throws if a result has been wrong, or is missing. */
+  check(): void {
+    if (this.#failure) throw this.#failure;
+    const [oldest] = this.#expected.values();
+    if (oldest && oldest.at < Date.now() - OVERDUE_MS) throw new Error(`${JSON.stringify(oldest)} has not come`);
+  }
+
   /** Ends event time. Throws unless every result then comes, and no key is left with state. */
   async finish(): Promise<void> {
     clearInterval(this.#ticker);
     this.#sender.watermark(Date.now() + QUIET_MS + WINDOW_MS);
     await this.#sender.close();
-    await waitUntil("the last results", () => !!this.failure || this.#expected.size === 0);
-    if (this.failure) throw this.failure;
+    await waitUntil("the last results", () => !!this.#failure || this.#expected.size === 0);
+    if (this.#failure) throw this.#failure;
     for (const stage of ["life", "windows"]) {
       for await (const { key } of this.#client.list({ stage })) throw new Error(`"${stage}" still holds ${key}`);
     }

@@ -45,7 +45,7 @@ async function soak({ minutes, dir }: { readonly minutes: number; readonly dir: 
   const sampleUntil = async (endMs: number): Promise<void> => {
     do {
       await sleep(Math.max(0, Math.min(SAMPLE_MS, endMs - Date.now())));
-      if (load.failure) throw load.failure;
+      load.check();
       period.sparedRssBytes.push(rssBytes(spared));
       period.killedRssBytes.push(rssBytes(victim));
       period.diskBytes.push(sizeBytes(join(state, "shards", SPARED)) + sizeBytes(join(state, "shards", KILLED)));
@@ -64,14 +64,14 @@ async function soak({ minutes, dir }: { readonly minutes: number; readonly dir: 
     period = new Period();
     console.error(`period ${periods.length} of ${PERIODS}: ${grouped(load.results)} results, all as expected`);
   }
+  const { table, growing } = judge(periods, minutes / PERIODS);
+  console.log(table.join("\n"));
+
   process.kill(spared, "SIGKILL");
   await load.finish();
   load.close();
   await job.stop();
-
-  const { table, growing } = judge(periods, minutes / PERIODS);
   const kills = PERIODS * KILLS_PER_PERIOD + 1;
-  console.log(table.join("\n"));
   console.log(`${grouped(load.sent)} records gave ${grouped(load.results)} results, all exact, through ${kills} kills`);
   if (growing.length > 0) throw new Error(`not flat: ${growing.join("; ")}`);
 }
