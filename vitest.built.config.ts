@@ -36,7 +36,7 @@ class LongFilesFirst extends BaseSequencer {
   }
 }
 
-const { include, exclude = [] } = base.test!;
+const { include, exclude = [], maxWorkers, ...common } = base.test!;
 const filesThatHave = (pattern: RegExp, ignore: string[]): string[] =>
   globSync(include!, { cwd: ROOT, ignore }).filter((file) => pattern.test(readFileSync(join(ROOT, file), "utf8")));
 /** Only a module that Vitest loads can have its imports replaced. */
@@ -47,7 +47,7 @@ const solitary = filesThatHave(/\bvi\.(useFakeTimers|stub)|\/proc\/self|memoryUs
 const onBuild = (test: ProjectConfig) => ({
   ...base,
   plugins: [builtForSource],
-  test: { ...base.test, server: { deps: { external: [/\/build\/.*\.js$/] } }, ...test },
+  test: { ...common, include, exclude, server: { deps: { external: [/\/build\/.*\.js$/] } }, ...test },
 });
 
 /**
@@ -56,10 +56,10 @@ const onBuild = (test: ProjectConfig) => ({
  */
 export default defineConfig({
   test: {
-    maxWorkers: base.test!.maxWorkers,
+    maxWorkers,
     sequence: { sequencer: LongFilesFirst },
     projects: [
-      { ...base, test: { ...base.test, name: "source", include: mocking } },
+      { ...base, test: { ...common, name: "source", include: mocking } },
       onBuild({ name: "solitary", include: solitary }),
       onBuild({ name: "shared", exclude: [...exclude, ...mocking, ...solitary], isolate: false }),
     ],
