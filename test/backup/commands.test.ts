@@ -21,7 +21,7 @@ const HEAVY = { ...LIVE, onRecord: 'if (!ctx.state.get()) ctx.list("ballast").pu
 
 /** A counter over a followed file, in a folder of its own. */
 function counterJob(options = LIVE, files = {}) {
-  const cwd = tempFolder({ "p.ts": counterPipeline(options), "in.ndjson": ONE_OF_EACH, ...files });
+  const cwd = tempFolder({ "p.mjs": counterPipeline(options), "in.ndjson": ONE_OF_EACH, ...files });
   const job = {
     cwd,
     rounds: 1,
@@ -69,7 +69,7 @@ test.each([
   ["isolated stages, found by address", "--isolate --listen 127.0.0.1:0 --token sesame"],
 ])("a backup under load of %s gives each line once", async (_, flags) => {
   const job = counterJob();
-  const first = job.start(`run p.ts --state state ${flags}`);
+  const first = job.start(`run p.mjs --state state ${flags}`);
   await job.caughtUp(first);
   const where = flags.includes("--listen") ? `--address ${addressOf(first)} --token sesame` : "--state state";
   expect(await job.underLoad(() => job.succeed(`backup a.backup ${where}`))).toMatch(
@@ -81,13 +81,13 @@ test.each([
 
   await job.succeed("restore a.backup --state restored --rewind-outputs");
   expect(statSync(job.path("out.ndjson")).size).toBe(aheadBytes);
-  await job.expectExact(job.start(`run p.ts --state restored ${flags}`));
+  await job.expectExact(job.start(`run p.mjs --state restored ${flags}`));
 });
 
 test("nodes are backed up through any one of them, and refuse a node from the other side of a restore", async () => {
   const [main, heavy] = await freeAddresses(2);
   const job = counterJob({ ...LIVE, node: '"heavy"' }, { "nodes.json": JSON.stringify({ nodes: { main, heavy } }) });
-  const node = (name, age) => job.start(`node p.ts --config nodes.json --name ${name} --state ${age}-${name}`);
+  const node = (name, age) => job.start(`node p.mjs --config nodes.json --name ${name} --state ${age}-${name}`);
   const old = [node("main", "old"), node("heavy", "old")];
   await job.caughtUp(old[0]);
   await job.underLoad(() => job.succeed("backup a.backup --state old-heavy"));
@@ -116,7 +116,7 @@ test("nodes are backed up through any one of them, and refuse a node from the ot
 
 test("a backup that loses its client, a worker or the job leaves nothing that looks whole", async () => {
   const job = counterJob(HEAVY);
-  const run = job.start("run p.ts --state state --workers 2");
+  const run = job.start("run p.mjs --state state --workers 2");
   await job.caughtUp(run);
   const stalledBackup = async () => {
     const backup = job.start("backup - --state state");

@@ -3,13 +3,13 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { jsonLinesOf, startMillrace } from "../support/command.js";
+import { jsonLinesOf, LIBRARY_URL, startMillrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 const CONCURRENCY = 8;
 
 const PIPELINE = `
-import { count, fileSink, fileSource, pipeline, sum, tumbling } from "millrace";
+import { count, fileSink, fileSource, pipeline, sum, tumbling } from "${LIBRARY_URL}";
 const app = pipeline("charges");
 const charge = async (order, { idempotencyKey, signal }) => {
   const headers = { "idempotency-key": idempotencyKey };

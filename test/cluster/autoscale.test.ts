@@ -132,8 +132,8 @@ it("a sampler times few calls of many, and is not fooled by a key that comes in 
 it("--autoscale splits a shard that is behind, names a hot key, and merges again", { timeout: 120_000 }, async () => {
   // Asleep, so that it takes no CPU from other tests.
   const onRecord = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5)";
-  const cwd = tempFolder({ "p.ts": counterPipeline({ onRecord, source: "{ follow: true }" }), "in.ndjson": "" });
-  const run = startMillrace("run p.ts --autoscale 1:3 --autoscale-after 1s", { cwd });
+  const cwd = tempFolder({ "p.mjs": counterPipeline({ onRecord, source: "{ follow: true }" }), "in.ndjson": "" });
+  const run = startMillrace("run p.mjs --autoscale 1:3 --autoscale-after 1s", { cwd });
   let sent = 0;
   const feedUntil = (text: string, told: RegExp) =>
     whileRunning(run, String(told), () => {

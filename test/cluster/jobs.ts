@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { signal, waitUntil, workersOf } from "../../scripts/faults/processes.js";
-import { linesOf, type RunningCommand } from "../support/command.js";
+import { LIBRARY_URL, linesOf, type RunningCommand } from "../support/command.js";
 
 export const KEYS = Array.from({ length: 40 }, (_, n) => `k${n}`);
 export const ONE_OF_EACH = KEYS.map((key) => `{"key":"${key}"}\n`).join("");
@@ -10,7 +10,7 @@ export const ONE_OF_EACH = KEYS.map((key) => `{"key":"${key}"}\n`).join("");
 /** A pipeline file that counts in.ndjson by key. `onRecord` runs first in the handler, with `key` in scope. */
 export function counterPipeline({ onRecord = "", source = "{}", node = "undefined" } = {}): string {
   return `import * as fs from "node:fs";
-    import { computation, fileSink, fileSource, pipeline } from "millrace";
+    import { computation, fileSink, fileSource, pipeline } from "${LIBRARY_URL}";
     const app = pipeline("counter");
     app
       .read("in", fileSource("in.ndjson", ${source}))

@@ -30,8 +30,8 @@ describe("same input, same answer", () => {
 
   it("a stage that names a node gets a process of its own, with no flag", async () => {
     const text = counterPipeline({ node: '"heavy"', onRecord: 'fs.writeFileSync("title", process.title)' });
-    const cwd = tempFolder({ "p.ts": text, "in.ndjson": ONE_OF_EACH.repeat(3) });
-    const { status, stderr } = await millrace("run p.ts", { cwd });
+    const cwd = tempFolder({ "p.mjs": text, "in.ndjson": ONE_OF_EACH.repeat(3) });
+    const { status, stderr } = await millrace("run p.mjs", { cwd });
     expect(status, stderr).toBe(0);
     expect(sortedLines(cwd)).toEqual(counts(3));
     expect(sortedLines(cwd, "title")).toEqual(["millrace worker heavy.0"]);
@@ -74,8 +74,8 @@ describe("a layout that cannot work is refused", () => {
 
   it("a pipeline file that builds something else in a worker", async () => {
     const text = counterPipeline({ source: '{ records: process.send ? "b" : "a" }' });
-    const cwd = tempFolder({ "p.ts": text });
-    const { status, stderr } = await millrace("run p.ts --workers 1", { cwd });
+    const cwd = tempFolder({ "p.mjs": text });
+    const { status, stderr } = await millrace("run p.mjs --workers 1", { cwd });
     expect(status).toBe(2);
     expect(stderr).toContain('records of "in" is "a" in the running job and "b" now');
   });
@@ -85,12 +85,12 @@ describe("a worker's failure reads as it does in one process", () => {
   it.each([
     ["a bad record", "aggregate bad.ndjson --sum n", /^millrace: bad\.ndjson:2: /],
     ["a missing file", "aggregate missing.csv", /missing\.csv/],
-    ["a handler that throws", "run p.ts", /failed on key "k7".*: no sevens\n\s+at .*p\.ts:8:/],
+    ["a handler that throws", "run p.mjs", /failed on key "k7".*: no sevens\n\s+at .*p\.mjs:8:/],
   ])("%s", async (_, command, message) => {
     const cwd = tempFolder({
       "bad.ndjson": '{"n":1}\n{"n":"x"}\n',
       "in.ndjson": ONE_OF_EACH,
-      "p.ts": counterPipeline({
+      "p.mjs": counterPipeline({
         source: "{ time: () => 1e12 }",
         onRecord: 'if (key === "k7") throw new Error("no sevens")',
       }),

@@ -18,14 +18,14 @@ async function nodesIn(files: Record<string, string>, names: string[], isolate =
   const addresses = await freeAddresses(names.length);
   const nodes = Object.fromEntries(names.map((name, index) => [name, addresses[index]]));
   const cwd = tempFolder({ ...files, "nodes.json": JSON.stringify({ isolate, nodes }) });
-  const start = (name: string, file = "p.ts") =>
+  const start = (name: string, file = "p.mjs") =>
     startMillrace(`node ${file} --config nodes.json --name ${name} --state state-${name}`, { cwd });
   return { cwd, nodes, start };
 }
 
 describe("nodes that are started by hand", () => {
   it("wait for each other in any order, and all end when a finite job is over", async () => {
-    const files = { "p.ts": counterPipeline(), "in.ndjson": ONE_OF_EACH.repeat(50) };
+    const files = { "p.mjs": counterPipeline(), "in.ndjson": ONE_OF_EACH.repeat(50) };
     const { cwd, nodes, start } = await nodesIn(files, ["in", "count", "out"], true);
     const [sink, source] = [start("out"), start("in")];
     const waiting = `millrace: waiting for node count at ${nodes.count}\n`;
@@ -42,7 +42,7 @@ describe("nodes that are started by hand", () => {
   it("go on while one is stopped and comes back with other handler code", async () => {
     const live = { ...TWO_NODES, source: "{ follow: true }" };
     const files = {
-      "p.ts": counterPipeline(live),
+      "p.mjs": counterPipeline(live),
       "next.ts": counterPipeline({ ...live, onRecord: 'fs.writeFileSync("upgraded", "yes")' }),
       "in.ndjson": ONE_OF_EACH,
     };
@@ -59,7 +59,7 @@ describe("nodes that are started by hand", () => {
 
   it("take in no more than an outbox holds while a peer is down, and lose none of it", async () => {
     const text = counterPipeline().replace('"in.ndjson"', '"-"');
-    const { cwd, start } = await nodesIn({ "p.ts": text }, ["in", "count", "out"], true);
+    const { cwd, start } = await nodesIn({ "p.mjs": text }, ["in", "count", "out"], true);
     const source = start("in");
     const { stdin, pid } = source.child;
     const round = ONE_OF_EACH.replaceAll("}", `,"padding":"${"x".repeat(MB / KEYS.length)}"}`);
@@ -79,12 +79,12 @@ describe("nodes that are started by hand", () => {
 
   it("refuse each other when their settings differ, and say how", async () => {
     const files = {
-      "p.ts": counterPipeline(TWO_NODES),
-      "other.ts": counterPipeline({ ...TWO_NODES, source: '{ records: "items" }' }),
+      "p.mjs": counterPipeline(TWO_NODES),
+      "other.mjs": counterPipeline({ ...TWO_NODES, source: '{ records: "items" }' }),
       "in.ndjson": ONE_OF_EACH,
     };
     const { cwd, start } = await nodesIn(files, ["main", "heavy"]);
-    const runs = [start("main"), start("heavy", "other.ts")];
+    const runs = [start("main"), start("heavy", "other.mjs")];
     expect((await Promise.race(runs.map(({ outcome }) => outcome))).status).toBe(1);
     const difference =
       /refused .*records of "in" is (absent on node main and "items"|"items" on node heavy and absent)/;
@@ -93,8 +93,8 @@ describe("nodes that are started by hand", () => {
   });
 
   it("need a name that the config has", async () => {
-    const { cwd } = await nodesIn({ "p.ts": counterPipeline(TWO_NODES) }, ["main", "heavy"]);
-    expect(await millrace("node p.ts --config nodes.json --name light", { cwd })).toMatchObject({
+    const { cwd } = await nodesIn({ "p.mjs": counterPipeline(TWO_NODES) }, ["main", "heavy"]);
+    expect(await millrace("node p.mjs --config nodes.json --name light", { cwd })).toMatchObject({
       status: 2,
       stderr: 'millrace: --name: nodes.json has no node "light"; it has main, heavy\n',
     });

@@ -57,15 +57,15 @@ describe("a stopped job takes another --workers", () => {
     const copy = 'byKey.write("copy", fileSink("copy.ndjson"), { node: "copying" })';
     const cwd = tempFolder({
       "in.ndjson": eventsOf(KEYS),
-      "v1.ts": pipelineFile(counter()),
-      "refused.ts": pipelineFile(counter({ name: "total" })),
-      "v2.ts": pipelineFile(`app.rename("count", "total"); ${copy}; ${counter({ name: "total", members })}`),
+      "v1.mjs": pipelineFile(counter()),
+      "refused.mjs": pipelineFile(counter({ name: "total" })),
+      "v2.mjs": pipelineFile(`app.rename("count", "total"); ${copy}; ${counter({ name: "total", members })}`),
     });
-    await succeeds("run v1.ts --state s --workers 2", cwd);
-    expect((await millrace("run refused.ts --state s --workers 3", { cwd })).stderr).toContain("Nothing was changed");
+    await succeeds("run v1.mjs --state s --workers 2", cwd);
+    expect((await millrace("run refused.mjs --state s --workers 3", { cwd })).stderr).toContain("Nothing was changed");
     expect(storesIn(join(cwd, "s/shards"))).toEqual(["main.0", "main.1"]);
     appendFileSync(join(cwd, "in.ndjson"), eventsOf(KEYS, 2));
-    await succeeds("run v2.ts --state s --workers 3", cwd);
+    await succeeds("run v2.mjs --state s --workers 3", cwd);
     expect(sortedLines(cwd)).toEqual(
       KEYS.flatMap((key) => [1, 11].map((count) => JSON.stringify({ key, count }))).sort(),
     );
@@ -78,10 +78,10 @@ it("a job that does not listen is scaled by its folder, and later runs keep its 
   timeout: 120_000,
 }, async () => {
   const file = counterPipeline({ source: "{ follow: true }" });
-  const cwd = tempFolder({ "p.ts": file, "in.ndjson": "" });
+  const cwd = tempFolder({ "p.mjs": file, "in.ndjson": "" });
   let rounds = 0;
   const runFor = async (flags: string, work: () => Promise<unknown>) => {
-    const run = startMillrace(`run p.ts --state s ${flags}`, { cwd });
+    const run = startMillrace(`run p.mjs --state s ${flags}`, { cwd });
     const feed = () => {
       appendFileSync(join(cwd, "in.ndjson"), ONE_OF_EACH);
       rounds++;
@@ -102,9 +102,9 @@ it("a job that does not listen is scaled by its folder, and later runs keep its 
     expect(new Set((await shardsAfter("shard list --state s", cwd)).map(({ pid }) => pid)).size).toBe(2);
   });
   await runFor("--workers 2", async () => {
-    writeFileSync(join(cwd, "p.ts"), file.replace('"count"', '"edited"'));
+    writeFileSync(join(cwd, "p.mjs"), file.replace('"count"', '"edited"'));
     expect((await millrace("scale 3 --state s", { cwd })).stderr).toContain("built a different pipeline");
-    writeFileSync(join(cwd, "p.ts"), file);
+    writeFileSync(join(cwd, "p.mjs"), file);
     await succeeds("scale 1 --state s", cwd);
   });
   expect(await runFor("--workers 2", async () => {})).toContain('keeps its shards; "millrace scale 2" takes it back');
@@ -117,10 +117,10 @@ it("a move that is decided and not finished can be inspected, checked, backed up
     if (order?.kind === "reassign") for (const pid of [process.ppid, process.pid]) process.kill(pid, "SIGKILL");
   });`;
   const v2 = counter({ members: "version: 2, migrate(ctx, old) { ctx.state.set(old.value) }" });
-  const files = Object.entries({ "v1.ts": `${trap} ${counter()}`, "v2.ts": v2 });
+  const files = Object.entries({ "v1.mjs": `${trap} ${counter()}`, "v2.mjs": v2 });
   const cwd = tempFolder({ "in.ndjson": eventsOf(KEYS) });
   for (const [name, body] of files) writeFileSync(join(cwd, name), pipelineFile(body).replace("keepOpen", "follow"));
-  const first = startMillrace("run v1.ts --state s --workers 2", { cwd });
+  const first = startMillrace("run v1.mjs --state s --workers 2", { cwd });
   await whileRunning(first, "results", () => sortedLines(cwd).length === KEYS.length);
   const split = await millrace("shard split main.0 --at 100 --state s", { cwd });
   expect([split.status, split.stderr]).toEqual([1, expect.stringContaining('"millrace shard list" shows which')]);
@@ -129,7 +129,7 @@ it("a move that is decided and not finished can be inspected, checked, backed up
 
   const before = everyByteOf(cwd);
   const [check, key] = await Promise.all(
-    ["run v2.ts --state s --check", "inspect --state s count k1 --json"].map((args) => succeeds(args, cwd)),
+    ["run v2.mjs --state s --check", "inspect --state s count k1 --json"].map((args) => succeeds(args, cwd)),
   );
   expect(check.stdout).toContain("version 1 to 2: 40 keys");
   expect(JSON.parse(key.stdout)).toMatchObject({ key: "k1", value: 1 });
@@ -139,7 +139,7 @@ it("a move that is decided and not finished can be inspected, checked, backed up
   await succeeds("restore b --state restored --rewind-outputs", cwd);
   expect(await shardsAfter("scale 2 --state restored", cwd)).toMatchObject([{ endSlot: 2048 }, { name: "main.1" }]);
   appendFileSync(join(cwd, "in.ndjson"), eventsOf(KEYS, 2));
-  const second = startMillrace("run v2.ts --state restored", { cwd });
+  const second = startMillrace("run v2.mjs --state restored", { cwd });
   await whileRunning(second, "results", () => sortedLines(cwd).length >= 2 * KEYS.length);
   expect(sortedLines(cwd)).toEqual(counts(2));
 });
@@ -255,9 +255,9 @@ describe("is refused, with the way out:", () => {
 
   it("a move of a node that was started by hand, running or not", async () => {
     const [main, heavy] = await freeAddresses(2);
-    const files = { "p.ts": counterPipeline({ node: '"heavy"' }), "in.ndjson": ONE_OF_EACH };
+    const files = { "p.mjs": counterPipeline({ node: '"heavy"' }), "in.ndjson": ONE_OF_EACH };
     const cwd = tempFolder({ ...files, "nodes.json": JSON.stringify({ nodes: { main, heavy } }) });
-    const run = startMillrace("node p.ts --config nodes.json --name main --state s", { cwd });
+    const run = startMillrace("node p.mjs --config nodes.json --name main --state s", { cwd });
     await whileRunning(run, "its address", () => run.printed.stderr.includes("listening"));
     const refusal = { status: 2, stderr: expect.stringMatching(/started by hand.*"millrace run"/) };
     expect(await millrace(`scale 2 --address ${main}`, { cwd })).toMatchObject(refusal);
@@ -267,7 +267,7 @@ describe("is refused, with the way out:", () => {
   });
 
   it.each(["--autoscale 3:2", "--autoscale 2:4 --workers 1", "--autoscale-after 5s"])("%s", async (flags) => {
-    expect(await millrace(`run p.ts ${flags}`)).toMatchObject({
+    expect(await millrace(`run p.mjs ${flags}`)).toMatchObject({
       status: 2,
       stderr: expect.stringContaining("--autoscale"),
     });

@@ -49,8 +49,8 @@ describe("kill -9 in the middle of a file changes no output", () => {
 describe("the supervisor", () => {
   it("replaces a worker that hangs in a handler", async () => {
     const onRecord = 'if (!fs.existsSync("hung")) for (fs.writeFileSync("hung", ""); ; );';
-    const cwd = tempFolder({ "p.ts": counterPipeline({ onRecord }), "in.ndjson": ONE_OF_EACH.repeat(2) });
-    const { status, stderr } = await millrace("run p.ts --workers 1 --hang-timeout 2s", { cwd });
+    const cwd = tempFolder({ "p.mjs": counterPipeline({ onRecord }), "in.ndjson": ONE_OF_EACH.repeat(2) });
+    const { status, stderr } = await millrace("run p.mjs --workers 1 --hang-timeout 2s", { cwd });
     expect(status, stderr).toBe(0);
     expect(stderr).toContain("the worker for main.0 hung for 2s (--hang-timeout); restarting it\n");
     expect(sortedLines(cwd)).toEqual(counts(2));
@@ -59,8 +59,8 @@ describe("the supervisor", () => {
   it("replaces a worker that an error outside any handler has reached", async () => {
     const stray = 'fs.writeFileSync("thrown", ""); process.nextTick(() => { throw new Error("stray"); })';
     const pipeline = counterPipeline({ source: FOLLOW, onRecord: `if (!fs.existsSync("thrown")) { ${stray}; }` });
-    const cwd = tempFolder({ "p.ts": pipeline, "in.ndjson": ONE_OF_EACH });
-    const run = startMillrace("run p.ts --workers 1", { cwd });
+    const cwd = tempFolder({ "p.mjs": pipeline, "in.ndjson": ONE_OF_EACH });
+    const run = startMillrace("run p.mjs --workers 1", { cwd });
     await whileRunning(run, "a restart", () => run.printed.stderr.includes("uncaught error: stray; restarting it"));
     appendFileSync(join(cwd, "in.ndjson"), ONE_OF_EACH);
     await whileRunning(run, "results", () => sortedLines(cwd).length >= counts(2).length);
@@ -70,8 +70,8 @@ describe("the supervisor", () => {
   });
 
   it("takes no pause of the whole job for a hang, and stops once when Ctrl-C reaches them all", async () => {
-    const cwd = tempFolder({ "p.ts": counterPipeline({ source: FOLLOW }), "in.ndjson": ONE_OF_EACH });
-    const run = startMillrace("run p.ts --workers 2 --hang-timeout 2s --state state", { cwd });
+    const cwd = tempFolder({ "p.mjs": counterPipeline({ source: FOLLOW }), "in.ndjson": ONE_OF_EACH });
+    const run = startMillrace("run p.mjs --workers 2 --hang-timeout 2s --state state", { cwd });
     await whileRunning(run, "the first results", () => sortedLines(cwd).length === counts(1).length);
     const group = [run.child.pid!, ...workersOf(run.child.pid!)];
     expect(group).toHaveLength(3);
@@ -105,8 +105,8 @@ describe("the supervisor", () => {
 
   it("leaves no orphan when it is killed, not even one in an endless loop", async () => {
     const onRecord = 'for (fs.writeFileSync("looping", ""); ; );';
-    const cwd = tempFolder({ "p.ts": counterPipeline({ onRecord }), "in.ndjson": ONE_OF_EACH });
-    const run = startMillrace("run p.ts --isolate --state state", { cwd });
+    const cwd = tempFolder({ "p.mjs": counterPipeline({ onRecord }), "in.ndjson": ONE_OF_EACH });
+    const run = startMillrace("run p.mjs --isolate --state state", { cwd });
     await whileRunning(run, "the loop", () => existsSync(join(cwd, "looping")));
     const workers = workersOf(run.child.pid!);
     expect(workers).toHaveLength(3);

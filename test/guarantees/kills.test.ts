@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { shortTurns } from "../faults/short-turns.js";
-import { linesOf, millrace } from "../support/command.js";
+import { LIBRARY_URL, linesOf, millrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 
 const IDS = Array.from({ length: 30_000 }, (_, id) => id);
@@ -10,7 +10,7 @@ const IDS = Array.from({ length: 30_000 }, (_, id) => id);
 /** Whoever first comes to the last record is killed there. */
 const PIPELINE = `
 import { existsSync, writeFileSync } from "node:fs";
-import { computation, fileSink, fileSource, pipeline } from "millrace";
+import { computation, fileSink, fileSource, pipeline } from "${LIBRARY_URL}";
 
 const app = pipeline("kills");
 app

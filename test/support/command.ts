@@ -6,6 +6,9 @@ export const PROJECT_ROOT = fileURLToPath(new URL("../..", import.meta.url));
 /** The built command; `npm test` builds it first. */
 export const COMMAND_PATH = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
+/** An `.mjs` pipeline that imports the library from here need not be compiled, so its job starts sooner. */
+export const LIBRARY_URL = new URL("../../dist/index.js", import.meta.url).href;
+
 /** A string is split at its spaces. */
 export type Arguments = string | readonly string[];
 

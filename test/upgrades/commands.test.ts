@@ -36,17 +36,17 @@ describe("kill -9 during a migration", () => {
       `ctx.list("padding").push("x".repeat(${paddingLength})); ctx.produce`,
     );
     const cwd = tempFolder({
-      "v1.ts": pipelineFile(first),
-      "v2.ts": pipelineFile(counter({ members })),
+      "v1.mjs": pipelineFile(first),
+      "v2.mjs": pipelineFile(counter({ members })),
       "in.ndjson": eventsOf(KEYS),
     });
-    await succeeds(`run v1.ts --state s ${flags}`, cwd);
+    await succeeds(`run v1.mjs --state s ${flags}`, cwd);
     appendFileSync(join(cwd, "in.ndjson"), eventsOf(KEYS));
     for (const calls of kills) {
-      const killed = await millrace(`run v2.ts --state s ${flags}`, { cwd, env: { KILL_AT: calls } });
+      const killed = await millrace(`run v2.mjs --state s ${flags}`, { cwd, env: { KILL_AT: calls } });
       expect([killed.signal, existsSync(join(cwd, "s/millrace.upgrade"))]).toEqual(["SIGKILL", true]);
     }
-    const { stderr } = await succeeds(`run v2.ts --state s ${flags}`, cwd);
+    const { stderr } = await succeeds(`run v2.mjs --state s ${flags}`, cwd);
     expect(stderr).toContain('upgrade: migrate "count" from version 1 to 2: 600 keys\n');
     expect(sortedLines(cwd)).toEqual(lines(KEYS, 1, 11));
     expect(readdirSync(join(cwd, "s")).sort()).toEqual(["millrace.json", "millrace.lock", "shards"]);
@@ -56,27 +56,29 @@ describe("kill -9 during a migration", () => {
 describe("run --check", () => {
   const windows = 'byKey.window(tumbling("1m")).aggregate("minutes", { count: count() })';
   const files = {
-    "v1.ts": pipelineFile(counter()),
-    "v2.ts": pipelineFile(`${counter({ members: TIMES_TEN })}; ${windows}`),
-    "throws.ts": pipelineFile(counter({ members: "version: 2, migrate(ctx, old) { old.value.no.field }" })),
-    "renamed.ts": pipelineFile(counter({ name: "tally" })),
+    "v1.mjs": pipelineFile(counter()),
+    "v2.mjs": pipelineFile(`${counter({ members: TIMES_TEN })}; ${windows}`),
+    "throws.mjs": pipelineFile(counter({ members: "version: 2, migrate(ctx, old) { old.value.no.field }" })),
+    "renamed.mjs": pipelineFile(counter({ name: "tally" })),
     "in.ndjson": eventsOf(keys(3)),
   };
 
   it("rehearses the upgrade of a stopped job, tells by its status, and changes no byte", async () => {
     const cwd = tempFolder(files);
-    expect((await succeeds("run v1.ts --state s --check", cwd)).stdout).toContain("would start a new job");
+    expect((await succeeds("run v1.mjs --state s --check", cwd)).stdout).toContain("would start a new job");
     expect(readdirSync(cwd).sort()).toEqual(Object.keys(files).sort());
-    await succeeds("run v1.ts --state s", cwd);
+    await succeeds("run v1.mjs --state s", cwd);
     const before = everyByteOf(cwd);
     const [good, throws, renamed, wider] = await Promise.all(
-      ["v2.ts", "throws.ts", "renamed.ts", "v1.ts --workers 2"].map((rest) =>
+      ["v2.mjs", "throws.mjs", "renamed.mjs", "v1.mjs --workers 2"].map((rest) =>
         millrace(`run ${rest} --state s --check`, { cwd }),
       ),
     );
     expect([good, throws, renamed, wider].map(({ status }) => status)).toEqual([0, 1, 1, 0]);
     expect(good.stdout).toMatch(/version 1 to 2: 3 keys\n {2}- add the computation "minutes": .*00:00:01.000Z/);
-    expect(throws.stderr).toMatch(/migrate of "count" failed on key "k\d".*The state is as it was.*\n.*throws\.ts:\d+/);
+    expect(throws.stderr).toMatch(
+      /migrate of "count" failed on key "k\d".*The state is as it was.*\n.*throws\.mjs:\d+/,
+    );
     expect(renamed.stderr).toContain('app.rename("count", NEW_NAME)');
     expect(wider.stdout).toContain('It would reshard "main" from 1 to 2 shards.');
     expect(everyByteOf(cwd)).toEqual(before);
@@ -85,10 +87,10 @@ describe("run --check", () => {
   it("works beside the old job, which inspect tells apart", async () => {
     const live = Object.entries(files).map(([name, text]) => [name, text.replace("keepOpen", "follow")]);
     const cwd = tempFolder(Object.fromEntries(live));
-    const old = startMillrace("run v1.ts --state s", { cwd });
+    const old = startMillrace("run v1.mjs --state s", { cwd });
     await whileRunning(old, "results", () => sortedLines(cwd).length === 3);
     const [good, renamed, inspect] = await Promise.all(
-      ["run v2.ts --check", "run renamed.ts --check", "inspect"].map((start) =>
+      ["run v2.mjs --check", "run renamed.mjs --check", "inspect"].map((start) =>
         millrace(`${start} --state s`, { cwd }),
       ),
     );
@@ -107,13 +109,13 @@ it("--isolate: stages come, go and are renamed along with their shards", async (
   const extra = (name) => `input.write("${name}", fileSink("${name}.ndjson"))`;
   const renamed = counter({ name: "tally", members: TIMES_TEN, options: '{ node: "count" }' });
   const cwd = tempFolder({
-    "v1.ts": pipelineFile(`${counter()}; ${extra("old")}`),
-    "v2.ts": pipelineFile(`${renamed}; ${extra("new")}; app.drop("old"); app.rename("count", "tally")`),
+    "v1.mjs": pipelineFile(`${counter()}; ${extra("old")}`),
+    "v2.mjs": pipelineFile(`${renamed}; ${extra("new")}; app.drop("old"); app.rename("count", "tally")`),
     "in.ndjson": eventsOf(keys(3)),
   });
-  await succeeds("run v1.ts --state s --isolate", cwd);
+  await succeeds("run v1.mjs --state s --isolate", cwd);
   appendFileSync(join(cwd, "in.ndjson"), eventsOf(keys(3)));
-  await succeeds("run v2.ts --state s --isolate", cwd);
+  await succeeds("run v2.mjs --state s --isolate", cwd);
   expect([sortedLines(cwd), sortedLines(cwd, "new.ndjson").length]).toEqual([lines(keys(3), 1, 11), 3]);
   expect(readdirSync(join(cwd, "s/shards")).filter((name) => !name.endsWith(".witness"))).toEqual([
     "count.0",
@@ -129,22 +131,22 @@ it("millrace node: each node migrates its own state, and the records that it hol
     processRecord: (ctx, { value }) => ctx.produce({ key: value.id, count: ctx.state.get() + 1 })`;
   const [main, far] = await freeAddresses(2);
   const cwd = tempFolder({
-    "v1.ts": pipelineFile(counter({ options })),
-    "v2.ts": pipelineFile(counter({ options, members })),
+    "v1.mjs": pipelineFile(counter({ options })),
+    "v2.mjs": pipelineFile(counter({ options, members })),
     "nodes.json": JSON.stringify({ nodes: { main, far } }),
     "in.ndjson": eventsOf(keys(3)),
   });
   const node = (file, name) => `node ${file} --config nodes.json --name ${name} --state ${name}`;
-  await Promise.all(["main", "far"].map((name) => succeeds(node("v1.ts", name), cwd)));
+  await Promise.all(["main", "far"].map((name) => succeeds(node("v1.mjs", name), cwd)));
   appendFileSync(join(cwd, "in.ndjson"), eventsOf(keys(3)));
-  const alone = startMillrace(node("v1.ts", "main"), { cwd });
+  const alone = startMillrace(node("v1.mjs", "main"), { cwd });
   await whileRunning(alone, "its address", () => alone.printed.stderr.includes("listening"));
   await expect
     .poll(async () => (await millrace("status --state main --json", { cwd })).stdout, { timeout: 30_000 })
     .toContain('"received":6');
   alone.child.kill("SIGKILL");
   await alone.outcome;
-  const [sender] = await Promise.all(["main", "far"].map((name) => succeeds(node("v2.ts", name), cwd)));
+  const [sender] = await Promise.all(["main", "far"].map((name) => succeeds(node("v2.mjs", name), cwd)));
   expect(sender.stderr).toContain("3 waiting records also migrated");
   expect(sortedLines(cwd)).toEqual(lines(keys(3), 1, 11));
 });

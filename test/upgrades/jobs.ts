@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { LIBRARY_URL } from "../support/command.js";
 
 export function pipelineFile(body: string): string {
   return `import * as fs from "node:fs";
-    import { computation, count, fileSink, fileSource, pipeline, tumbling } from "millrace";
+    import { computation, count, fileSink, fileSource, pipeline, tumbling } from "${LIBRARY_URL}";
     const app = pipeline("job");
     const input = app.read("in", fileSource("in.ndjson", { time: "ts", maxDelay: 0, keepOpen: true }));
     const byKey = input.keyBy((value) => value.key);

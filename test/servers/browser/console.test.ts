@@ -174,7 +174,7 @@ test("it survives a worker's death, and counts the restart", async () => {
   const row = async () => (await rowsOf("Workers")).find(([worker]) => worker === name)!;
   await soon(async () => [(await row())[1], (await row()).at(-1)]).toEqual(["up", "1"]);
   expect((await row())[2]).not.toBe(pid);
-  expect(await textOf("Workers")).toContain("SIGKILL");
+  await soon(() => textOf("Workers")).toContain("SIGKILL");
   await soon(() => pairsIn("Totals")).toMatchObject({ "Records in": "1,238", "Results out": "7", Late: "2" });
   await soon(async () => linesOf(readFileSync(join(cwd, "minutes.out"), "utf8"))).toHaveLength(7);
 });
