@@ -14,9 +14,9 @@ export function byUser(events = EVENTS) {
   return users.map((key) => ({ key, events: sorted.filter(({ user }) => user === key) }));
 }
 
-export const isRepeat = (event, n, events) => events.findIndex(({ id }) => id === event.id) < n;
+const isRepeat = (event, n, events) => events.findIndex(({ id }) => id === event.id) < n;
 
-export function slidingWindows(events, sizeMs, slideMs) {
+function slidingWindows(events, sizeMs, slideMs) {
   const windows = [];
   for (let start = Math.floor(events[0].ts / slideMs) * slideMs - sizeMs; start <= events.at(-1).ts; start += slideMs) {
     windows.push({ start, end: start + sizeMs, events: events.filter(({ ts }) => ts >= start && ts < start + sizeMs) });

@@ -46,7 +46,7 @@ export const RATES = EVENTS.filter((_, n) => n % 25 === 0).map(({ user, ts }, n)
   ts: ts + 500,
 }));
 
-export const EVERY_KIND_OF_VALUE = [
+const EVERY_KIND_OF_VALUE = [
   ...[
     undefined,
     null,
