@@ -1,8 +1,9 @@
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { customSource } from "../../../src/connectors/kit/source.js";
-import { fileSource, logSource } from "../../../src/index.js";
+import { fileSource, httpSource, logSource } from "../../../src/index.js";
 import { sourceChecks } from "../../../src/testing/source-checks.js";
 import { logRig } from "../../log-readers/rig.js";
 import { tempFolder } from "../../support/temp-folder.js";
@@ -59,6 +60,40 @@ describe.each([
     expect(await run()).toBe(skipped.test(name) ? "skipped" : "passed");
   });
 });
+
+/** The system is a sender, which repeats each request under its key until it is answered, and never after that. */
+function httpFixture() {
+  const closing = new AbortController();
+  const { signal } = closing;
+  let [address, sending] = [undefined, Promise.resolve()];
+  const deliver = async (records) => {
+    const headers = { "content-type": "application/json", "idempotency-key": `from-${records[0].id}` };
+    const request = { method: "POST", headers, body: JSON.stringify(records), signal };
+    const isAnswered = () =>
+      fetch(`http://${address}/`, request).then(
+        ({ ok }) => ok,
+        () => false,
+      );
+    while (!signal.aborted && !(address && (await isAnswered()))) await sleep(5);
+  };
+  return {
+    source: (options) =>
+      httpSource({ ...options, listen: address ?? "127.0.0.1:0", onListening: (at) => (address = at) }),
+    append(records) {
+      sending = sending.then(() => deliver(records));
+    },
+    close() {
+      closing.abort();
+      return sending;
+    },
+  };
+}
+
+// The other checks are of what lies stored before a job starts, and a source that is sent its records has none of that.
+test.each(sourceChecks(httpFixture).filter(({ name }) => /crash|workers/.test(name)))(
+  "httpSource $name",
+  async ({ run }) => expect(await run()).toBe("passed"),
+);
 
 /** A connection whose chunks are changed. */
 const changing = (change) => (good) => ({
