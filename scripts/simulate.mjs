@@ -7,6 +7,8 @@ import { createJiti } from "jiti";
 
 /** Simulated time cannot see a loop that never yields, so real time has to. */
 const STUCK_MS = 120_000;
+/** For each pair of shards, which has channels of its own. */
+const STUCK_MS_PER_PAIR = 200;
 const PROGRESS_MS = 10_000;
 const MAX_FAILURES = 10;
 
@@ -54,11 +56,12 @@ function runThread(takeSeed, record, flags) {
   const worker = new Worker(new URL(import.meta.url));
   let seed;
   let watchdog;
+  const stuckMs = STUCK_MS + STUCK_MS_PER_PAIR * (flags.shards ?? 0) ** 2;
   const next = () => {
     clearTimeout(watchdog);
     seed = takeSeed();
     if (seed === undefined) return void worker.terminate();
-    watchdog = setTimeout(() => giveUp(`it has not ended after ${STUCK_MS / 1000} s of real time`), STUCK_MS);
+    watchdog = setTimeout(() => giveUp(`it has not ended after ${stuckMs / 1000} s of real time`), stuckMs);
     worker.postMessage({ seed, flags });
   };
   const giveUp = (failure) => {

@@ -41,11 +41,22 @@ test(`${SEEDS} clusters end in the batch model's answer, settle evenly, and fail
 
 test("so does one with more than 64 shards", { timeout: 300_000 }, async () => {
   // Sources and windows apart need a quarter of the channels of `npm run simulate -- --cluster --shards 64`.
-  const fixed = { ...QUIET.fixed, shards: 32, placement: "isolated", stormMs: 1000 };
-  const faults = ["kill, deleting the disk", "pause past the lease", "drain"];
+  const fixed = { ...QUIET.fixed, shards: 32, placement: "isolated", stormMs: 5000 };
+  const faults = [
+    ...["kill, deleting the disk", "kill the leader", "pause past the lease", "drain", "database away"],
+    ...["partition from peers", "partition from the database", "partition from peers, one way"],
+  ];
   const site = { ...QUIET.site, hosts: 4, leaseMs: 600, hasStandbys: true, faults, drill: "leader's failover" };
   const meddle = ({ disks }) => expect(disks.size).toBeGreaterThan(64);
-  expect((await simulateHosts(1, { ...QUIET, fixed, site, meddle })).failure).toBeUndefined();
+  const { failure, counts } = await simulateHosts(1, {
+    ...QUIET,
+    fixed,
+    site: { ...site, mishapChance: 0.01 },
+    meddle,
+  });
+  expect(failure).toBeUndefined();
+  const troubles = [...faults.map((fault) => `fault: ${fault}`), "append: reply is lost"];
+  expect(Object.keys(counts)).toEqual(expect.arrayContaining(troubles));
 });
 
 test("a seed replays exactly", async () => {
