@@ -5,7 +5,7 @@ import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
 import { IdSet } from "./id-set/id-set.js";
 import type { CheckedOptions } from "./options.js";
 import { Producer, type SequencePosition } from "./producer.js";
-import { type Prepare, type Records, readRecords } from "./read-records.js";
+import { type Records, RequestParser } from "./request-parser.js";
 
 /** With this much unanswered, streams wait. Single requests are refused at twice as much, so streams cannot starve them. */
 const QUEUE_BYTES = 16 << 20;
@@ -43,7 +43,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   closed = false;
   readonly #options: CheckedOptions<T>;
   readonly #wake: () => void;
-  readonly #prepare: Prepare;
+  readonly #parser: RequestParser<T>;
   readonly #ids: IdSet;
   readonly #partitions = new Map<string, Partition>();
   readonly #unanswered = new Set<Pending>();
@@ -54,7 +54,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   constructor(options: CheckedOptions<T>, { positions, state, prepare, wake }: SourceContext) {
     this.#options = options;
     this.#wake = wake;
-    this.#prepare = prepare;
+    this.#parser = new RequestParser(options, prepare);
     this.#ids = new IdSet(state, { horizonMs: options.idHorizonMs, filterBytes: options.idFilterBytes });
     this.#names = options.producers ?? [...positions.keys()];
     for (const name of this.#names) {
@@ -69,7 +69,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     const { producer: name, ids, key, watermarkMs, sizeBytes } = request;
     const known = this.#partitions.get(name);
     const partition = known ?? this.#newPartition(name);
-    const records = readRecords(request, this.#options, this.#prepare, Date.now());
+    const records = this.#parser.parse(request, Date.now());
     const repeated = partition.producer.advance(request);
     if (!known) {
       // Only asking for the next sequence number must not make a partition that holds the watermark back.
