@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { watchFrame } from "../../src/cli/status-watch.js";
+import { later } from "../vitals/watched.js";
 import { startKnownJob } from "./known-job.js";
 import { ask } from "./requests.js";
 
@@ -11,7 +12,7 @@ test("status --watch shows rates, where both readings are whole, and the cause o
     received: stage.received + 120_000,
     isPartial: stage.name === "out",
   }));
-  const now = { ...earlier, atMs: earlier.atMs + 60_000, stages };
+  const now = { ...later(earlier), stages };
   const summary = { job: "clicks", shards: [], stages: stages.map((stage) => ({ ...stage, watermark: 0 })) };
   const frame = watchFrame(summary, now, earlier);
   expect(frame).toMatch(/^in +source +120,006 +2,000 +5 /m);

@@ -5,7 +5,7 @@ import { signalWorker } from "../cluster/jobs.js";
 import { Queue } from "../connectors/kit/queue.js";
 import { millrace, startMillrace } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
-import { at, fromQueue, PATIENTLY, perMinute, running } from "./watched.js";
+import { at, fromQueue, later, PATIENTLY, perMinute, running } from "./watched.js";
 
 /** Ten a second. Every other is up to 40 s behind, and one is an hour behind. */
 const DISORDERED = Array.from({ length: 4000 }, (_, n) =>
@@ -40,7 +40,7 @@ test("a stall is told once, for all of a source's partitions, and one that comes
   const [{ sinceMs }] = await job.why(["partition-silent", "partition-silent"]);
   const vitals = await job.probe.vitals();
   const alarms = new Alarms();
-  const after = (ms) => alarms.review({ ...vitals, atMs: sinceMs + ms });
+  const after = (ms) => alarms.review(later(vitals, sinceMs + ms - vitals.atMs));
   expect(after(9999)).toEqual([]);
   expect(after(10_000)).toEqual([
     expect.stringMatching(/^"out" is held up: partition "a" of "in" has been silent for 10s/),

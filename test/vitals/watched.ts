@@ -24,8 +24,14 @@ export function perMinute(source, { node = undefined, keepsRejects = false } = {
   return app;
 }
 
-/** The same look, had nothing changed for this long. So no test waits for a stall to be old enough. */
-export const later = (vitals, ms = 60_000) => ({ ...vitals, atMs: vitals.atMs + ms });
+/**
+ * The same look, had nothing come in for this long. So no test waits for a stall to be old enough. A commit that the
+ * look happened to catch in flight would have ended by then.
+ */
+export function later(vitals, ms = 60_000) {
+  const shards = vitals.shards.map((shard) => ({ ...shard, committingSinceMs: undefined }));
+  return { ...vitals, shards, atMs: vitals.atMs + ms };
+}
 
 /** Starts a run in this process, and stops it when the test ends. */
 export async function watched(start) {
@@ -51,7 +57,10 @@ export async function watched(start) {
     async why(kinds, name = undefined) {
       let causes = [];
       const look = async () => {
-        causes = explain(later(await probe.vitals()), name).causes;
+        const vitals = await probe.vitals();
+        // What the commit lets go, such as a sink's write, has not begun.
+        if (vitals.shards.some((shard) => shard.committingSinceMs !== undefined)) return "a commit is in flight";
+        causes = explain(later(vitals), name).causes;
         return causes.map(({ kind }) => kind);
       };
       await expect.poll(look, PATIENTLY).toEqual(kinds);

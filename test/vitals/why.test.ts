@@ -37,7 +37,7 @@ test("between two records nothing is wrong, and the next window is told", async 
   await job.received("per-minute", 1);
   const [{ sinceMs }] = await job.why(["partition-silent"]);
   const vitals = await job.probe.vitals();
-  const after = (ms) => explain({ ...vitals, atMs: sinceMs + ms }).causes;
+  const after = (ms) => explain(later(vitals, sinceMs + ms - vitals.atMs)).causes;
   const remedy = expect.stringContaining('the next window of "per-minute" is due at 2026-01-01T00:01:00.000Z');
   expect(after(999)).toMatchObject([{ kind: "flowing", isStall: false, remedy }]);
   expect(after(4999)).toMatchObject([{ kind: "partition-silent", isStall: false }]);
