@@ -4,27 +4,33 @@ import { describe, expect, it } from "vitest";
 import { contentsOf } from "../state/level/stores.js";
 import { csv, gzipped, ndjson, seeded } from "./events.js";
 import { FaultJob, killAfter, until, WINDOWS } from "./fault-job.js";
-import { LARGE, SMALL } from "./short-turns.js";
+import { LARGE, SMALL, STUCK } from "./short-turns.js";
 
 /**
  * Spreads the kills over the job, whatever the machine's speed. While the job is behind that plan, a run is killed
  * just after it has got further; otherwise while it recovers. Every kill must find the job unfinished.
+ *
+ * The plan goes by the output, which a run may be killed too soon to write. So that such commits cannot add up unseen,
+ * the next run must show its progress, and one that is ahead commits nothing.
  */
 async function killRepeatedly(job: FaultJob, kills: number, random: () => number) {
   const checks = [];
   const commitsAtKills = new Set<number>();
+  let hasUnseenCommit = false;
   for (let kill = 1; kill <= kills; kill++) {
     const { commits, progress } = job;
     const lockedBefore = String(job.read("state/millrace.lock/CURRENT"));
-    const run = job.start("", kill % 4 === 0 ? LARGE : SMALL);
-    const planned = (0.7 * kill) / kills;
-    if (progress >= planned) {
+    const isAhead = progress >= (0.7 * kill) / kills;
+    const run = job.start("", isAhead ? STUCK : kill % 4 === 0 ? LARGE : SMALL);
+    if (isAhead) {
       await until(run, () => String(job.read("state/millrace.lock/CURRENT")) !== lockedBefore);
       await killAfter(run, random() * 80);
     } else {
-      const gotFurther = random() < 0.5 ? () => job.commits > commits : () => job.progress > progress;
+      const gotFurther =
+        random() < 0.5 && !hasUnseenCommit ? () => job.commits > commits : () => job.progress > progress;
       await until(run, gotFurther);
       await killAfter(run, random() ** 2 * 40);
+      hasUnseenCommit = job.progress === progress;
     }
     expect(job.progress).toBeLessThan(1);
     commitsAtKills.add(job.commits);

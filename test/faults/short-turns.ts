@@ -14,6 +14,8 @@ export interface Pace {
 export const SMALL: Pace = { turnUnits: 2000, commitMs: 10 };
 /** The same rate, in turns within which a window can open and close. */
 export const LARGE: Pace = { turnUnits: 24_000, commitMs: 120 };
+/** No commit ends, so a run shows no more than its predecessors have committed. */
+export const STUCK: Pace = { turnUnits: 2000, commitMs: 600_000 };
 
 const CHUNKS = join(PROJECT_ROOT, "dist/chunks");
 const limitsPath = readdirSync(CHUNKS)
