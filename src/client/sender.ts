@@ -6,7 +6,7 @@ import type { Route } from "./retry.js";
 const FULL_REQUEST_RECORDS = 2048;
 const FULL_REQUEST_BYTES = 256 << 10;
 /** With this much unanswered, `add` asks its caller to wait. */
-const WINDOW_BYTES = 4 << 20;
+const WINDOW_BYTES = 16 << 20;
 /** With this many unanswered, records wait for an answer or for their request to fill up. */
 const EAGER_REQUESTS = 8;
 

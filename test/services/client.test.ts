@@ -69,7 +69,9 @@ test("while the job is away, a sender's window fills and `send` waits", async ()
   const sender = job.client.sender();
   let added = 1;
   while (sender.add({ value: "x".repeat(1000) }) && added < 100_000) added++;
-  expect(added).toBeLessThan(10_000);
+  // The window is 16 MiB, and a record takes about 1,030 bytes.
+  expect(added).toBeGreaterThan(16_000);
+  expect(added).toBeLessThan(17_000);
   const sent = job.client.send([{ id: "a", value: 1 }]);
   await job.start();
   await sender.ready();

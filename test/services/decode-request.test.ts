@@ -17,9 +17,13 @@ const request = fc
   )
   .map((message) => millrace.v1.SendRequest.encode(message).finish());
 
+function spelt({ ids, jsons, timestamps, ...rest }) {
+  return { ...rest, records: Array.from(jsons, (_, index) => [ids.at(index), jsons.at(index), timestamps[index]]) };
+}
+
 test("the fast path takes every request of JSON text, and agrees with the plain one", () => {
   const property = fc.property(request, (bytes) => {
-    expect(scanRequest(bytes)).toEqual(decodePlainly(bytes));
+    expect(spelt(scanRequest(bytes))).toEqual(spelt(decodePlainly(bytes)));
   });
   fc.assert(property, { seed: 1, numRuns: 500, endOnFailure: true });
 });
@@ -30,12 +34,12 @@ test("a damaged request is refused, or read as the plain path reads it", () => {
     damaged[at % damaged.length] = byte;
     let expected: unknown;
     try {
-      expected = decodePlainly(damaged);
+      expected = spelt(decodePlainly(damaged));
     } catch {
       expect(() => decodeRequest(damaged)).toThrow(expect.objectContaining({ status: "INVALID_ARGUMENT" }));
       return;
     }
-    expect(decodeRequest(damaged)).toEqual(expected);
+    expect(spelt(decodeRequest(damaged))).toEqual(expected);
   });
   fc.assert(property, { seed: 1, numRuns: 3000, endOnFailure: true });
 });

@@ -1,27 +1,39 @@
 import { quoted, quotedList } from "../../formats/input/fault.js";
+import { Texts } from "../../formats/input/texts.js";
 import type { BadRecord, SourceBatch, SourceContext, SourceReader, SourceStatus } from "../../model/source.js";
-import { type IngestAnswer, type IngestRequest, type Intake, Refusal } from "../../rpc/ingest/intake.js";
+import { type IngestAnswer, type IngestRequest, type Intake, Refusal, type Series } from "../../rpc/ingest/intake.js";
 import { MAX_NAME_LENGTH, MAX_PRODUCERS } from "../../rpc/ingest/limits.js";
 import { IdSet } from "./id-set/id-set.js";
 import type { CheckedOptions } from "./options.js";
 import { Producer, type SequencePosition } from "./producer.js";
 import { type Records, RequestParser } from "./request-parser.js";
+import { WaitingLine } from "./waiting-line.js";
 
 /** With this much unanswered, streams wait. Single requests are refused at twice as much, so streams cannot starve them. */
-const QUEUE_BYTES = 16 << 20;
+const QUEUE_BYTES = 32 << 20;
 const REQUEST_OVERHEAD_BYTES = 1024;
+/** With this much parsed and not polled, requests wait as bytes. As objects they would outlive the young heap. */
+const PARSED_BYTES = 128 << 10;
 
 /** What is kept of a request until its commit. Its records are not, so that they are collected while they are young. */
 interface Pending {
   readonly sizeBytes: number;
   resolve(answer: IngestAnswer): void;
-  reject(refusal: Refusal): void;
+  reject(error: unknown): void;
+}
+
+/** A request that has not been checked yet. */
+interface Arrival {
+  readonly producer: string;
+  readonly request: IngestRequest;
+  readonly series: Series | undefined;
+  readonly pending: Pending;
 }
 
 /** A request that has passed every check. */
 interface Admitted {
   readonly records: Records;
-  readonly ids: readonly string[];
+  readonly ids: Texts;
   readonly key: IngestRequest["key"];
   /** How many of its first records the producer's sequence had already. */
   readonly repeated: number;
@@ -46,9 +58,11 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   readonly #parser: RequestParser<T>;
   readonly #ids: IdSet;
   readonly #partitions = new Map<string, Partition>();
+  readonly #arrivals = new WaitingLine<Arrival>();
   readonly #unanswered = new Set<Pending>();
   #names: readonly string[];
   #unansweredBytes = 0;
+  #parsedBytes = 0;
   #waitingForRoom: (() => void)[] = [];
 
   constructor(options: CheckedOptions<T>, { positions, state, prepare, wake }: SourceContext) {
@@ -63,27 +77,17 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     }
   }
 
-  submit(request: IngestRequest): Promise<IngestAnswer> {
-    if (this.closed) throw stopped();
-    if (this.#unansweredBytes >= 2 * QUEUE_BYTES) throw new Refusal("UNAVAILABLE", "the job is behind; send again");
-    const { producer: name, ids, key, watermarkMs, sizeBytes } = request;
-    const known = this.#partitions.get(name);
-    const partition = known ?? this.#newPartition(name);
-    const records = this.#parser.parse(request, Date.now());
-    const repeated = partition.producer.advance(request);
-    if (!known) {
-      // Only asking for the next sequence number must not make a partition that holds the watermark back.
-      if (ids.length === 0 && watermarkMs === undefined) return Promise.resolve(answerOf(name, 0, 0, { next: 1 }));
-      this.#partitions.set(name, partition);
-      this.#names = [...this.#names, name];
-    }
+  submit(request: IngestRequest, series?: Series): Promise<IngestAnswer> {
     return new Promise((resolve, reject) => {
-      const { position } = partition.producer;
-      const pending = { sizeBytes, resolve, reject };
-      partition.queue.push({ records, ids, key, repeated, position, watermarkMs, pending });
+      if (this.closed || this.#unansweredBytes >= 2 * QUEUE_BYTES) {
+        if (series) series.isBroken = true;
+        throw this.closed ? stopped() : new Refusal("UNAVAILABLE", "the job is behind; send again");
+      }
+      const pending = { sizeBytes: request.sizeBytes, resolve, reject };
       this.#unanswered.add(pending);
-      this.#unansweredBytes += sizeBytes + REQUEST_OVERHEAD_BYTES;
-      this.#wake();
+      this.#unansweredBytes += pending.sizeBytes + REQUEST_OVERHEAD_BYTES;
+      this.#arrivals.add({ producer: request.producer, request, series, pending });
+      this.#admitSome();
     });
   }
 
@@ -98,9 +102,13 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
   }
 
   poll(name: string): SourceBatch<T> | SourceStatus {
-    const admitted = this.#partitions.get(name)!.queue.shift();
+    const { queue } = this.#partitions.get(name)!;
+    while (queue.length === 0 && this.#arrivals.hasOneOf(name)) this.#admitNext();
+    const admitted = queue.shift();
     if (!admitted) return "empty";
     const { records, ids, key, repeated, position, pending } = admitted;
+    this.#parsedBytes -= pending.sizeBytes;
+    this.#admitSome();
     const use = key && this.#useOf(key);
     const fresh = use && use !== "first" ? [] : this.#ids.addAll(ids, repeated, Date.now());
     const pick = <Item>(all: Item[]): Item[] => (fresh.length === all.length ? all : fresh.map((index) => all[index]!));
@@ -113,7 +121,8 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
       sizeBytes: pending.sizeBytes,
       position,
       // Duplicates wait too: their originals may be in the commit that is in flight.
-      committed: () => this.#answer(pending, use === "other content" ? reused() : answer),
+      committed: () =>
+        use === "other content" ? this.#release(pending).reject(reused()) : this.#release(pending).resolve(answer),
       locate: (index) => blame(pending, this.#options.owner, name, fresh[index]!),
     };
   }
@@ -122,6 +131,42 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     this.closed = true;
     for (const pending of this.#unanswered) pending.reject(stopped());
     this.#makeRoom();
+  }
+
+  #admitSome(): void {
+    while (!this.#arrivals.isEmpty && this.#parsedBytes < PARSED_BYTES) this.#admitNext();
+  }
+
+  #admitNext(): void {
+    const { request, series, pending } = this.#arrivals.take();
+    try {
+      if (series?.isBroken) throw new Refusal("UNAVAILABLE", "an earlier request was refused");
+      this.#admit(request, pending);
+    } catch (error) {
+      if (series) series.isBroken = true;
+      this.#release(pending).reject(error);
+    }
+  }
+
+  /** Throws a `Refusal`, and then has kept nothing. */
+  #admit(request: IngestRequest, pending: Pending): void {
+    const { producer: name, ids, key, watermarkMs } = request;
+    const known = this.#partitions.get(name);
+    const partition = known ?? this.#newPartition(name);
+    const records = this.#parser.parse(request, Date.now());
+    const repeated = partition.producer.advance(request);
+    // Only asking for the next sequence number must not make a partition that holds the watermark back.
+    if (!known && ids.length === 0 && watermarkMs === undefined) {
+      this.#release(pending).resolve(answerOf(name, 0, 0, { next: 1 }));
+      return;
+    }
+    if (!known) {
+      this.#partitions.set(name, partition);
+      this.#names = [...this.#names, name];
+    }
+    partition.queue.push({ records, ids, key, repeated, position: partition.producer.position, watermarkMs, pending });
+    this.#parsedBytes += pending.sizeBytes;
+    this.#wake();
   }
 
   #newPartition(name: string): Partition {
@@ -145,16 +190,16 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     const [bare, withContent] = [`\n${name}`, `${digest}\n${name}`];
     const nowMs = Date.now();
     if (this.#ids.has(bare, nowMs)) return this.#ids.has(withContent, nowMs) ? "repeat" : "other content";
-    this.#ids.addAll([bare, withContent], 0, nowMs);
+    this.#ids.addAll(Texts.of([bare, withContent]), 0, nowMs);
     return "first";
   }
 
-  #answer(pending: Pending, answer: IngestAnswer | Refusal): void {
+  /** The caller is about to answer. */
+  #release(pending: Pending): Pending {
     this.#unanswered.delete(pending);
     this.#unansweredBytes -= pending.sizeBytes + REQUEST_OVERHEAD_BYTES;
-    if (answer instanceof Refusal) pending.reject(answer);
-    else pending.resolve(answer);
     if (this.#unansweredBytes < QUEUE_BYTES) this.#makeRoom();
+    return pending;
   }
 
   #makeRoom(): void {

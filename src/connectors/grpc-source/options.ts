@@ -35,7 +35,7 @@ export interface GrpcSourceOptions<T = unknown> {
   readonly idle?: Duration | undefined;
   /** An id is remembered for at least this long by the wall clock, and at most half as long again. By default 7d. */
   readonly idHorizon?: Duration | undefined;
-  /** Memory for the filters that spare a new id a read from disk, at two bytes an id. By default 64 MiB. */
+  /** Memory for the filters that spare a new id a read from disk, at three bytes an id. By default 96 MiB. */
   readonly idFilterBytes?: number | undefined;
   /**
    * Checks each value, and gives the stream its type and its values. A request with one that fails is refused, and
@@ -68,7 +68,7 @@ export function checkIngestOptions<T>(
   owner: CheckedOptions<T>["owner"],
   options: GrpcSourceOptions<T>,
 ): CheckedOptions<T> {
-  const { time, producers, idFilterBytes = 64 << 20 } = options;
+  const { time, producers, idFilterBytes = 96 << 20 } = options;
   const isGrpc = owner === "grpcSource";
   const eventTime = time !== undefined || options.timestamps === true;
   const needsTime = EVENT_TIME_OPTIONS.find((name) => options[name] !== undefined && options[name] !== false);

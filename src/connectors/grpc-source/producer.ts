@@ -29,7 +29,7 @@ export class Producer {
       const problem = `producer ${quoted(this.name)} sent sequence ${sequence}, but its next is ${next}`;
       throw new Refusal("FAILED_PRECONDITION", `${problem}; a sequence starts at 1 and has no gaps`);
     }
-    const sent = sequence === 1 && jsons.length > 0 ? digestOf(jsons[0]!) : opening;
+    const sent = sequence === 1 && jsons.length > 0 ? digestOf(jsons.at(0)) : opening;
     if (opening !== undefined && sent !== opening) {
       const problem = `producer ${quoted(this.name)} began its sequence again with a different record`;
       throw new Refusal("FAILED_PRECONDITION", `${problem}; go on from ${next}, or send under another name`, 0);

@@ -1,14 +1,14 @@
 import { Conventions } from "../../formats/input/conventions.js";
 import { Fault } from "../../formats/input/fault.js";
-import { JsonTexts } from "../../formats/input/json-texts.js";
 import { objectProjection } from "../../formats/input/object-projection.js";
-import type { Projection } from "../../formats/input/record-reader.js";
+import type { Projection, RecordReader } from "../../formats/input/record-reader.js";
+import type { Texts } from "../../formats/input/texts.js";
 import { TimeReader } from "../../formats/input/time/time-reader.js";
 import { MillraceError, messageOf } from "../../model/errors.js";
 import { isTime } from "../../model/record.js";
 import type { SourceContext } from "../../model/source.js";
 import { type IngestRequest, Refusal } from "../../rpc/ingest/intake.js";
-import { isOversized, MAX_NAME_LENGTH } from "../../rpc/ingest/limits.js";
+import { MAX_JSON_BYTES, MAX_NAME_LENGTH } from "../../rpc/ingest/limits.js";
 import type { CheckedOptions } from "./options.js";
 
 const NO_EVENT_TIME = "the source stamps records as they arrive; give grpcSource `time` or `timestamps`";
@@ -45,20 +45,18 @@ export class RequestParser<T> {
     const context = { columns: [], delimiter: undefined, conventions, time: timeReader };
     const reader = this.#timed.reader(context);
     const untimedReader = this.#untimed.reader(context);
-    const texts = new JsonTexts(request.jsons);
+    const { jsons } = request;
     const latestMs = nowMs + timing.maxAheadMs;
     const values: unknown[] = [];
     const timestamps: number[] | undefined = timing.eventTime ? [] : undefined;
     let index = 0;
     try {
-      for (; index < request.jsons.length; index++) {
-        const json = request.jsons[index]!;
+      for (; index < jsons.length; index++) {
         const sentMs = request.timestamps[index];
-        checkSizes(request.ids[index]!, json, index);
-        if (json === "") throw new Fault("it has no value; set `json` or `value`");
+        checkSizes(request, index);
         if (sentMs !== undefined && !timestamps) throw new Fault(`it has a timestamp, but ${NO_EVENT_TIME}`);
         if (sentMs === undefined && timestamps && time === undefined) throw new Fault("it has no timestamp");
-        const value = texts.readNext(sentMs === undefined ? reader : untimedReader);
+        const value = valueAt(jsons, index, sentMs === undefined ? reader : untimedReader);
         if (conventions.doubts.length > 0) throw new Fault(`its date reads two ways; give ${owner} a \`timeFormat\``);
         timestamps?.push(checkedTime(sentMs ?? reader.timestamp, "time", latestMs));
         values.push(prepared(value, timestamps?.[index], this.#prepare));
@@ -71,7 +69,7 @@ export class RequestParser<T> {
       // The schema cannot be used. That is not the sender's mistake, and sending again would not help.
       if (MillraceError.is(error)) throw new Refusal("FAILED_PRECONDITION", error.message, index);
       if (!(error instanceof Fault)) throw error;
-      throw new Refusal("INVALID_ARGUMENT", error.reason, index < request.jsons.length ? index : undefined);
+      throw new Refusal("INVALID_ARGUMENT", error.reason, index < jsons.length ? index : undefined);
     }
     return { values, timestamps };
   }
@@ -85,11 +83,19 @@ function prepared(value: unknown, timestamp: number | undefined, prepare: Prepar
   }
 }
 
-function checkSizes(id: string, json: string, index: number): void {
-  if (isOversized(json)) throw new Refusal("RESOURCE_EXHAUSTED", "its JSON is longer than the limit of 1 MiB", index);
-  if (id.length > MAX_NAME_LENGTH) {
+function valueAt<T>(jsons: Texts, index: number, reader: RecordReader<T>): T {
+  const scanned = jsons.scan(index, reader.scanner);
+  return scanned === undefined ? reader.json(jsons.at(index)) : scanned;
+}
+
+function checkSizes({ ids, jsons }: IngestRequest, index: number): void {
+  if (jsons.sizeOf(index) > MAX_JSON_BYTES) {
+    throw new Refusal("RESOURCE_EXHAUSTED", "its JSON is longer than the limit of 1 MiB", index);
+  }
+  if (ids.sizeOf(index) > MAX_NAME_LENGTH && ids.at(index).length > MAX_NAME_LENGTH) {
     throw new Refusal("RESOURCE_EXHAUSTED", `its id is longer than the limit of ${MAX_NAME_LENGTH} characters`, index);
   }
+  if (jsons.sizeOf(index) === 0) throw new Fault("it has no value; set `json` or `value`");
 }
 
 function checkedTime(timeMs: number, what: string, latestMs: number): number {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { Texts } from "../../formats/input/texts.js";
 import { messageOf } from "../../model/errors.js";
 import { type Intake, Refusal } from "../../rpc/ingest/intake.js";
 import { MAX_NAME_LENGTH } from "../../rpc/ingest/limits.js";
@@ -73,18 +74,14 @@ export class Reception {
     this.#checkPace();
     const { jsons, lines } = recordsIn(body, kind);
     const key = name === undefined ? undefined : { name, digest: createHash("sha256").update(body).digest("base64") };
-    const unnamed = { source: "", producer: "", sequence: 0, watermarkMs: undefined, ids: jsons.map(() => "") };
-    const refuse = refusalWith(lines);
+    const unnamed = { source: "", producer: "", sequence: 0, watermarkMs: undefined };
+    const columns = { ids: Texts.of(jsons.map(() => "")), jsons: Texts.of(jsons), timestamps: [] };
     visit.submittedMs = performance.now();
     this.#waiting.add(visit);
-    try {
-      // Returned and not awaited, so that the body is not kept until the commit.
-      return this.#intake
-        .submit({ ...unnamed, jsons, timestamps: [], sizeBytes: body.length, key })
-        .then(countsOf, refuse);
-    } catch (error) {
-      return refuse(error);
-    }
+    // Returned and not awaited, so that the body is not kept until the commit.
+    return this.#intake
+      .submit({ ...unnamed, ...columns, sizeBytes: body.length, key })
+      .then(countsOf, refusalWith(lines));
   }
 
   #admit({ method, headers }: IncomingMessage): void {

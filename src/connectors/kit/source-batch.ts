@@ -6,6 +6,7 @@ import { onOneLine } from "../../formats/input/json/parse-json.js";
 import { MAX_RECORD_BYTES, RECORD_TOO_LONG } from "../../formats/input/limits.js";
 import type { RecordReader } from "../../formats/input/record-reader.js";
 import type { RecordWatcher } from "../../formats/input/slice.js";
+import { Texts } from "../../formats/input/texts.js";
 import { TimeReader } from "../../formats/input/time/time-reader.js";
 import { jsonText } from "../../formats/output/json-text.js";
 import { bufferOf } from "../../model/bytes.js";
@@ -25,7 +26,6 @@ export interface Memory {
   readonly previous?: number;
 }
 
-const NEWLINE = 10;
 const LONGEST_REJECT_BYTES = 1024 * 1024;
 
 /** The records of one chunk, decoded. */
@@ -94,15 +94,13 @@ export class ChunkRecords<T> implements Records<T> {
   #takeMessages(messages: readonly Message[]): void {
     const { format, tombstones } = this.#plan;
     // The one place where the fast path is chosen.
-    const ends = format === "json" && this.#watcher?.done !== false ? new Int32Array(messages.length) : undefined;
-    const lines = ends && joined(messages, this.sizeBytes, ends);
-    const scanner = lines && isUtf8(lines) ? this.#reader.scanner : undefined;
+    const texts = format === "json" && this.#watcher?.done !== false ? Texts.of(messages.map(scannable)) : undefined;
+    const scanner = texts && isUtf8(texts.bytes) ? this.#reader.scanner : undefined;
     for (let index = 0; index < messages.length; index++) {
       const message = messages[index]!;
       if (message.value === null && tombstones === "skip") continue;
       try {
-        const start = scanner && index > 0 ? ends![index - 1]! + 1 : 0;
-        const scanned = scanner && scanner.scan(lines!, start) === ends![index] ? scanner.take(lines!) : undefined;
+        const scanned = texts?.scan(index, scanner);
         this.#keep(scanned === undefined ? this.#read(message) : scanned, index, message);
       } catch (fault) {
         this.#reject(fault, index);
@@ -176,26 +174,9 @@ export class ChunkRecords<T> implements Records<T> {
   }
 }
 
-/**
- * The messages as lines of one buffer, since the scanners pay for each buffer that they are pointed at. `ends` gets
- * where each ends. One that is too long or has no UTF-8 form is left out, and so falls to the plain path.
- */
-function joined(messages: readonly Message[], sizeBytes: number, ends: Int32Array): Buffer {
-  const lines = Buffer.allocUnsafe(sizeBytes + messages.length);
-  let at = 0;
-  for (let index = 0; index < messages.length; index++) {
-    const { value } = messages[index]!;
-    if (value !== null && value.length <= MAX_RECORD_BYTES) {
-      if (typeof value === "string") at += value.isWellFormed() ? lines.write(value, at) : 0;
-      else {
-        lines.set(value, at);
-        at += value.length;
-      }
-    }
-    ends[index] = at;
-    lines[at++] = NEWLINE;
-  }
-  return lines.subarray(0, at);
+/** What is left empty falls to the plain path. */
+function scannable({ value }: Message): Uint8Array | string {
+  return value === null || value.length > MAX_RECORD_BYTES ? "" : value;
 }
 
 /** Decoding would turn every bad byte into the same character, and so make different keys one. */

@@ -13,7 +13,7 @@ export class Answers {
   readonly #call: StreamCall;
   readonly #totals = { requests: 0, accepted: 0, duplicates: 0 };
   #recordsAdded = 0;
-  /** A record that was admitted and then refused, with its index in the stream. */
+  /** A record that was refused, with its index in the stream. */
   #culprit: { readonly refusal: Refusal; readonly index: number } | undefined;
   #fail: (error: unknown) => void = () => {};
 

@@ -1,5 +1,6 @@
-import { isAscii, isUtf8 } from "node:buffer";
+import { isUtf8 } from "node:buffer";
 import protobuf from "protobufjs/minimal.js";
+import { SEPARATOR, Texts } from "../../formats/input/texts.js";
 import { jsonText } from "../../formats/output/json-text.js";
 import { millrace } from "../../generated/rpc.js";
 import { messageOf } from "../../model/errors.js";
@@ -31,23 +32,26 @@ export function decodePlainly(bytes: Uint8Array): IngestRequest {
   const records = message.records as millrace.v1.SendRecord[];
   if (records.length > MAX_REQUEST_RECORDS) throw tooManyRecords();
   const columns = {
-    ids: records.map(({ id }) => id),
-    jsons: records.map(({ json, value }) => json ?? (value ? jsonText(fromProtoValue(value)) : "")),
+    ids: Texts.of(records.map(({ id }) => id)),
+    jsons: Texts.of(records.map(({ json, value }) => json ?? (value ? jsonText(fromProtoValue(value)) : ""))),
     timestamps: records.map(({ timestampMs }) => optionalNumber(timestampMs)),
   };
   return requestOf(message, columns, bytes.length);
 }
 
+/** Where each record's id starts and ends, and its JSON. They are reused, so that only what is filled is copied. */
+const idBounds = new Int32Array(2 * MAX_REQUEST_RECORDS);
+const jsonBounds = new Int32Array(2 * MAX_REQUEST_RECORDS);
+
 /**
- * The fast path beside `decodePlainly`, for records that are JSON text. It makes no message for a record, and turns
- * all their bytes into text in one call. Undefined leaves the request to the plain path.
+ * The fast path beside `decodePlainly`, for records that are JSON text. It makes no message and no string for a
+ * record, and only notes where its parts lie. Undefined leaves the request to the plain path.
  */
 export function scanRequest(bytes: Uint8Array): IngestRequest | undefined {
   const reader = protobuf.Reader.create(bytes);
   const otherFields: Uint8Array[] = [];
-  /** For each record, where its id starts and ends, and then its JSON. */
-  const bounds: number[] = [];
   const timestamps: (number | undefined)[] = [];
+  let count = 0;
   while (reader.pos < reader.len) {
     const start = reader.pos;
     const tag = reader.uint32();
@@ -55,43 +59,39 @@ export function scanRequest(bytes: Uint8Array): IngestRequest | undefined {
       otherFields.push(bytes.subarray(start, reader.skipType(tag & 7).pos));
       continue;
     }
-    if (timestamps.length === MAX_REQUEST_RECORDS) throw tooManyRecords();
+    if (count === MAX_REQUEST_RECORDS) throw tooManyRecords();
     const end = reader.uint32() + reader.pos;
     if (end > reader.len) return undefined;
-    scanText(reader, end, ID_TAG, bounds);
-    scanText(reader, end, JSON_TAG, bounds);
-    const isTimed = reader.pos < end && bytes[reader.pos] === TIMESTAMP_TAG;
-    timestamps.push(isTimed ? Number(reader.skip(1).int64()) : undefined);
+    scanText(reader, end, ID_TAG, idBounds, count);
+    scanText(reader, end, JSON_TAG, jsonBounds, count);
+    if (reader.pos < end && bytes[reader.pos] === TIMESTAMP_TAG) timestamps[count] = Number(reader.skip(1).int64());
     if (reader.pos !== end) return undefined;
+    count++;
   }
-  const texts = textsAt(bytes, bounds);
-  return texts && requestOf(SendRequest.decode(Buffer.concat(otherFields)), { ...texts, timestamps }, bytes.length);
+  const text = withoutFraming(bytes, count);
+  if (!isUtf8(text)) return undefined;
+  const [ids, jsons] = [new Texts(text, idBounds.slice(0, 2 * count)), new Texts(text, jsonBounds.slice(0, 2 * count))];
+  return requestOf(SendRequest.decode(Buffer.concat(otherFields)), { ids, jsons, timestamps }, bytes.length);
 }
 
-function scanText(reader: protobuf.Reader, recordEnd: number, tag: number, bounds: number[]): void {
+function scanText(reader: protobuf.Reader, recordEnd: number, tag: number, bounds: Int32Array, index: number): void {
   const sizeBytes = reader.pos < recordEnd && reader.buf[reader.pos] === tag ? reader.skip(1).uint32() : 0;
-  bounds.push(reader.pos, reader.skip(sizeBytes).pos);
+  bounds[2 * index] = reader.pos;
+  bounds[2 * index + 1] = reader.skip(sizeBytes).pos;
 }
 
-/** Undefined if any is not UTF-8. */
-function textsAt(bytes: Uint8Array, bounds: readonly number[]): Pick<Columns, "ids" | "jsons"> | undefined {
-  // With the framing between them blanked, one check covers them all.
-  const blanked = Buffer.from(bytes.subarray(0, bounds.at(-1) ?? 0));
-  for (let index = 0, at = 0; index < bounds.length; index += 2) {
-    while (at < bounds[index]!) blanked[at++] = 0;
-    at = bounds[index + 1]!;
+/** A copy with separators in place of all but the texts, so that one check of UTF-8 covers them all. */
+function withoutFraming(bytes: Uint8Array, count: number): Buffer {
+  const end = count === 0 ? 0 : jsonBounds[2 * count - 1]!;
+  const text = Buffer.allocUnsafe(end + 1);
+  text.set(bytes.subarray(0, end));
+  for (let index = 0, at = 0; index < 2 * count; index += 2) {
+    while (at < idBounds[index]!) text[at++] = SEPARATOR;
+    for (at = idBounds[index + 1]!; at < jsonBounds[index]!; ) text[at++] = SEPARATOR;
+    at = jsonBounds[index + 1]!;
   }
-  const ascii = isAscii(blanked) ? blanked.toString("latin1") : undefined;
-  if (ascii === undefined && !isUtf8(blanked)) return undefined;
-  const textAt = (index: number): string =>
-    ascii?.slice(bounds[index], bounds[index + 1]) ?? blanked.toString("utf8", bounds[index], bounds[index + 1]);
-  const ids: string[] = [];
-  const jsons: string[] = [];
-  for (let index = 0; index < bounds.length; index += 4) {
-    ids.push(textAt(index));
-    jsons.push(textAt(index + 2));
-  }
-  return { ids, jsons };
+  text[end] = SEPARATOR;
+  return text;
 }
 
 function requestOf(message: millrace.v1.SendRequest, columns: Columns, sizeBytes: number): IngestRequest {

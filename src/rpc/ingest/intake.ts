@@ -1,3 +1,4 @@
+import type { Texts } from "../../formats/input/texts.js";
 import type { Source } from "../../model/source.js";
 
 /** A SendRequest, with its records as columns. */
@@ -7,10 +8,11 @@ export interface IngestRequest {
   /** Of the first record; 0 when they are not numbered. */
   readonly sequence: number;
   readonly watermarkMs: number | undefined;
-  /** `""` for a record that has none. */
-  readonly ids: readonly string[];
-  /** `""` for a record that has no value. */
-  readonly jsons: readonly string[];
+  /** Empty for a record that has none. These and `jsons` are UTF-8. */
+  readonly ids: Texts;
+  /** Empty for a record that has no value. */
+  readonly jsons: Texts;
+  /** May end early, where no later record has one. */
   readonly timestamps: readonly (number | undefined)[];
   readonly sizeBytes: number;
   /** In place of ids: the request counts once as a whole. The digest of its content tells a retry from a mistake. */
@@ -38,13 +40,18 @@ export class Refusal extends Error {
   }
 }
 
+/** Requests of which none may be taken once an earlier one has been refused. */
+export interface Series {
+  isBroken: boolean;
+}
+
 /** The running end of a `grpcSource` or an `httpSource`. */
 export interface Intake {
   /**
-   * Queues a request behind those submitted before, or throws a `Refusal` and keeps nothing of it. The answer comes
-   * after the commit; if the source stops first, it is a `Refusal`.
+   * Queues a request behind those submitted before, and answers after its commit. It rejects with a `Refusal` if the
+   * source stops first, or if it will not take the request, of which it then keeps nothing.
    */
-  submit(request: IngestRequest): Promise<IngestAnswer>;
+  submit(request: IngestRequest, series?: Series): Promise<IngestAnswer>;
   /** Resolves when the queue is short enough for a stream to go on, or the source has stopped. */
   room(): Promise<void>;
 }

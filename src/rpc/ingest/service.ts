@@ -77,13 +77,14 @@ class Ingest {
       return relayResponses(owner, forwarded, call);
     }
     const intake = this.#intakeOf(stage);
+    const series = { isBroken: false };
     const take = async (next: IngestRequest): Promise<void> => {
       if (this.#owners.named(next.source) !== stage) {
         throw new Refusal("INVALID_ARGUMENT", "a stream's requests are all for one source; open one for each");
       }
       await intake.room();
       await answers.room();
-      answers.add(intake.submit(next), next.ids.length);
+      answers.add(intake.submit(next, series), next.ids.length);
     };
     const reading = async (): Promise<void> => {
       try {

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { digestInto } from "../../../src/connectors/grpc-source/id-set/digest.js";
 import { IdSet } from "../../../src/connectors/grpc-source/id-set/id-set.js";
+import { Texts } from "../../../src/formats/input/texts.js";
 import { DurableCache } from "../../state/durable-cache.js";
 
 const TINY = { tableIds: 32, cellIds: 2, fanIn: 2 };
@@ -38,7 +39,7 @@ class Rig {
     let fresh = 0;
     for (let start = from; start < to; start += batch) {
       const ids = Array.from({ length: Math.min(batch, to - start) }, (_, index) => `id-${start + index}`);
-      fresh += this.ids.addAll(ids, 0, nowMs).length;
+      fresh += this.ids.addAll(Texts.of(ids), 0, nowMs).length;
       this.disk.commit();
     }
     return fresh;
@@ -58,7 +59,7 @@ test("it agrees with a Map of first arrivals, across commits, crashes and expiry
     let [takenAt, committed, nowMs] = [new Map(), new Map(), 0];
     for (const { ids, elapsedMs, after } of script) {
       nowMs += elapsedMs;
-      const fresh = new Set(rig.ids.addAll(ids.map(String), 0, nowMs));
+      const fresh = new Set(rig.ids.addAll(Texts.of(ids.map(String)), 0, nowMs));
       ids.forEach((id, index) => {
         const ageMs = nowMs - (takenAt.get(id) ?? Number.NEGATIVE_INFINITY);
         if (fresh.has(index) ? ageMs <= horizonMs : ageMs > 1.5 * horizonMs) throw new Error(`${id} at age ${ageMs}`);
@@ -79,8 +80,8 @@ test("it agrees with a Map of first arrivals, across commits, crashes and expiry
 
 test("records with no id, and those before `first`, leave no trace", () => {
   const { ids } = new Rig();
-  expect(ids.addAll(["a", "", "b", "", "b"], 1, 0)).toEqual([1, 2, 3]);
-  expect(ids.addAll(["a", "b", ""], 0, 0)).toEqual([0, 2]);
+  expect(ids.addAll(Texts.of(["a", "", "b", "", "b"]), 1, 0)).toEqual([1, 2, 3]);
+  expect(ids.addAll(Texts.of(["a", "b", ""]), 0, 0)).toEqual([0, 2]);
 });
 
 test("no batch stalls, a restart reads little, and a new id costs few reads even with no filter in memory", () => {
@@ -119,11 +120,34 @@ test("expired ids leave the disk", () => {
   expect(rig.cells.size).toBeLessThan(600);
 });
 
+function digestOf(id, before = "", after = "") {
+  const [digest, bytes] = [new Int32Array(4), new TextEncoder().encode(before + id + after)];
+  const [start, end] = [before.length, bytes.length - after.length];
+  digestInto(digest, 0, new DataView(bytes.buffer), start, end, Int32Array.of(1, 2, 3, 4));
+  return digest;
+}
+
+test("a digest does not depend on what lies around its id", () => {
+  for (let length = 1; length < 40; length++) {
+    expect(digestOf("a".repeat(length), "xyz", "later bytes of the request")).toEqual(digestOf("a".repeat(length)));
+  }
+});
+
+test("a table keeps its ids as it grows, and through a restart", () => {
+  const rig = new Rig({ shape: { tableIds: 1 << 14, cellIds: 256, fanIn: 8 } });
+  for (const count of [1, 3, 60, 1000, 10_000]) {
+    rig.addRange(0, count, 0, 500);
+    expect(rig.addRange(0, count, 0, 500)).toBe(0);
+  }
+  rig.restart();
+  expect(rig.addRange(0, 10_001, 0, 500)).toBe(1);
+});
+
 test("ids that differ only slightly have different digests", () => {
-  const ids = ["\0", "\0\0", "\ud800", "\ud801", "a".repeat(7), `${"a".repeat(7)}\0`];
+  const ids = ["\0", "\0\0", "\u{10000}", "\u{10001}", "a".repeat(12), `${"a".repeat(12)}\0`];
   for (let at = 0; at < 40; at++)
     for (const other of "bc\u0161") ids.push("a".repeat(at) + other + "a".repeat(39 - at));
   const digests = new Int32Array(4 * ids.length);
-  for (const [index, id] of ids.entries()) digestInto(digests, 4 * index, id, Int32Array.of(1, 2, 3, 4));
+  for (const [index, id] of ids.entries()) digests.set(digestOf(id), 4 * index);
   expect(new Set(digests).size).toBe(digests.length);
 });

@@ -1,24 +1,25 @@
 import { expect, test } from "vitest";
 import { grpcSource } from "../../../src/connectors/grpc-source/index.js";
+import { Texts } from "../../../src/formats/input/texts.js";
 
 /** The reader with the test in the engine's place, so that commits happen when the test says. */
-async function open() {
+async function open(prepare = (value) => value) {
   const cells = new Map();
   const context = {
     positions: new Map(),
     share: { index: 0, count: 1 },
     state: cells,
-    prepare: (value) => value,
+    prepare,
     wake() {},
   };
   return grpcSource().open(context);
 }
 
-const request = (id, sizeBytes = 10) => ({
-  producer: "",
+const request = (id, sizeBytes = 10, { producer = "", json = "1" } = {}) => ({
+  producer,
   sequence: 0,
-  ids: [id],
-  jsons: ["1"],
+  ids: Texts.of([id]),
+  jsons: Texts.of([json]),
   timestamps: [],
   sizeBytes,
 });
@@ -38,12 +39,51 @@ test("nothing is answered before its commit, not even a duplicate", async () => 
 
 test("a full queue makes streams wait, and then refuses single requests, until a commit", async () => {
   const reader = await open();
-  reader.submit(request("a", 16 << 20));
+  reader.submit(request("a", 32 << 20));
   const room = reader.room();
-  reader.submit(request("b", 16 << 20));
-  expect(() => reader.submit(request("c"))).toThrow(expect.objectContaining({ status: "UNAVAILABLE" }));
+  reader.submit(request("b", 32 << 20));
+  await expect(reader.submit(request("c"))).rejects.toMatchObject({ status: "UNAVAILABLE" });
   const batches = [reader.poll(""), reader.poll("")];
   expect(await stateOf(room)).toBe("waiting");
   for (const batch of batches) batch.committed();
   expect(await stateOf(room)).toBeUndefined();
+});
+
+const LARGE = 1 << 20;
+
+test("a backlog is parsed only as it is polled, in the order in which it came", async () => {
+  const parsed = [];
+  const reader = await open((value) => parsed.push(value) && value);
+  for (const [n, producer] of [..."abaaaba"].entries()) {
+    reader.submit(request(`id-${n}`, LARGE, { producer, json: `${n}` }));
+  }
+  expect([parsed, reader.partitions()]).toEqual([[0], ["a"]]);
+  expect(reader.poll("a").values).toEqual([0]);
+  expect([parsed, reader.partitions()]).toEqual([
+    [0, 1],
+    ["a", "b"],
+  ]);
+  expect([reader.poll("b").values, reader.poll("b").values, reader.poll("b")]).toEqual([[1], [5], "empty"]);
+  expect(parsed).toEqual([0, 1, 2, 3, 4, 5]);
+  expect([2, 3, 4, 6].map(() => reader.poll("a").values[0])).toEqual([2, 3, 4, 6]);
+});
+
+test("after a refusal, nothing more of that stream is taken, and other senders go on", async () => {
+  const reader = await open();
+  const stream = { isBroken: false };
+  const answers = Promise.allSettled([
+    reader.submit(request("a", LARGE), stream),
+    reader.submit(request("b", LARGE, { json: "{" }), stream),
+    reader.submit(request("c", LARGE, { json: "2" }), stream),
+    reader.submit(request("c", LARGE, { json: "3" })),
+  ]);
+  const batches = [reader.poll(""), reader.poll("")];
+  expect([...batches.map(({ values }) => values), reader.poll("")]).toEqual([[1], [3], "empty"]);
+  for (const batch of batches) batch.committed();
+  expect(await answers).toMatchObject([
+    { value: { accepted: 1 } },
+    { reason: { status: "INVALID_ARGUMENT", record: 0 } },
+    { reason: { status: "UNAVAILABLE" } },
+    { value: { accepted: 1 } },
+  ]);
 });

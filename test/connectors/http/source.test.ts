@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { IngestReader } from "../../../src/connectors/grpc-source/ingest-reader.js";
 import { httpSource, pipeline } from "../../../src/index.js";
 import { testSink } from "../../../src/testing/index.js";
 import { authority } from "../../rpc/servers.js";
@@ -120,24 +121,25 @@ test("it asks for the job's token and certificates, and without them stays on lo
 
 test("invariant 1 and 8: nothing is answered before its commit, and a job that is behind says 429", async () => {
   let address = "";
-  let queued = 0;
   const source = httpSource({ listen: "127.0.0.1:0", onListening: (taken) => (address = taken) });
   const context = {
     positions: new Map(),
     share: { index: 0 },
     state: new Map(),
     prepare: () => [],
-    wake: () => queued++,
+    wake() {},
   };
   const reader = await source.open(context);
   onTestFinished(() => reader.close());
+  const submit = vi.spyOn(IngestReader.prototype, "submit");
+  onTestFinished(() => submit.mockRestore());
   const clock = vi.spyOn(performance, "now").mockReturnValue(0);
   onTestFinished(() => clock.mockRestore());
   const statuses = [];
   const send = (body) => post(`http://${address}/`, body, NDJSON).then(({ status }) => statuses.push(status));
   const large = `{}${" ".repeat((4 << 20) - 2)}`;
   const waiting = Array.from({ length: 6 }, () => send(large));
-  await expect.poll(() => queued, { timeout: 20_000 }).toBe(6);
+  await expect.poll(() => submit.mock.calls.length, { timeout: 20_000 }).toBe(6);
   await send("{}");
   expect(statuses).toEqual([429]);
 

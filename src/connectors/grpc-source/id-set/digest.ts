@@ -2,24 +2,31 @@
 export const WORDS = 4;
 
 const ROUNDS = 8;
-const UNITS_PER_BLOCK = 8;
+const BLOCK_BYTES = 16;
 
 /**
- * Writes the 128-bit digest of `id` at `out[at]`. It is part of the stored format.
+ * Writes the 128-bit digest of the id at `[start, end)` to `out[at]`. It is part of the stored format.
  *
  * This is a CBC-MAC over the permutation of Chaskey (Mouha and others, 2014): the state starts as the key, and takes
- * in the id's length and then its UTF-16 code units. A call into `node:crypto` costs twenty times as much.
+ * in the id's length and then its UTF-8. A call into `node:crypto` costs twenty times as much.
  */
-export function digestInto(out: Int32Array, at: number, id: string, key: Int32Array): void {
+export function digestInto(
+  out: Int32Array,
+  at: number,
+  ids: DataView,
+  start: number,
+  end: number,
+  key: Int32Array,
+): void {
   let a = key[0]!;
   let b = key[1]!;
   let c = key[2]!;
   let d = key[3]!;
-  for (let unit = -1; unit < id.length; unit += UNITS_PER_BLOCK) {
-    a ^= (unit < 0 ? id.length : id.charCodeAt(unit)) | (unitAt(id, unit + 1) << 16);
-    b ^= unitAt(id, unit + 2) | (unitAt(id, unit + 3) << 16);
-    c ^= unitAt(id, unit + 4) | (unitAt(id, unit + 5) << 16);
-    d ^= unitAt(id, unit + 6) | (unitAt(id, unit + 7) << 16);
+  for (let block = start - 4; block < end; block += BLOCK_BYTES) {
+    a ^= block < start ? end - start : wordAt(ids, block, end);
+    b ^= wordAt(ids, block + 4, end);
+    c ^= wordAt(ids, block + 8, end);
+    d ^= wordAt(ids, block + 12, end);
     for (let round = 0; round < ROUNDS; round++) {
       a = (a + b) | 0;
       b = rotate(b, 5) ^ a;
@@ -40,7 +47,7 @@ export function digestInto(out: Int32Array, at: number, id: string, key: Int32Ar
 
 /** Which of `parts` equal ranges a digest falls in, by its first word. */
 export function partOf(firstWord: number, parts: number): number {
-  return Math.floor(((firstWord >>> 1) * parts) / 2 ** 31);
+  return (((firstWord >>> 1) * parts) / 2 ** 31) | 0;
 }
 
 export function isSameDigest(left: Int32Array, leftAt: number, right: Int32Array, rightAt: number): boolean {
@@ -59,8 +66,12 @@ export function copyDigest(to: Int32Array, toAt: number, from: Int32Array, fromA
   to[toAt + 3] = from[fromAt + 3]!;
 }
 
-function unitAt(text: string, index: number): number {
-  return index < text.length ? text.charCodeAt(index) : 0;
+/** Zeros stand in for what lies past `end`. */
+function wordAt(view: DataView, at: number, end: number): number {
+  if (at + 4 <= end) return view.getInt32(at, true);
+  let word = 0;
+  for (let byte = end - 1; byte >= at; byte--) word = (word << 8) | view.getUint8(byte);
+  return word;
 }
 
 function rotate(word: number, bits: number): number {

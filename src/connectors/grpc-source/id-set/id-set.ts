@@ -1,4 +1,5 @@
 import { randomFillSync } from "node:crypto";
+import { Texts } from "../../../formats/input/texts.js";
 import { invariant } from "../../../model/errors.js";
 import type { ShardState } from "../../../model/shard-state.js";
 import { digestInto, WORDS } from "./digest.js";
@@ -7,8 +8,8 @@ import { CELLS_PER_PAGE, idsPerPage, pageCount, Sealed, writePage } from "./seal
 import { Table } from "./table.js";
 
 const HEAD = "ids";
-/** A table takes 16 MiB, and a cell 4 KiB. */
-const SHAPE: Shape = { tableIds: 1 << 19, cellIds: 256, fanIn: 8 };
+/** A full table takes 32 MiB, and a cell 4 KiB. */
+const SHAPE: Shape = { tableIds: 1 << 20, cellIds: 256, fanIn: 8 };
 
 export interface IdSetOptions {
   readonly horizonMs: number;
@@ -58,28 +59,36 @@ export class IdSet {
     this.#use(this.#head.generations);
   }
 
-  /** Adds `ids` from index `first` on, and returns the indexes of those that are new. `""` is no id, so always new. */
-  addAll(ids: readonly string[], first: number, nowMs: number): number[] {
-    const digests = new Int32Array((ids.length - first) * WORDS);
-    let count = 0;
-    for (let index = first; index < ids.length; index++) {
-      if (ids[index] !== "") digestInto(digests, WORDS * count++, ids[index]!, this.#head.key);
-    }
-    const seen = new Uint8Array(count);
-    if (count > 0) this.#add(digests, seen, nowMs);
+  /** Adds `ids` from index `first` on, and returns the indexes of those that are new. An empty one is always new. */
+  addAll(ids: Texts, first: number, nowMs: number): number[] {
+    const digests = this.#digestsOf(ids, first);
+    const seen = new Uint8Array(digests.length / WORDS);
+    if (seen.length > 0) this.#add(digests, seen, nowMs);
     const fresh: number[] = [];
     for (let index = first, digest = 0; index < ids.length; index++) {
-      if (ids[index] === "" || !seen[digest++]) fresh.push(index);
+      if (ids.sizeOf(index) === 0 || !seen[digest++]) fresh.push(index);
     }
     return fresh;
   }
 
   has(id: string, nowMs: number): boolean {
     this.#expire(nowMs - this.#options.horizonMs);
-    const [digests, seen] = [new Int32Array(WORDS), new Uint8Array(1)];
-    digestInto(digests, 0, id, this.#head.key);
+    const [digests, seen] = [this.#digestsOf(Texts.of([id]), 0), new Uint8Array(1)];
     for (const generation of this.#generations.toReversed()) generation.markSeen(digests, seen);
     return seen[0] !== 0;
+  }
+
+  /** Of the ids that are not empty. */
+  #digestsOf(ids: Texts, first: number): Int32Array {
+    const view = new DataView(ids.bytes.buffer, ids.bytes.byteOffset, ids.bytes.length);
+    const digests = new Int32Array((ids.length - first) * WORDS);
+    let at = 0;
+    for (let index = first; index < ids.length; index++) {
+      if (ids.sizeOf(index) === 0) continue;
+      digestInto(digests, at, view, ids.startOf(index), ids.endOf(index), this.#head.key);
+      at += WORDS;
+    }
+    return digests.subarray(0, at);
   }
 
   #add(digests: Int32Array, seen: Uint8Array, nowMs: number): void {

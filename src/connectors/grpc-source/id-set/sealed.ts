@@ -1,18 +1,19 @@
 import type { ShardState } from "../../../model/shard-state.js";
+import { addToBlock, BLOCK_WORDS, blockOf, halfTest, mayHold } from "../../../state/bloom.js";
 import { copyDigest, isSameDigest, partOf, WORDS } from "./digest.js";
 import { cellId, type Generation, type GenerationInfo, readCell, type Shape } from "./generation.js";
 
 /**
  * A sealed generation is cut into pages, each an equal range of digests. A page is nine cells:
  *
- *   0     a Bloom filter of the page's digests, at 16 bits each: a digest sets one bit in each word of a block of eight
+ *   0     a Bloom filter of the page's digests, at 24 bits each
  *   1-8   buckets: the digests themselves, in eight equal ranges
  *
- * About one new id in 750 passes a filter and costs the read of a bucket.
+ * About one new id in 6,000 passes a filter and costs the read of a bucket.
  */
 const BUCKETS_PER_PAGE = 8;
 export const CELLS_PER_PAGE = 1 + BUCKETS_PER_PAGE;
-const BLOCK_WORDS = 8;
+const FILTER_BITS_PER_ID = 24;
 
 export function idsPerPage(shape: Shape): number {
   return shape.cellIds * BUCKETS_PER_PAGE;
@@ -52,18 +53,13 @@ export class Sealed implements Generation {
   }
 
   markSeen(digests: Int32Array, seen: Uint8Array): void {
-    const [kept, isRead, words] = [this.#kept, this.#isRead, this.#filterWords];
     const buckets = this.#pages * BUCKETS_PER_PAGE;
-    for (let index = 0, at = 0; index < seen.length; index++, at += WORDS) {
+    for (const index of this.#suspects(digests)) {
       if (seen[index]) continue;
+      const at = index * WORDS;
       const bucket = partOf(digests[at]!, buckets);
-      const page = pageOf(bucket);
-      const block = blockOf(words, digests, at);
-      const passes =
-        page < isRead.length && isRead[page]
-          ? mayHold(kept, page * words + block, digests, at)
-          : mayHold(this.#readFilter(page), block, digests, at);
-      if (passes && holds(this.#readBucket(bucket), digests, at)) seen[index] = 1;
+      if (this.#passesFilter(pageOf(bucket), digests, at) && holds(this.#readBucket(bucket), digests, at))
+        seen[index] = 1;
     }
   }
 
@@ -76,13 +72,30 @@ export class Sealed implements Generation {
     }
   }
 
-  #readFilter(page: number): Int32Array {
+  /** The indexes of the digests that a first look at the filters in memory does not rule out. */
+  #suspects(digests: Int32Array): Int32Array {
+    const [kept, isRead, words, pages] = [this.#kept, this.#isRead, this.#filterWords, this.#pages];
+    const suspects = new Int32Array(digests.length / WORDS);
+    let count = 0;
+    for (let index = 0, at = 0; index < suspects.length; index++, at += WORDS) {
+      const page = partOf(digests[at]!, pages);
+      const isAtHand = page < isRead.length && isRead[page] === 1;
+      suspects[count] = index;
+      count += isAtHand ? halfTest(kept, page * words + blockOf(digests[at + 1]!, words), digests[at + 2]!) : 1;
+    }
+    return suspects.subarray(0, count);
+  }
+
+  #passesFilter(page: number, digests: Int32Array, at: number): boolean {
+    const words = this.#filterWords;
+    const block = blockOf(digests[at + 1]!, words);
+    if (this.#isRead[page]) return mayHold(this.#kept, page * words + block, digests[at + 2]!, highOf(digests, at));
     const filter = readCell(this.#state, this.info.number, page * CELLS_PER_PAGE);
     if (page < this.#isRead.length) {
-      this.#kept.set(filter, page * this.#filterWords);
+      this.#kept.set(filter, page * words);
       this.#isRead[page] = 1;
     }
-    return filter;
+    return mayHold(filter, block, digests[at + 2]!, highOf(digests, at));
   }
 
   #readBucket(bucket: number): Int32Array {
@@ -105,7 +118,7 @@ export function writePage(
     const bucket = partOf(digests[at]!, pages * BUCKETS_PER_PAGE);
     if (pageOf(bucket) !== page) return;
     buckets[bucket % BUCKETS_PER_PAGE]!.add(digests, at);
-    addToBlock(filter, blockOf(filter.length, digests, at), digests, at);
+    addToBlock(filter, blockOf(digests[at + 1]!, filter.length), digests[at + 2]!, highOf(digests, at));
   };
   for (const input of inputs) input.forEachNear(page, pages, gather);
   [filter, ...buckets.map((bucket) => bucket.finish())].forEach((cell, index) => {
@@ -145,35 +158,12 @@ function holds(bucket: Int32Array, digests: Int32Array, at: number): boolean {
   return false;
 }
 
-/** A power of two. */
+/** A whole number of blocks. */
 function filterWords(shape: Shape): number {
-  return idsPerPage(shape) / 2;
+  return BLOCK_WORDS * Math.ceil((idsPerPage(shape) * FILTER_BITS_PER_ID) / (32 * BLOCK_WORDS));
 }
 
-function blockOf(filterWords: number, digests: Int32Array, at: number): number {
-  return digests[at + 1]! & (filterWords - BLOCK_WORDS);
-}
-
-/** Each word's bit is chosen by five bits of the digest, since a shift uses only those of its count. */
-function addToBlock(filter: Int32Array, block: number, digests: Int32Array, at: number): void {
-  for (let word = 0; word < 4; word++) {
-    filter[block + word]! |= 1 << (digests[at + 2]! >>> (8 * word));
-    filter[block + word + 4]! |= 1 << (digests[at + 3]! >>> (8 * word + 1));
-  }
-}
-
-/** Unrolled, and with no branch on what it reads, so that the cache misses of successive ids overlap. */
-function mayHold(filter: Int32Array, block: number, digests: Int32Array, at: number): boolean {
-  const low = digests[at + 2]!;
-  const high = digests[at + 3]! >> 1;
-  const bits =
-    (filter[block]! >> low) &
-    (filter[block + 1]! >> (low >> 8)) &
-    (filter[block + 2]! >> (low >> 16)) &
-    (filter[block + 3]! >> (low >> 24)) &
-    (filter[block + 4]! >> high) &
-    (filter[block + 5]! >> (high >> 8)) &
-    (filter[block + 6]! >> (high >> 16)) &
-    (filter[block + 7]! >> (high >> 24));
-  return (bits & 1) === 1;
+/** A digest's last word, but for the bit that is always set. */
+function highOf(digests: Int32Array, at: number): number {
+  return digests[at + 3]! >> 1;
 }

@@ -5,6 +5,8 @@ const QUOTE = 34;
 const WORDS = [null, true, false].map((value) => ({ value, bytes: Buffer.from(String(value)) }));
 /** V8 copies a slice up to this long. A longer one would keep all of the text alive, for as long as it is a key. */
 const COPIED_SLICE_CHARS = 12;
+/** V8 gives a string of over 128 KiB fresh pages of its own, which costs more than filling them. */
+const ASCII_AHEAD_BYTES = 32 << 10;
 
 /**
  * Reads JSON's scalars from valid UTF-8, as `parseJson` would. Each method takes the index of a value and sets `end`
@@ -14,8 +16,10 @@ export class ScalarReader {
   bytes: Buffer = Buffer.alloc(0);
   view: DataView = new DataView(new ArrayBuffer(0));
   end = 0;
-  /** The same bytes, if they are all ASCII. Slicing this is several times faster than decoding. */
-  private ascii: string | undefined;
+  private isAscii = false;
+  /** If the bytes are all ASCII, those from `asciiStart` on. Slicing this is several times faster than decoding. */
+  private ascii = "";
+  private asciiStart = 0;
   private readonly digits = new Float64Array(1);
   private readonly shortNumbersOnly: boolean;
 
@@ -28,7 +32,8 @@ export class ScalarReader {
     if (bytes === this.bytes) return;
     this.bytes = bytes;
     this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.ascii = isAscii(bytes) ? bytes.toString("latin1") : undefined;
+    this.isAscii = isAscii(bytes);
+    this.ascii = "";
   }
 
   /** Reads any scalar, and a string fastest. */
@@ -58,7 +63,7 @@ export class ScalarReader {
     }
     this.end = skipNumber(this.bytes, start);
     if (this.end === GIVE_UP) return undefined;
-    const value = Number(this.ascii?.slice(start, this.end) ?? this.textOf(start, this.end));
+    const value = Number(this.isAscii ? this.slice(start, this.end) : this.textOf(start, this.end));
     if (this.shortNumbersOnly && !isSurelyExact(value, this.end - start)) return undefined;
     return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : undefined;
   }
@@ -69,8 +74,16 @@ export class ScalarReader {
   }
 
   private textOf(start: number, end: number): string {
-    if (this.ascii === undefined) return this.bytes.toString("utf8", start, end);
-    return end - start <= COPIED_SLICE_CHARS ? this.ascii.slice(start, end) : this.bytes.toString("latin1", start, end);
+    if (!this.isAscii) return this.bytes.toString("utf8", start, end);
+    return end - start <= COPIED_SLICE_CHARS ? this.slice(start, end) : this.bytes.toString("latin1", start, end);
+  }
+
+  private slice(start: number, end: number): string {
+    if (start < this.asciiStart || end > this.asciiStart + this.ascii.length) {
+      this.asciiStart = start;
+      this.ascii = this.bytes.toString("latin1", start, end + ASCII_AHEAD_BYTES);
+    }
+    return this.ascii.slice(start - this.asciiStart, end - this.asciiStart);
   }
 }
 

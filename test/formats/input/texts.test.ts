@@ -1,7 +1,7 @@
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
-import { JsonTexts } from "../../../src/formats/input/json-texts.js";
+import { expect, test } from "vitest";
 import { objectProjection } from "../../../src/formats/input/object-projection.js";
+import { Texts } from "../../../src/formats/input/texts.js";
 
 const newReader = () => objectProjection(undefined).reader({ columns: [] });
 const USUAL = Array.from({ length: 20 }, (_, n) => `{"id":"ü${n}","n":${n}}`);
@@ -31,9 +31,11 @@ test("gives the values and the errors of the plain path", () => {
   const property = fc.property(fc.array(text), (texts) => {
     const [reader, plain] = [newReader(), newReader()];
     for (const json of USUAL) reader.json(json);
-    const all = new JsonTexts(texts);
+    const all = Texts.of(texts);
     const expected = texts.map((json) => outcome(() => plain.json(json)));
-    expect(texts.map(() => outcome(() => all.readNext(reader)))).toEqual(expected);
+    expect(texts.map((json, index) => outcome(() => all.scan(index, reader.scanner) ?? reader.json(json)))).toEqual(
+      expected,
+    );
   });
   fc.assert(property, { seed: 1, numRuns: 1000, endOnFailure: true });
 });
@@ -44,8 +46,13 @@ test.each([
 ])("leaves no %s text of a known shape to the plain path", (_, texts) => {
   const reader = newReader();
   for (const json of texts) reader.json(json);
-  const plainPath = vi.spyOn(reader, "json");
-  const all = new JsonTexts(texts);
-  expect(texts.map(() => all.readNext(reader))).toEqual(texts.map((json) => JSON.parse(json)));
-  expect(plainPath).not.toHaveBeenCalled();
+  // Several times what the scanner turns into text at once.
+  const many = Array.from({ length: 5000 }, (_, index) => texts[index % texts.length]);
+  const all = Texts.of(many);
+  expect(many.map((_, index) => all.scan(index, reader.scanner))).toEqual(many.map((json) => JSON.parse(json)));
+});
+
+test("keeps strings and bytes, and leaves empty a string that has no UTF-8 form", () => {
+  const all = Texts.of(["é", Buffer.from("b\n"), "\ud800", "", "z"]);
+  expect(Array.from(all, (_, index) => all.at(index))).toEqual(["é", "b\n", "", "", "z"]);
 });
