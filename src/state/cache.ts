@@ -59,7 +59,7 @@ export class StateCache implements CellKeeper {
 
   shardState(name: string): ShardState {
     const table = this.table(name);
-    return { get: (id) => table.peek(id), set: (id, value) => table.set(id, value) };
+    return { get: (id) => table.peek(id), set: (id, value) => table.overwrite(id, value) };
   }
 
   get heapBytes(): number {
@@ -105,7 +105,7 @@ export class StateCache implements CellKeeper {
     const journal = this.#journal;
     if (this.#dirty.length > 0) {
       for (const cell of this.#dirty) this.#heapBytes -= cell.heapBytes;
-      journal.append(this.#dirty, changes);
+      journal.append(this.#dirty, commit, changes);
       for (const cell of this.#dirty) {
         this.#heapBytes += cell.heapBytes;
         cell.dirty = false;
@@ -167,6 +167,15 @@ export class StateCache implements CellKeeper {
     this.#heapBytes += cell.heapBytes;
     this.#turnBytes += row === undefined ? NEW_CELL_GUESS_BYTES : cell.heapBytes;
     this.#admit(cell);
+  }
+
+  admitUnread<T>(cell: Cell<T>): Cell<T> {
+    cell.heapBytes = CELL_OVERHEAD_BYTES;
+    cell.hasRow = true;
+    this.#heapBytes += cell.heapBytes;
+    this.#turnBytes += NEW_CELL_GUESS_BYTES;
+    this.#admit(cell);
+    return cell;
   }
 
   readRow(table: Table<unknown>, id: string): unknown {

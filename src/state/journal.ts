@@ -12,6 +12,9 @@ const { JournalSegment } = millrace.stored.v1;
 /** What a cached cell costs beside its value: the object, its id, and its places in a Map and two arrays. */
 export const CELL_OVERHEAD_BYTES = 200;
 
+/** A block of bytes this large costs little more as a row than in a segment, and so is not written twice. */
+const BULKY_BYTES = 2048;
+
 export interface Span {
   readonly first: number;
   readonly next: number;
@@ -62,16 +65,23 @@ export class Journal {
     }
   }
 
-  append(cells: readonly Cell<unknown>[], changes: RowChange[]): void {
+  append(dirty: readonly Cell<unknown>[], commit: number, changes: RowChange[]): void {
     const number = this.span.next;
     const encoders = new Map<Table<unknown>, Encoder>();
-    for (const cell of cells) {
+    const rowEncoder = new Encoder();
+    const cells: Cell<unknown>[] = [];
+    for (const cell of dirty) {
+      if (cell.segment === NO_SEGMENT && isBulky(cell.value)) {
+        cell.heapBytes = CELL_OVERHEAD_BYTES + file(cell, commit, rowEncoder, changes);
+        continue;
+      }
       let encoder = encoders.get(cell.table);
       if (!encoder) {
         encoder = new Encoder();
         encoders.set(cell.table, encoder);
       }
       this.#pin(cell, number, encoder.write(cell.id) + writeValue(encoder, cell));
+      cells.push(cell);
     }
     const tables = Array.from(encoders, ([table, encoder]) => ({ table: table.name, cells: encoder.take() }));
     const value = JournalSegment.encode({ tables }).finish();
@@ -88,12 +98,7 @@ export class Journal {
       if (cell.segment !== number) continue;
       this.pinnedBytes -= cell.heapBytes;
       cell.segment = NO_SEGMENT;
-      const exists = cell.value !== undefined;
-      if (!exists && !cell.hasRow) continue;
-      if (exists) writeValue(encoder, cell);
-      changes.push({ key: cell.table.rowKey(cell.id), value: exists ? encoder.take() : undefined });
-      cell.hasRow = exists;
-      cell.filedIn = commit;
+      if (cell.value !== undefined || cell.hasRow) file(cell, commit, encoder, changes);
     }
     changes.push({ key: journalKey(number), value: undefined });
     this.sizeBytes -= segment.sizeBytes;
@@ -110,6 +115,19 @@ export class Journal {
     this.#segments.push({ cells, sizeBytes });
     this.sizeBytes += sizeBytes;
   }
+}
+
+function isBulky(value: unknown): boolean {
+  return ArrayBuffer.isView(value) && value.byteLength >= BULKY_BYTES;
+}
+
+/** Writes or deletes a cell's own row. Returns roughly what its value takes on the heap. */
+function file(cell: Cell<unknown>, commit: number, encoder: Encoder, changes: RowChange[]): number {
+  cell.hasRow = cell.value !== undefined;
+  cell.filedIn = commit;
+  const valueBytes = cell.hasRow ? writeValue(encoder, cell) : 0;
+  changes.push({ key: cell.table.rowKey(cell.id), value: cell.hasRow ? encoder.take() : undefined });
+  return valueBytes;
 }
 
 type CellReader = (id: string, value: unknown, heapBytes: number) => void;

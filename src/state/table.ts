@@ -30,6 +30,7 @@ export class Cell<T> {
 /** What a table needs of the cache that it is part of. */
 export interface CellKeeper {
   load(cell: Cell<unknown>): void;
+  admitUnread<T>(cell: Cell<T>): Cell<T>;
   markDirty(cell: Cell<unknown>): void;
   readRow(table: Table<unknown>, id: string): unknown;
   /** Set while changes may have to be undone. */
@@ -95,6 +96,13 @@ export class Table<T> {
 
   set(id: string, value: T | undefined): void {
     const cell = this.cell(id);
+    cell.value = value;
+    this.touch(cell);
+  }
+
+  /** Like `set`, but does not read the old value, and so cannot be undone. */
+  overwrite(id: string, value: T | undefined): void {
+    const cell = this.cells.get(id) ?? this.#keeper.admitUnread(new Cell(this, id));
     cell.value = value;
     this.touch(cell);
   }

@@ -1,15 +1,19 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { cellKey } from "../../src/state/row-keys.js";
 import { SLOT_COUNT, slotOf } from "../../src/state/slots.js";
 import { DurableCache } from "./durable-cache.js";
 
 const tableOf = (durable) => durable.cache.table("t/keys");
+/** `toEqual` takes milliseconds over a block of bytes. */
+const brief = (value) => (value instanceof Uint8Array ? Buffer.from(value).toString("base64") : value);
 
 test("holds what was last committed, through evictions and crashes", () => {
   const id = fc.constantFrom("", "a", "b", "日本", "\ud800", "\ud801", "\ufffd", "a\0b");
+  const bulky = fc.nat(255).map((byte) => new Uint8Array(2048).fill(byte));
   const step = fc.oneof(
     { weight: 6, arbitrary: fc.tuple(id, fc.option(fc.jsonValue({ maxDepth: 1 }), { nil: undefined })) },
+    { weight: 3, arbitrary: fc.tuple(id, fc.option(bulky, { nil: undefined }), fc.constant("unread")) },
     { weight: 3, arbitrary: fc.constant("commit") },
     { weight: 1, arbitrary: fc.constant("crash") },
   );
@@ -29,12 +33,15 @@ test("holds what was last committed, through evictions and crashes", () => {
           } else if (step === "crash") {
             durable.crash();
             current = new Map(committed);
+          } else if (step[2] === "unread") {
+            tableOf(durable).overwrite(step[0], step[1]);
+            current.set(step[0], step[1]);
           } else {
-            expect(tableOf(durable).get(step[0])).toEqual(current.get(step[0]));
+            expect(brief(tableOf(durable).get(step[0]))).toEqual(brief(current.get(step[0])));
             tableOf(durable).set(...step);
             current.set(...step);
           }
-          expect(tableOf(durable).get(probe)).toEqual(current.get(probe));
+          expect(brief(tableOf(durable).get(probe))).toEqual(brief(current.get(probe)));
         }
       },
     ),
@@ -58,6 +65,15 @@ test("a commit of a thousand changed keys is one row", () => {
   const durable = new DurableCache(1 << 24);
   for (let key = 0; key < 1000; key++) tableOf(durable).set(`key-${key}`, key);
   expect(durable.commit()).toHaveLength(1);
+});
+
+test("a large block of bytes goes straight to its row, and what is overwritten is not read", () => {
+  const durable = new DurableCache(1 << 24);
+  const get = vi.spyOn(durable.store, "get");
+  tableOf(durable).overwrite("a", new Uint8Array(4096));
+  const large = durable.commit().filter(({ value }) => value.length > 100);
+  expect(large.map(({ key }) => key)).toEqual([tableOf(durable).rowKey("a")]);
+  expect(get).not.toHaveBeenCalled();
 });
 
 test("a row is not read back while the commit that writes it is in flight", () => {
