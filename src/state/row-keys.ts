@@ -24,11 +24,32 @@ export function isEngineKey(key: Uint8Array): boolean {
 }
 
 export function cellKey(slot: number, table: string, id: string): Uint8Array {
-  const key = id.isWellFormed()
-    ? Buffer.from(`\0\0${table}\0${id}`)
-    : Buffer.concat([Buffer.from(`\0\0${table}\0`), Buffer.from([0xff]), Buffer.from(id, "utf16le")]);
-  key.writeUInt16BE(slot);
+  const key = asciiCellKey(table, id) ?? plainCellKey(table, id);
+  key[0] = slot >> 8;
+  key[1] = slot & 0xff;
   return key;
+}
+
+function plainCellKey(table: string, id: string): Buffer {
+  if (id.isWellFormed()) return Buffer.from(`\0\0${table}\0${id}`);
+  return Buffer.concat([Buffer.from(`\0\0${table}\0`), Buffer.from([0xff]), Buffer.from(id, "utf16le")]);
+}
+
+/** The fast path beside `plainCellKey`. Undefined unless both texts are ASCII. */
+function asciiCellKey(table: string, id: string): Buffer | undefined {
+  const key = Buffer.allocUnsafe(3 + table.length + id.length);
+  key[2 + table.length] = 0;
+  return copyAscii(table, key, 2) && copyAscii(id, key, 3 + table.length) ? key : undefined;
+}
+
+function copyAscii(text: string, to: Buffer, at: number): boolean {
+  let bits = 0;
+  for (let index = 0; index < text.length; index++) {
+    const unit = text.charCodeAt(index);
+    to[at + index] = unit;
+    bits |= unit;
+  }
+  return bits < 0x80;
 }
 
 export function slotOfCellKey(key: Uint8Array): number {

@@ -115,3 +115,12 @@ test("keys spread evenly over the slots, by a hash that does not change", () => 
   `);
   expect(Buffer.from(cellKey(0x123, "t", "é")).toString("hex")).toBe("01237400c3a9");
 });
+
+test("a cell's row key is its slot and its names in UTF-8, whether they are ASCII or not", () => {
+  const text = fc.oneof(fc.string(), fc.string({ unit: "binary" }), fc.constantFrom("\x7f", "\x80", "\u0100"));
+  const property = fc.property(fc.nat(0xf000), text, text, (slot, table, id) => {
+    const expected = Buffer.concat([Buffer.of(slot >> 8, slot), Buffer.from(`${table}\0${id}`)]);
+    expect(Buffer.compare(cellKey(slot, table, id), expected)).toBe(0);
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
