@@ -21,13 +21,17 @@ import { levelRows, levelSnapshot } from "./level-snapshot.js";
 import { LogWatch } from "./log-watch.js";
 import { limitMappedTables } from "./mapping-ballast.js";
 import { RowSealer, unsealRow } from "./row.js";
+import { RowFilter } from "./row-filter.js";
 import { scrubSlowly } from "./scrub.js";
 import { Witness, witnessPath } from "./witness.js";
 
 const MIB = 2 ** 20;
 
-/** Memory: two write buffers, the cache, and each open table's index and filter, about 4% of its size. */
-const TUNING = { maxOpenFiles: 500, maxFileSize: 4 * MIB, cacheSize: 8 * MIB, writeBufferSize: 8 * MIB };
+/**
+ * Memory: two write buffers, and each open table's index and filter, about 5% of its size. Larger write buffers would
+ * save compactions, and lengthen a restart. What is read twice is in the shard's cache, so blocks are hardly kept.
+ */
+const TUNING = { maxOpenFiles: 500, maxFileSize: 4 * MIB, blockSize: 2048, cacheSize: MIB, writeBufferSize: 16 * MIB };
 
 /** Makes an empty store, durably. The folder must not hold one already. */
 export async function createLevelStore(folder: string): Promise<void> {
@@ -99,6 +103,7 @@ class LevelStore implements SnapshotStore, CompactingStore {
   readonly #database: Database;
   readonly #batch: ReusableBatch;
   readonly #sealer = new RowSealer();
+  readonly #filter: RowFilter;
   readonly #log: LogWatch;
   readonly #witness: Witness;
   readonly #scrubbing = new AbortController();
@@ -111,6 +116,7 @@ class LevelStore implements SnapshotStore, CompactingStore {
   constructor(folder: string, database: Database, { mark, unchecked }: Inspection) {
     this.#folder = folder;
     this.#database = database;
+    this.#filter = new RowFilter(folder, database);
     // The last owner may have committed between the inspection and the lock.
     this.#mark = decodeMark(this.get(MARK_KEY)) ?? { ...mark, commit: 0 };
     requireCommit(folder, this.#mark.commit, mark.commit);
@@ -124,13 +130,17 @@ class LevelStore implements SnapshotStore, CompactingStore {
 
   get(key: Uint8Array): Buffer | undefined {
     invariant(this.#closing === undefined, "a closed store is not read");
+    if (this.#filter.rulesOut(key)) return undefined;
     let stored: Buffer | undefined;
     try {
       stored = this.#database.getSync(key);
     } catch (error) {
       throw this.#damaged(`a row cannot be read (${messageOf(error)})`, error);
     }
-    if (stored === undefined) return undefined;
+    if (stored === undefined) {
+      this.#filter.noteMiss();
+      return undefined;
+    }
     const value = unsealRow(key, stored);
     if (value === undefined) throw this.#damaged("a row fails its checksum");
     return value;
@@ -188,6 +198,7 @@ class LevelStore implements SnapshotStore, CompactingStore {
   }
 
   async #write(changes: readonly RowChange[], mark: CommitMark): Promise<void> {
+    this.#filter.beforeCommit(changes);
     const batch = this.#batch;
     batch._clear();
     batch._put(MARK_KEY, this.#sealer.seal(MARK_KEY, encodeMark(mark)));

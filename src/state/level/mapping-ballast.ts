@@ -27,7 +27,7 @@ export async function limitMappedTables(folder: string): Promise<void> {
   await ballast;
 }
 
-function tableBytes(folder: string): number {
+export function tableBytes(folder: string): number {
   const tables = readdirSync(folder).filter((name) => name.endsWith(".ldb"));
   return tables.reduce((sum, name) => sum + (statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0), 0);
 }

@@ -15,6 +15,7 @@ export class VarintReader {
     let value = 0;
     for (let weight = 1; ; weight *= 128) {
       const byte = this.#bytes.readUInt8(this.#offset++);
+      if (byte === 0 && weight > 1) throw new RangeError("a varint that is longer than LevelDB writes it");
       value += (byte & 0x7f) * weight;
       if (byte < 0x80) return value;
     }
