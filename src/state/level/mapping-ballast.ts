@@ -12,8 +12,11 @@ import { emptyTable } from "./table-file.js";
 // has no setting for that limit, so it is used up instead, by a database of 1,000 empty tables.
 
 const MAPPING_LIMIT = 1000;
-/** A store this small stays mapped, and its job is spared the ballast, which takes tens of milliseconds. */
-const SMALL_STORE_BYTES = 32 * 2 ** 20;
+/**
+ * A store this small stays mapped, and its job is spared the ballast, which takes tens of milliseconds. The write buffer
+ * that is on its way to becoming a table may add as much again.
+ */
+const SMALL_STORE_BYTES = 16 * 2 ** 20;
 
 /** Stays open for the life of the process. */
 let ballast: Promise<Database | undefined> | undefined;
