@@ -18,6 +18,7 @@ import {
   min,
   pipeline,
   quantile,
+  remote,
   session,
   sliding,
   sum,
@@ -142,6 +143,31 @@ export function operatorsJob(out: string, until?: number) {
   lines.union(...others).write("out", fileSink(out));
   return app;
 }
+
+/** What the remote computation's service runs. It has each kind of state, and tells of it once a user's records are over. */
+export const tally = computation({
+  processRecord(ctx, { value: event }) {
+    ctx.state.set((ctx.state.get() ?? 0) + event.cents);
+    ctx.map("by time").set(event.ts, event.cents);
+    ctx.setTimer("over", START + 1000 * SECOND);
+  },
+  processTimer: (ctx) => ctx.produce({ key: ctx.key, cents: ctx.state.get(), byTime: [...ctx.map("by time")] }),
+});
+
+/** `tally` both here and at `address`. Each result is a line `{ stage, value }` of `out`. */
+export function talliesJob(address: string, out: string, until?: number) {
+  const app = pipeline("tallies");
+  const events = app.read("events", sourceOf("events", EVENTS, ["all"], until)).keyBy((event) => event.user);
+  const lines = (stage, handlers) => events.process(stage, handlers).map((value) => ({ stage, value }));
+  lines("here", tally)
+    .union(lines("far", remote(address)))
+    .write("out", fileSink(out));
+  return app;
+}
+
+export const ID_OPTIONS = { horizonMs: 1000 * SECOND, filterBytes: 1 << 20 };
+/** They fill two pages of a sealed generation. Their lengths take from one to four blocks of the digest. */
+export const SEALED_IDS = Array.from({ length: 2100 }, (_, n) => `${n}é`.padEnd(n % 50, "-"));
 
 /** Ids, a call in flight, running totals, and results that are retained for subscribers. */
 export function serviceJob(price: (event) => Promise<number>) {

@@ -7,14 +7,29 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { createGzip, gzipSync } from "node:zlib";
 import { connect, connectLogs } from "../../src/client/index.js";
+import { IdSet } from "../../src/connectors/grpc-source/id-set/id-set.js";
 import { ChannelReceiver } from "../../src/engine/channel-receiver.js";
 import { SinkStage } from "../../src/engine/sink-stage.js";
+import { Texts } from "../../src/formats/input/texts.js";
+import { serve } from "../../src/index.js";
 import { backupOfFolders } from "../../src/runtime/folder/backup-source.js";
 import { startLogServer } from "../../src/runtime/log/log-server.js";
 import { withShardsOf } from "../../src/runtime/moves/folder-shards.js";
+import { encodeValue } from "../../src/state/codec/encoder.js";
 import { startPostgres } from "../servers/postgres/server.js";
 import { runAsWorker } from "./cluster-worker.js";
-import { AGGREGATE, csvOf, EVENTS, operatorsJob, START, serviceJob } from "./jobs.js";
+import {
+  AGGREGATE,
+  csvOf,
+  EVENTS,
+  ID_OPTIONS,
+  operatorsJob,
+  SEALED_IDS,
+  START,
+  serviceJob,
+  talliesJob,
+  tally,
+} from "./jobs.js";
 
 const TARGET = fileURLToPath(new URL("fixtures/format-1", import.meta.url));
 const COMMAND = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -60,6 +75,28 @@ async function makeOperators(): Promise<void> {
   await pipe(backupOfFolders([state]), createGzip(), createWriteStream(`${TARGET}/operators/backup.gz`));
   SinkStage.prototype.flush = flush;
   Object.defineProperty(ChannelReceiver.prototype, "hasWaiting", hasWaiting);
+}
+
+/** With no cache to speak of, so that every cell and page has a row of its own. */
+async function makeTallies(): Promise<void> {
+  mkdirSync("tallies");
+  const service = await serve(tally);
+  const app = talliesJob(service.address, "tallies/out.ndjson", 235);
+  await untilStopped(
+    (signal) => app.run({ state: "tallies/state", cacheBytes: 1, signal }),
+    () => sleep(SETTLE_MS).then(() => keep("tallies")),
+  );
+  await service.close();
+}
+
+/** A job would have to take a million ids before it sealed any, so these are a set's cells alone. */
+function makeIds(): void {
+  const cells = new Map();
+  const ids = new IdSet(cells, ID_OPTIONS);
+  ids.addAll(Texts.of(SEALED_IDS), 0, START);
+  // Past half of the horizon the table is sealed. Each batch moves that on a step.
+  for (const later of "abcd") ids.addAll(Texts.of([later]), 0, START + 0.6 * ID_OPTIONS.horizonMs);
+  writeFileSync(`${TARGET}/ids.bin`, encodeValue(cells));
 }
 
 /** Leaves the last of its records in a call that never returns. */
@@ -134,7 +171,8 @@ process.chdir(WORK);
 const [now, shiftMs] = [Date.now, START + 86_400_000 - Date.now()];
 Date.now = () => now() + shiftMs;
 try {
-  for (const make of [makeOperators, makeService, makeCluster, makeLogs, makeAggregate]) await make();
+  for (const make of [makeOperators, makeTallies, makeIds, makeService, makeCluster, makeLogs, makeAggregate])
+    await make();
 } finally {
   rmSync(WORK, { recursive: true });
 }
