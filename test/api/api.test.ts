@@ -10,14 +10,7 @@ import { startKnownJob } from "../console/known-job.js";
 import { PROJECT_ROOT } from "../support/command.js";
 import { tempFolder } from "../support/temp-folder.js";
 import { reportOnDeclarations } from "./declarations.js";
-
-const ADVICE =
-  "The public API has changed. If it has only grown, as docs/compatibility.md allows, run `npm run api:update`. " +
-  "If an internal member has leaked, mark it `@internal`";
-
-const expectSnapshot = (text, name) => expect(text, ADVICE).toMatchFileSnapshot(`./snapshot/${name}`);
-const section = (title, lines) => `${title}\n${lines.map((line) => `  ${line}\n`).join("")}`;
-const sorted = (names) => [...new Set(names)].sort();
+import { ADVICE, expectSnapshot, section, sorted } from "./snapshots.js";
 
 test("the published types hold no `any`, and are those of the snapshot", async () => {
   const report = reportOnDeclarations(tempFolder());
