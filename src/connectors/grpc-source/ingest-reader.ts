@@ -87,7 +87,8 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
       this.#unanswered.add(pending);
       this.#unansweredBytes += pending.sizeBytes + REQUEST_OVERHEAD_BYTES;
       this.#arrivals.add({ producer: request.producer, request, series, pending });
-      this.#admitSome();
+      // A new producer holds the watermark from the moment that it comes, so it does not wait in line.
+      this.#admitUpTo(this.#partitions.has(request.producer) ? PARSED_BYTES : Number.POSITIVE_INFINITY);
     });
   }
 
@@ -108,7 +109,7 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     if (!admitted) return "empty";
     const { records, ids, key, repeated, position, pending } = admitted;
     this.#parsedBytes -= pending.sizeBytes;
-    this.#admitSome();
+    this.#admitUpTo(PARSED_BYTES);
     const use = key && this.#useOf(key);
     const fresh = use && use !== "first" ? [] : this.#ids.addAll(ids, repeated, Date.now());
     const pick = <Item>(all: Item[]): Item[] => (fresh.length === all.length ? all : fresh.map((index) => all[index]!));
@@ -133,14 +134,14 @@ export class IngestReader<T> implements SourceReader<T>, Intake {
     this.#makeRoom();
   }
 
-  #admitSome(): void {
-    while (!this.#arrivals.isEmpty && this.#parsedBytes < PARSED_BYTES) this.#admitNext();
+  #admitUpTo(parsedBytes: number): void {
+    while (!this.#arrivals.isEmpty && this.#parsedBytes < parsedBytes) this.#admitNext();
   }
 
   #admitNext(): void {
     const { request, series, pending } = this.#arrivals.take();
     try {
-      if (series?.isBroken) throw new Refusal("UNAVAILABLE", "an earlier request was refused");
+      if (series?.isBroken) throw new Refusal("UNAVAILABLE", "another request of the stream was refused");
       this.#admit(request, pending);
     } catch (error) {
       if (series) series.isBroken = true;

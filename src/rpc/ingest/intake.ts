@@ -40,7 +40,7 @@ export class Refusal extends Error {
   }
 }
 
-/** Requests of which none may be taken once an earlier one has been refused. */
+/** Requests of which no more are taken once one has been refused. */
 export interface Series {
   isBroken: boolean;
 }

@@ -51,21 +51,17 @@ test("a full queue makes streams wait, and then refuses single requests, until a
 
 const LARGE = 1 << 20;
 
-test("a backlog is parsed only as it is polled, in the order in which it came", async () => {
+test("a backlog is parsed only as it is polled, in the order in which it came, but a new producer is known at once", async () => {
   const parsed = [];
   const reader = await open((value) => parsed.push(value) && value);
-  for (const [n, producer] of [..."abaaaba"].entries()) {
+  for (const [n, producer] of [..."aabaaba"].entries()) {
     reader.submit(request(`id-${n}`, LARGE, { producer, json: `${n}` }));
   }
-  expect([parsed, reader.partitions()]).toEqual([[0], ["a"]]);
-  expect(reader.poll("a").values).toEqual([0]);
-  expect([parsed, reader.partitions()]).toEqual([
-    [0, 1],
-    ["a", "b"],
-  ]);
-  expect([reader.poll("b").values, reader.poll("b").values, reader.poll("b")]).toEqual([[1], [5], "empty"]);
+  expect(reader.partitions()).toEqual(["a", "b"]);
+  expect(parsed).toEqual([0, 1, 2]);
+  expect([reader.poll("b").values, reader.poll("b").values, reader.poll("b")]).toEqual([[2], [5], "empty"]);
   expect(parsed).toEqual([0, 1, 2, 3, 4, 5]);
-  expect([2, 3, 4, 6].map(() => reader.poll("a").values[0])).toEqual([2, 3, 4, 6]);
+  for (const value of [0, 1, 3, 4, 6]) expect(reader.poll("a").values).toEqual([value]);
 });
 
 test("after a refusal, nothing more of that stream is taken, and other senders go on", async () => {
