@@ -28,7 +28,7 @@ function expectWholeLines(job: FaultJob) {
 describe("a full disk", { timeout: 120_000 }, () => {
   it("stops the run with the way out, wherever it strikes, and the job resumes once there is room", async () => {
     // Long keys make the output outgrow any file of the state.
-    const input = Buffer.from(String(ndjson(30_000, 1)).replaceAll("ké", "k".repeat(800)));
+    const input = Buffer.from(String(ndjson(30_000, 1)).replaceAll("ké", "k".repeat(1600)));
     const job = new FaultJob({ "a.ndjson": input }, WINDOWS.replace("10s", "1s"));
     await job.runUndisturbed();
     const state = /^millrace: cannot write the state in .*free some disk space/i;
@@ -39,8 +39,8 @@ describe("a full disk", { timeout: 120_000 }, () => {
       [4096, state],
       [5 << 20, state],
       [4096, state],
-      [18 << 20, output],
-      [18 << 20, output],
+      [36 << 20, output],
+      [36 << 20, output],
     ] as const;
     for (const [sizeBytes, message] of limits) {
       const { status, stderr } = inShell(withRoomFor(sizeBytes), job.args, job.cwd);
