@@ -129,7 +129,9 @@ test.each(["before", "after"])(
     const longStalled =
       "SELECT FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND query_start < now() - '1 s'::interval";
     await expect.poll(() => database.pool.query(longStalled), PATIENTLY).toHaveLength(1);
-    if (when === "before") await want(b);
+    // The stalled session may take a moment to end, and the leader leaves a locked row for its next round.
+    const wantedAfterRound = () => want(b).then(entry);
+    if (when === "before") await expect.poll(wantedAfterRound, PATIENTLY).toMatchObject({ wanted: b });
     expect(await registry.take(b, await entry())).toMatchObject({ epoch: 2 });
     expect(await appending).toBe("cut off");
     expect(await log.append({ ...lease, epoch: 2 }, 1, bytes("first"))).toBe(true);
