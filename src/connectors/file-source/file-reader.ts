@@ -7,7 +7,7 @@ import type { Cursor, Surroundings } from "./cursor.js";
 import { FileTracker } from "./file-tracker.js";
 import { DescriptorBudget } from "./input-file.js";
 import { type Listing, listFiles, stablePath } from "./list-files.js";
-import { SLICE_BYTES } from "./next-slice.js";
+import { FOLDED_SLICE_BYTES } from "./next-slice.js";
 import type { CheckedOptions } from "./options.js";
 import type { FilePosition, Partition } from "./partition.js";
 import { recordsOf } from "./records.js";
@@ -68,7 +68,7 @@ export class FileReader<T> implements SourceReader<T> {
       mode,
       descriptors: new DescriptorBudget(),
       prefetch: new PrefetchBudget(PREFETCH_BYTES),
-      scratch: context.foldsAtOnce ? Buffer.allocUnsafeSlow(2 * SLICE_BYTES) : undefined,
+      scratch: context.foldsAtOnce ? Buffer.allocUnsafeSlow(2 * FOLDED_SLICE_BYTES) : undefined,
       wake: () => this.closed || context.wake(),
       warn: (message) => context.warn(message),
     };

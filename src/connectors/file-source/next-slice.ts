@@ -6,7 +6,9 @@ import { MillraceError } from "../../model/errors.js";
 import type { Feed } from "./feed.js";
 
 /** Small enough that the values of a slice die young, and that a slice is a few thousand records at most. */
-export const SLICE_BYTES = 64 * 1024;
+const SLICE_BYTES = 64 * 1024;
+/** Values that are folded at once take so little time that what each slice costs would be a tenth of it. */
+export const FOLDED_SLICE_BYTES = 256 * 1024;
 /** A pipe cannot be read twice, so what is read ahead of it stays in memory. */
 const PIPE_LOOKAHEAD_BYTES = 64 * 1024 * 1024;
 
@@ -35,7 +37,7 @@ export function nextSlice<T>({
   whenDry,
   watcher,
 }: Reading<T>): Decoded<T> | Stall {
-  for (let sizeBytes = SLICE_BYTES; ; sizeBytes *= 4) {
+  for (let sizeBytes = decoder.recycles ? FOLDED_SLICE_BYTES : SLICE_BYTES; ; sizeBytes *= 4) {
     const { bytes, beyond } = feed.peek(offset, sizeBytes);
     if (beyond === "gone" || beyond === "loading") return beyond;
     const decoded = decoder.decode(shown, bytes, beyond === "dry" ? whenDry : beyond, progress, watcher);

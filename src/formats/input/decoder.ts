@@ -50,10 +50,12 @@ export interface DecoderOptions<T> {
 
 /** Turns UTF-8 bytes into records. The records depend neither on earlier calls nor on the cuts. */
 export class Decoder<T> {
+  readonly recycles: boolean;
   private readonly places: Places | undefined;
   private readonly packer: Packer<T> | undefined;
 
   constructor(private readonly options: DecoderOptions<T>) {
+    this.recycles = options.recycles ?? false;
     this.places = options.recycles ? new Places(0) : undefined;
     this.packer = options.recycles ? options.projection.packer?.() : undefined;
   }
