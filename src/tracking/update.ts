@@ -1,3 +1,4 @@
+import { viewOf } from "../model/bytes.js";
 import { decodeValue } from "../state/codec/decoder.js";
 import { encodeValue } from "../state/codec/encoder.js";
 import type { Block } from "./block.js";
@@ -52,7 +53,7 @@ export function mergeBlocks(
   into: (id: number) => Block,
   merged: (block: Block, touched: number) => void,
 ): void {
-  const view = new DataView(blocks.buffer, blocks.byteOffset, blocks.length);
+  const view = viewOf(blocks);
   for (let offset = 0; offset < blocks.length; ) {
     const block = into(view.getFloat64(offset, true));
     const touched = view.getInt32(offset + 8, true);

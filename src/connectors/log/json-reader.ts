@@ -4,6 +4,7 @@ import { ScalarReader } from "../../formats/input/json/scalar-reader.js";
 import { ShapeParser } from "../../formats/input/json/shape-parser.js";
 import { StringTable } from "../../formats/input/json/string-table.js";
 import type { RecordCursor } from "../../log/record-cursor.js";
+import { viewOf } from "../../model/bytes.js";
 import { parseExactJson } from "../../rpc/json-value.js";
 
 /** Reads the keys and values of one partition's records, faster for those that are like earlier ones. */
@@ -44,7 +45,7 @@ export class JsonReader {
   }
 
   #viewOf(bytes: Buffer): DataView {
-    if (bytes !== this.#bytes) this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    if (bytes !== this.#bytes) this.#view = viewOf(bytes);
     this.#bytes = bytes;
     return this.#view;
   }

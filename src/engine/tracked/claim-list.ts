@@ -1,3 +1,4 @@
+import { viewOf } from "../../model/bytes.js";
 import { TupleIds } from "../../tracking/tuple-ids.js";
 import type { Anchoring, Anchors, Claim, Claims, Tracker } from "../tracker.js";
 
@@ -133,7 +134,7 @@ export class ClaimReader implements Anchoring {
 
   constructor(tracker: Tracker, claims: Uint8Array) {
     const bytes = claims.length > 0 ? claims : NO_CLAIMS; // An absent field decodes as an array.
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    const view = viewOf(bytes);
     this.#tracker = tracker;
     this.#view = view;
     this.#sizeBytes = bytes.length;

@@ -1,3 +1,5 @@
+import { viewOf } from "../../model/bytes.js";
+
 const INITIAL_BYTES = 16_384;
 /** Up to here, copying a string's characters one by one beats a call into the runtime. */
 const SHORT_TEXT = 32;
@@ -150,8 +152,4 @@ export class LineBuffer {
     this.#bytes = larger;
     this.#view = viewOf(larger);
   }
-}
-
-function viewOf(bytes: Buffer): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }

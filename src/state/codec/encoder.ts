@@ -1,3 +1,4 @@
+import { viewOf } from "../../model/bytes.js";
 import { Decimal } from "../../model/decimal.js";
 import { binaryKindOf, bytesOf, isPlain, MAX_DEPTH, notPlainData, tooDeep } from "./plain-data.js";
 import { estimateHeapBytes, SHORT_ARRAY_LIMIT, SHORT_TEXT_LIMIT, Tag } from "./tags.js";
@@ -187,10 +188,6 @@ function areSame(names: readonly string[], others: readonly string[]): boolean {
   if (names.length !== others.length) return false;
   for (let i = 0; i < names.length; i++) if (names[i] !== others[i]) return false;
   return true;
-}
-
-function viewOf(buffer: Buffer): DataView {
-  return new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
 }
 
 export function encodeValue(value: unknown): Uint8Array {

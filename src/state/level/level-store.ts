@@ -28,7 +28,7 @@ import { Witness, witnessPath } from "./witness.js";
 const MIB = 2 ** 20;
 
 /**
- * Memory: two write buffers, and each open table's index and filter, about 5% of its size. Larger write buffers would
+ * Memory: two write buffers, and each open table's index and filter, a small share of its size. Larger write buffers would
  * save compactions, and lengthen a restart. What is read twice is in the shard's cache, so blocks are hardly kept.
  */
 const TUNING = { maxOpenFiles: 500, maxFileSize: 4 * MIB, blockSize: 2048, cacheSize: MIB, writeBufferSize: 16 * MIB };

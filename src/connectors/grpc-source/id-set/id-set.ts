@@ -1,5 +1,6 @@
 import { randomFillSync } from "node:crypto";
 import { Texts } from "../../../formats/input/texts.js";
+import { viewOf } from "../../../model/bytes.js";
 import { invariant } from "../../../model/errors.js";
 import type { ShardState } from "../../../model/shard-state.js";
 import { digestInto, WORDS } from "./digest.js";
@@ -80,7 +81,7 @@ export class IdSet {
 
   /** Of the ids that are not empty. */
   #digestsOf(ids: Texts, first: number): Int32Array {
-    const view = new DataView(ids.bytes.buffer, ids.bytes.byteOffset, ids.bytes.length);
+    const view = viewOf(ids.bytes);
     const digests = new Int32Array((ids.length - first) * WORDS);
     let at = 0;
     for (let index = first; index < ids.length; index++) {

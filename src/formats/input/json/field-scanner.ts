@@ -1,3 +1,4 @@
+import { viewOf } from "../../../model/bytes.js";
 import { MAX_NESTING } from "../limits.js";
 import { fieldsSource, type Hole, LONGEST_RECORD_CHARS, MOST_VALUES, type Sample } from "./compile-shape.js";
 import { Shapes } from "./shapes.js";
@@ -72,7 +73,7 @@ export class FieldScanner {
   pointAt(bytes: Buffer): void {
     if (bytes === this.bytes) return;
     this.bytes = bytes;
-    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.view = viewOf(bytes);
   }
 
   /** Returns the index after the object at `start`, or -1. */

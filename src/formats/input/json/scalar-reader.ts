@@ -1,4 +1,5 @@
 import { isAscii } from "node:buffer";
+import { viewOf } from "../../../model/bytes.js";
 import { GIVE_UP, holdsAt, readDigits, skipEscapedText, skipNumber, skipPlainText } from "./tokens.js";
 
 const QUOTE = 34;
@@ -31,7 +32,7 @@ export class ScalarReader {
   pointAt(bytes: Buffer): void {
     if (bytes === this.bytes) return;
     this.bytes = bytes;
-    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.view = viewOf(bytes);
     this.isAscii = isAscii(bytes);
     this.ascii = "";
   }
